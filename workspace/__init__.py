@@ -1,0 +1,1 @@
+"""The guarded directory: paths, text files, secrets, the sandbox and the journal."""

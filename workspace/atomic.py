@@ -1,0 +1,42 @@
+"""The one way to write a file: all of it or none of it, whenever the process dies."""
+
+import os
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+
+
+def draft_of(path: str) -> str:
+    """Where `path` is prepared. The name is fixed, so that undo can sweep up after a kill."""
+    folder, name = os.path.split(path)
+    return os.path.join(folder, f".corral-{zlib.crc32(os.fsencode(name)):08x}.tmp")
+
+
+def write_atomically(path: str | os.PathLike[str], chunks: Iterable[bytes], mode: int = 0o600) -> None:
+    """Replace whatever is at `path`. A link there is replaced too, never followed."""
+    draft = draft_of(os.fspath(path))
+    with suppress(FileNotFoundError):
+        os.unlink(draft)
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.writelines(chunks)
+        _keep_owner(path, draft)
+        os.chmod(draft, mode)
+        os.replace(draft, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
+
+
+def _keep_owner(path: str | os.PathLike[str], draft: str) -> None:
+    if hasattr(os, "chown"):
+        with suppress(FileNotFoundError, PermissionError):
+            old = os.lstat(path)
+            os.chown(draft, old.st_uid, old.st_gid)
+
+
+def umask() -> int:
+    mask = os.umask(0o077)
+    os.umask(mask)
+    return mask

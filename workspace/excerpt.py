@@ -1,0 +1,38 @@
+"""The one place where long text is cut. Every cut says what it left out."""
+
+from collections.abc import Iterable
+
+
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}[… {len(text) - limit:,} more characters]"
+
+
+def fit(lines: Iterable[str], limit: int) -> list[str]:
+    """As many of the first lines as fit in `limit` bytes, with their line ends."""
+    kept = []
+    for line in lines:
+        limit -= len(line.encode(errors="replace")) + 1
+        if limit < 0:
+            break
+        kept.append(line)
+    return kept
+
+
+class HeadAndTail:
+    """Keeps both ends of a stream of any length."""
+
+    def __init__(self, limit: int) -> None:
+        self._half = limit // 2
+        self._head = self._tail = b""
+        self._size = 0
+
+    def add(self, data: bytes) -> None:
+        self._size += len(data)
+        room = self._half - len(self._head)
+        self._head += data[:room]
+        self._tail = (self._tail + data[max(room, len(data) - self._half) :])[-self._half :]
+
+    def text(self) -> str:
+        missing = self._size - len(self._head) - len(self._tail)
+        cut = f"\n[… {missing:,} bytes left out. Narrow the command, or filter it with grep or tail.]\n"
+        return (self._head + (cut.encode() if missing else b"") + self._tail).decode(errors="replace")

@@ -1,0 +1,37 @@
+"""The files that a developer would call the project's: not ignored, not installed, not git's own."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import rignore
+
+MOST_ENTRIES = 200_000
+NEVER_LISTED = (".git", "node_modules/", ".venv/", "__pycache__/")
+
+
+def project_names(root: Path, folder: Path) -> list[str]:
+    """The names under `folder`, its folders among them, relative to `root` and sorted."""
+    start = len(os.path.join(root, ""))
+    paths = itertools.islice(_walk(root, folder), 1, MOST_ENTRIES + 1)
+    return sorted(str(path)[start:].replace(os.sep, "/") for path in paths)
+
+
+def _walk(root: Path, folder: Path) -> Iterator[Path]:
+    in_repository = any(os.path.exists(parent / ".git") for parent in (root, *root.parents))
+    environments = [re.sub(r"(\W)", r"\\\1", config.parent.name) + "/" for config in root.glob("*/pyvenv.cfg")]
+    walker = rignore.walk(
+        folder,
+        ignore_hidden=False,
+        require_git=in_repository,
+        read_parents_ignores=in_repository or folder != root,
+        overrides=[f"!{pattern}" for pattern in (*NEVER_LISTED, *environments)],
+    )
+    while True:
+        try:
+            yield from walker
+            return
+        except OSError:  # A folder that cannot be read. The walker goes on after it.
+            continue

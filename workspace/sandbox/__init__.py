@@ -1,0 +1,1 @@
+"""Confine the commands that the model runs. docs/safety.md says what each level guards."""

@@ -1,0 +1,51 @@
+"""Recognise a failure that the sandbox caused, so that the model stops trying and the user learns the flag."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from workspace.paths import within
+from workspace.sandbox.policy import Level, Policy
+from workspace.sandbox.process import Finished
+
+FILE_TOO_LARGE = 153
+"""The exit code of a program that SIGXFSZ ended."""
+DENIED = re.compile(r"Permission denied|Read-only file system|Operation not permitted|resource busy|EACCES|EROFS")
+OFFLINE = re.compile(
+    r"Network is unreachable|Connection refused|name resolution|not resolve host|Name or service not known"
+    r"|ENETUNREACH|ECONNREFUSED|EAI_AGAIN|[Nn]etwork connectivity is disabled|(?s:socket.*not permitted)"
+)
+MISSING = re.compile(r"No such file|not found|nonexistent|ENOENT")
+PATH = re.compile(r"(?<![\w./])(?:/|\.\./)[\w./@+-]+")
+
+
+def hints(command: str, finished: Finished, policy: Policy, level: Level) -> Iterator[str]:
+    output = finished.output
+    if not policy.network and OFFLINE.search(output):
+        yield "Commands have no network, so do not retry. The user can allow it with --allow-network."
+    elif DENIED.search(output) or any(_is_withheld(path, policy) for path in _missing_paths(output)):
+        may_write = "the workspace and $TMPDIR" if policy.workspace in policy.writable else "$TMPDIR"
+        yield (
+            f"Commands read only the workspace and the system's tools, and write only {may_write}; never .git, "
+            "secrets, protected files or installed packages. If that is the cause, do not retry: the user can "
+            "widen it with --allow-read PATH or --no-sandbox."
+        )
+        if level is Level.BASIC and any(within(path, policy.workspace) for path in policy.hidden):
+            yield "A new file in or above a folder with a secret can be read only by the next command."
+    if finished.exit_code == FILE_TOO_LARGE or "File too large" in output or "File size limit exceeded" in output:
+        yield "A file may not grow past 1 GiB. The user can lift that with --no-sandbox."
+    words = {os.path.basename(word) for word in re.split(r"[^\w./-]+", command)}
+    if named := sorted(words & {os.path.basename(path) for path in policy.hidden if not os.path.isdir(path)}):
+        yield f"{', '.join(named)} may hold secrets, and is hidden. The user can open it with --allow-read PATH."
+
+
+def _missing_paths(output: str) -> Iterator[str]:
+    for line in filter(MISSING.search, output.splitlines()):
+        yield from PATH.findall(line)
+
+
+def _is_withheld(path: str, policy: Policy) -> bool:
+    """At the full level, what is not granted does not seem to exist."""
+    path = os.path.realpath(os.path.join(policy.workspace, path))
+    granted = any(within(path, os.path.realpath(folder)) for folder in (*policy.readable, *policy.writable))
+    return not granted and os.path.dirname(path) != "/" and os.path.exists(os.path.dirname(path))

@@ -1,0 +1,106 @@
+"""Which files are secret. docs/safety.md states the rule."""
+
+import itertools
+import os
+import re
+import stat
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+
+from workspace.errors import Refusal
+from workspace.listing import MOST_ENTRIES
+from workspace.text import read_blocks
+from workspace.tree import is_installed, walk
+
+SETTINGS = re.compile(
+    r"\.env([._~-].*)?|.*\.env|\.envrc|\.(net|npm|pypi)rc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
+)
+KEYS = re.compile(
+    r".*\.(key|p12|pfx|jks|ppk|tfstate)|credentials|client_secret.*\.json|service[_-]?account.*\.json"
+    r"|(credentials|secrets)\.(json|toml|ya?ml)"
+)
+MAYBE_KEYS = (".pem", "key", "_rsa", "_ed25519")
+SAMPLES = (".example", ".sample", ".template", ".dist", "example.env", "sample.env", ".pub")
+SECRET_FOLDERS = {".aws", ".gnupg", ".kube", ".ssh"}
+TEST_FOLDERS = {"fixtures", "test", "testdata", "tests"}
+GIT_CREDENTIAL = re.compile(r"(?<=://)[^/@\s]{8,}(?=@)|(?<=extraheader = ).+")
+SHORTEST_LINE = 12
+
+
+@cache
+def _by_name(name: str) -> bool | None:
+    """Whether a file of this name is secret. None: only if it holds a private key."""
+    *folders, base = name.lower().split("/")
+    if base.endswith(SAMPLES) or ".git" in folders:
+        return False
+    if SETTINGS.fullmatch(base) or not SECRET_FOLDERS.isdisjoint(folders):
+        return True
+    if not TEST_FOLDERS.isdisjoint(folders):
+        return False
+    return True if KEYS.fullmatch(base) else None if base.endswith(MAYBE_KEYS) else False
+
+
+class Secrets:
+    """Knows a secret by its name, and by its inode under any other name."""
+
+    def __init__(self, root: Path, opened: Collection[str] = ()) -> None:
+        self._root = root
+        self.opened = frozenset(opened)
+        """Secrets that the user lets the model read. It still cannot change them."""
+        self._known: set[str] = set()
+        """Cutting the link that made a file secret does not open it."""
+
+    def named(self, name: str) -> bool:
+        verdict = _by_name(name)
+        return "PRIVATE KEY" in self._start_of(name) if verdict is None else verdict
+
+    def covers(self, name: str) -> bool:
+        if self.named(name):
+            return True
+        try:
+            return bool(self._inodes) and os.lstat(os.path.join(self._root, name)).st_ino in self._inodes
+        except OSError:
+            return False
+
+    def hides(self, name: str) -> bool:
+        return name not in self.opened and self.covers(name)
+
+    def among(self, files: Mapping[str, tuple[int, ...]]) -> list[str]:
+        """The secrets in a fresh scan, whose values start with the mode and the inode."""
+        self._inodes = self._inodes_of(files)
+        if not self._inodes:
+            return []
+        found = [name for name, stamp in files.items() if stamp[1] in self._inodes and stat.S_ISREG(stamp[0])]
+        self._known.update(found)
+        return found
+
+    def scrub(self, output: str, hidden: Iterable[str]) -> str:
+        """Mask lines of secret files in a command's output: git can print one that was committed."""
+        lines = [line.strip() for name in hidden for line in self._start_of(name).split("\n")]
+        lines = [line for line in lines if len(line) >= SHORTEST_LINE and not line.startswith("#")]
+        for line in lines + GIT_CREDENTIAL.findall(self._start_of(".git/config")):
+            output = output.replace(line, "[secret]")
+        return output
+
+    @cached_property
+    def _inodes(self) -> set[int]:
+        found = walk(self._root, lambda name, entry: entry.name != ".git" and not is_installed(entry.path))
+        return self._inodes_of(name for name, _ in itertools.islice(found, MOST_ENTRIES))
+
+    def _inodes_of(self, names: Iterable[str]) -> set[int]:
+        inodes = set()
+        for name in names:
+            if name in self._known or (_by_name(name) is not False and self.named(name)):
+                with suppress(OSError):
+                    status = os.stat(self._root / name)  # A link with a secret name makes its target secret.
+                    if stat.S_ISREG(status.st_mode):
+                        inodes.add(status.st_ino)
+        return inodes
+
+    def _start_of(self, name: str) -> str:
+        try:
+            return next(read_blocks(os.path.realpath(self._root / name)))
+        except (OSError, Refusal):
+            return ""

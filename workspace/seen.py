@@ -1,0 +1,37 @@
+"""Which files the model has seen whole, as they are now. Only those may be overwritten."""
+
+import hashlib
+from pathlib import Path
+
+from workspace.text import LARGEST_EDITABLE, read_bytes
+
+
+class Seen:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.whole: dict[str, str] = {}
+        """The digest that each file had when its last line was shown."""
+        self._partly: dict[tuple[str, str], int] = {}
+
+    def is_whole(self, name: str) -> bool:
+        return name in self.whole and self.whole[name] == self._digest(name)
+
+    def add(self, name: str, first: int = 1, last: int | None = None) -> None:
+        """Note that lines `first` to `last` (None: the end) were shown. Pages read in order add up."""
+        digest = self._digest(name)
+        reached = self._partly.get((name, digest), 0)
+        if digest and first <= reached + 1:
+            if last is None:
+                self.whole[name] = digest
+            else:
+                self._partly[name, digest] = max(reached, last)
+
+    def forget(self) -> None:
+        self.whole.clear()
+        self._partly.clear()
+
+    def _digest(self, name: str) -> str:
+        path = self._root / name
+        if path.stat().st_size > LARGEST_EDITABLE:
+            return ""
+        return hashlib.sha256(b"".join(read_bytes(path))).hexdigest()

@@ -1,0 +1,84 @@
+"""Run a command in the workspace: sandboxed, journalled, and with its secrets masked."""
+
+import os
+import stat
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from workspace.journal.runs import Journal
+from workspace.journal.scan import Scan, scan
+from workspace.journal.watch import Terms, Watcher
+from workspace.paths import matcher, parents
+from workspace.sandbox.policy import Fences, Level
+from workspace.sandbox.process import Finished
+from workspace.sandbox.sandbox import Sandbox
+from workspace.secrets import Secrets
+from workspace.syntax import outdate_bytecode
+from workspace.tree import Access, is_installed
+
+MOST_MOUNTED = 200
+"""Past this many protected paths, the rest are guarded only by being put back."""
+
+
+class Shell:
+    def __init__(
+        self, sandbox: Sandbox, journal: Journal, watcher: Watcher, secrets: Secrets, protected: Sequence[str]
+    ) -> None:
+        self._sandbox, self._journal, self._watcher, self._secrets = sandbox, journal, watcher, secrets
+        self._root = journal.state.root
+        self._protected = list(protected)
+        self._own_environment: list[str] = []
+        if (prefix := Path(sys.prefix).resolve()) != self._root and prefix.is_relative_to(self._root):
+            self._own_environment = [prefix.relative_to(self._root).as_posix()]
+
+    def run(self, command: str | Sequence[str], timeout: float) -> Finished:
+        if self._sandbox.permissions.read_only and self._sandbox.level is not Level.OFF:
+            with Access() as access:
+                found = scan(self._root, access, lambda name, path, mode: is_installed(path))
+                secrets = self._secrets.among(found.stamps)
+            return self._run(command, timeout, self._fences(found, secrets))
+
+        self.settle()
+        terms, held = self._terms()
+        log = self._journal.log
+        with self._watcher.watching(terms, log, held) as (watch, found):
+            fences = self._fences(found, list(watch.secrets))
+            finished = self._run(command, timeout, fences, self._watcher.marker)
+            known = len(log.changes)
+        for change in log.changes[known:]:
+            if change.before and change.after and change.after.is_file:
+                outdate_bytecode(self._root / change.path)
+        return replace(finished, put_back=self._watcher.put_back)
+
+    def settle(self) -> None:
+        """Finish the books of a command, if an interruption cut that short."""
+        self._watcher.recover(self._journal.log)
+
+    def _terms(self) -> tuple[Terms, set[str]]:
+        level = self._sandbox.level
+        fenced = level is Level.FULL
+        # What this run has made stays in the journal, even if it is large or looks installed.
+        held = {name for change in self._journal.log.changes for name in (change.path, *parents(change.path))}
+        # The packages that Corral itself runs on must not change under it.
+        own = [] if fenced else self._own_environment
+        protected = [*self._protected, *(f"/{name}".replace("[", "[[]") for name in own)]
+        return Terms(self._journal.run_id, protected, fenced, level is not Level.OFF), held.union(own)
+
+    def _fences(self, found: Scan, secrets: list[str]) -> Fences:
+        hidden = [name for name in secrets if name not in self._secrets.opened]
+        # A socket leads to a process outside, wherever its file lies.
+        sockets = [name for name, stamp in found.stamps.items() if stat.S_ISSOCK(stamp[0])]
+        return Fences(hidden, sockets, [*found.unheld, *secrets, *self._protected_in(found)])
+
+    def _protected_in(self, found: Scan) -> list[str]:
+        if not self._protected:
+            return []
+        names = set(filter(matcher(self._protected), found.stamps)) - {"."}
+        topmost = sorted(name for name in names if os.path.dirname(name) not in names)
+        return [name for name in topmost if not stat.S_ISLNK(found.stamps[name][0])][:MOST_MOUNTED]
+
+    def _run(self, command: str | Sequence[str], timeout: float, fences: Fences, pulse: Path | None = None) -> Finished:
+        finished = self._sandbox.run(command, timeout, fences, pulse)
+        return replace(finished, output=self._secrets.scrub(finished.output, fences.secrets))
