@@ -1,0 +1,35 @@
+from workspace.diff import hunks
+from workspace.edits import apply, find_replacements
+from workspace.errors import Refusal
+from workspace.excerpt import clip
+from workspace.guarded import Workspace
+from workspace.syntax import syntax_error
+from workspace.text import NOT_UTF8, TextFile, shown
+
+SHOWN_CHARACTERS = 3000
+
+
+def edit_file(workspace: Workspace, file_path: str, old_text: str, new_text: str, replace_all: bool = False) -> str:
+    """Replace old_text with new_text in a file, and show the lines that changed.
+
+    Args:
+        old_text: Text copied from the file, enough of it to match only once.
+        replace_all: Replace every match instead.
+    """
+    path = workspace.target(file_path)
+    name, file = workspace.name(path), TextFile.read(workspace.file(file_path))
+    if file.is_legacy and not (old_text + new_text).isascii():
+        raise Refusal(f"{NOT_UTF8}. Keep old_text and new_text to ASCII, or use a command that knows its encoding.")
+    replacements = find_replacements(file.text, old_text, new_text, replace_all)
+    text = apply(file.text, replacements)
+    if text == file.text:
+        raise Refusal("Nothing would change: the file keeps its own line ends and indentation.")
+
+    data, was_seen = file.encode(text), workspace.seen.is_whole(name)
+    workspace.write(path, data)
+    if was_seen:
+        workspace.seen.add(name)
+    lines = hunks(shown(file.text).encode(errors="replace"), shown(text).encode(errors="replace"))
+    changed = "\n".join(clip(line.decode().rstrip("\n"), 300) for line in lines)
+    places = f" in {len(replacements)} places" if len(replacements) > 1 else ""
+    return f"Edited {name}{places}.{syntax_error(path, data)}\n{clip(changed, SHOWN_CHARACTERS)}"

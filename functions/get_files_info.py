@@ -1,0 +1,23 @@
+import os
+
+from config import MAX_CHARACTERS
+from workspace.excerpt import fit
+from workspace.guarded import Workspace
+
+
+def get_files_info(workspace: Workspace, directory: str = ".") -> str:
+    """List one directory: each file with its size in bytes, each subdirectory with a final slash."""
+    with os.scandir(workspace.folder(directory)) as found:
+        entries = sorted(found, key=lambda entry: entry.name)
+    lines = fit(map(_describe, entries), MAX_CHARACTERS)
+    if left_out := len(entries) - len(lines):
+        lines.append(f"[{left_out:,} more entries left out. Find one with run_command and ls or find.]")
+    return "\n".join(lines) or "The directory is empty."
+
+
+def _describe(entry: os.DirEntry[str]) -> str:
+    if entry.is_symlink():
+        return f"{entry.name} -> {os.readlink(entry)}"
+    if entry.is_dir():
+        return f"{entry.name}/ (directory)"
+    return f"{entry.name} ({entry.stat().st_size} bytes)" if entry.is_file() else f"{entry.name} (special file)"

@@ -1,0 +1,102 @@
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from config import MAX_CHARACTERS, SEARCH_SECONDS
+from workspace.errors import Refusal
+from workspace.guarded import Workspace
+from workspace.listing import project_names
+from workspace.paths import in_git, matcher, resolve
+from workspace.text import read_blocks
+
+if TYPE_CHECKING:
+    from regex import Pattern
+
+LINE_WIDTH = 200
+MOST_REPEATS = 1_000_000
+
+
+def search_files(workspace: Workspace, pattern: str, directory: str = ".", glob: str | None = None) -> str:
+    """Search the files that .gitignore does not exclude. Each hit is `path:line: text`.
+
+    Args:
+        pattern: A regular expression. Start it with (?i) to ignore case.
+        directory: A directory or one file.
+        glob: Only files that match this, such as *.py.
+    """
+    expression, deadline = _compile(pattern), time.monotonic() + SEARCH_SECONDS
+    shown, count, room, notes = [], 0, MAX_CHARACTERS, []
+    names = _names(workspace, directory, glob)
+    try:
+        for name in names:
+            for number, line in _hits(workspace, name, expression, deadline):
+                count += 1
+                if room > 0:
+                    shown.append(f"{name}:{number}: {line}")
+                    room -= len(shown[-1]) + 1
+    except TimeoutError:
+        notes.append(f"[Stopped after {SEARCH_SECONDS} s, in {name}. Simplify the pattern, or search less.]")
+    if count > len(shown):
+        notes.append(f"[The first {len(shown)} of {count:,} hits. Narrow the pattern, directory or glob.]")
+    nothing = "No hits." if names or not glob else f"No file matches the glob {glob!r}."
+    return "\n".join(shown + notes) or f"{nothing} Ignored, binary and secret files are not searched."
+
+
+def _compile(pattern: str) -> "Pattern[str]":
+    import regex
+
+    # The compiler writes counted repeats out in full, and has no timeout.
+    if math.prod(int(count) or 1 for count in regex.findall(r"(?<!\\)\{(\d+)", pattern)) > MOST_REPEATS:
+        raise Refusal("The pattern's repeat counts are too large. Use + or * instead.")
+    try:
+        return regex.compile(pattern, regex.MULTILINE)
+    except (regex.error, RecursionError) as error:
+        raise Refusal(f"That is not a regular expression: {error}. Escape ( [ . * + ? with a backslash.") from None
+
+
+def _names(workspace: Workspace, directory: str, glob: str | None) -> list[str]:
+    if resolve(workspace.root, directory).is_file():
+        return [workspace.name(workspace.file(directory))]
+    folder = workspace.folder(directory)
+    names = project_names(workspace.root, folder)
+    if not glob:
+        return names
+    matches, prefix = matcher([glob]), f"{workspace.name(folder)}/"
+    return [name for name in names if matches(name) or matches(name.removeprefix(prefix))]
+
+
+def _hits(workspace: Workspace, name: str, expression: "Pattern[str]", deadline: float) -> Iterator[tuple[int, str]]:
+    number, allowed, text, position = 1, False, "", 0
+    for piece in _whole_lines(f"{workspace.root}{os.sep}{name}"):
+        number, text, position = number + text.count("\n", position), piece, 0
+        while position < len(text) and (match := expression.search(text, position, timeout=_left(deadline))):
+            start = max(text.rfind("\n", position, match.start()) + 1, position)
+            if start == len(text) or not (allowed := allowed or not (in_git(name) or workspace.secrets.hides(name))):
+                break
+            end = text.find("\n", match.start()) % (len(text) + 1)
+            number += text.count("\n", position, start)
+            left = max(start, min(match.start() - LINE_WIDTH // 4, end - LINE_WIDTH))
+            right = min(end, left + LINE_WIDTH)
+            yield number, "…" * (left > start) + text[left:right] + "…" * (right < end)
+            number, position = number + (end < len(text)), end + 1
+
+
+def _whole_lines(path: str) -> Iterator[str]:
+    """A text file in pieces that end with a line, unless a line is longer than a piece."""
+    with suppress(OSError, Refusal):
+        blocks = read_blocks(path)
+        text = next(blocks)
+        for block in blocks:
+            rest, newline, after = block.partition("\n")
+            yield text + rest + newline
+            text = after
+        yield text
+
+
+def _left(deadline: float) -> float:
+    if (seconds := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return seconds

@@ -1,0 +1,176 @@
+"""Corral's command: parse the prompt and flags, run the bounded loop, return the exit code.
+
+Our own modules are imported where they are used, so that --help loads none of them.
+"""
+
+import argparse
+import gc
+import re
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    from console.output import Output
+    from task.result import Result
+
+VERSION = "0.1.0"
+DESCRIPTION = "Give a coding task to a model that works in one directory: sandboxed, and with undo."
+EXIT_CODES = (
+    "exit codes: 0 done, 1 error, 2 usage, 3 a limit was reached, 4 the service failed, 5 the check fails, "
+    "130 and 143 interrupted"
+)
+
+
+def main() -> int:
+    started = time.monotonic()
+    if sys.platform != "win32":  # Held back until we can end in good order.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+    gc.disable()  # Start-up makes many objects and no garbage.
+    flags = parse(sys.argv[1:])
+
+    from console.output import Output
+    from task.result import Ending, Result
+
+    output = Output(flags, started)
+    try:
+        result = execute(flags, output)
+    except BaseException as error:
+        result = Result(Ending.of(error))
+    exit_code = output.finish(result)
+    gc.freeze()  # Nor is there any point in collecting on the way out.
+    return exit_code
+
+
+def execute(flags: argparse.Namespace, output: "Output") -> "Result":
+    """Hold the workspace, and do in it what the flags ask."""
+    from config import load_settings, read_prompt
+    from console.interactive import Conversation
+    from task import history
+    from task.result import Ending
+    from task.run import Run
+    from task.stopping import interruptible, time_limit
+
+    run, ending = None, Ending()
+    with ExitStack() as held:
+        try:
+            with interruptible():
+                settings = load_settings(flags)
+                output.streams.keys = settings.keys
+                if flags.runs:
+                    return history.list_runs(settings.workspace, output.emit)
+                if flags.diff:
+                    return history.diff_run(settings.workspace, flags.diff)
+                if flags.undo:
+                    return history.undo_run(settings.workspace, flags.undo)
+
+                interactive = flags.prompt is None and not flags.resume
+                with time_limit(None if interactive else settings.time_limit):
+                    prompt = read_prompt(flags.prompt)
+                    run = Run(settings, held, output.emit)
+                    gc.freeze()
+                    gc.enable()
+                    if flags.verbose or flags.json:
+                        run.announce(prompt)
+                    if interactive:
+                        Conversation(run, output).hold()
+                    else:
+                        run.work(prompt)
+        except BaseException as error:
+            if run is None:
+                raise
+            ending = Ending.of(error)
+        return run.conclude(ending, answered=interactive)
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    """A mistake is kept as `flags.mistake`, to be reported like any other ending."""
+    parser = build_parser()
+    try:
+        flags = parser.parse_args(arguments)
+        looks_back = flags.runs or flags.diff or flags.undo
+        if looks_back and (flags.prompt is not None or flags.dry_run or flags.read_only):
+            parser.error("--runs, --diff and --undo take no prompt, --dry-run or --read-only")
+        on_terminal = sys.stdin and sys.stdin.isatty() and not flags.json
+        if flags.prompt is None and not (looks_back or flags.resume or on_terminal):
+            parser.error('give a prompt, such as "run the tests", or - to read one from stdin')
+    except argparse.ArgumentError as error:
+        flags = parser.parse_args(["--json"] if "--json" in arguments else [])
+        flags.mistake = f"{error}. See --help."
+    return flags
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = Parser(
+        prog="corral",
+        usage="%(prog)s [options] [PROMPT]",
+        description=DESCRIPTION,
+        epilog=EXIT_CODES,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(mistake=None)
+    add = parser.add_argument
+    add("prompt", metavar="PROMPT", nargs="?", help="the task; - reads it from stdin; none starts interactive mode")
+    add("-C", "--workspace", metavar="DIR", type=text, help="where to work (WORKING_DIRECTORY, else ./calculator)")
+    add("-v", "--verbose", action="store_true", help="trace tokens, calls and results")
+    add("--json", action="store_true", help="print events as JSON Lines, the result last")
+    add("--version", action="version", version=f"corral {VERSION}", help="print the version")
+
+    add = parser.add_argument_group("model").add_argument
+    add("-m", "--model", metavar="ID", type=text, help="the model (GEMINI_MODEL, else gemini-helium)")
+    levels = ["minimal", "low", "medium", "high", "xhigh"]
+    add("--thinking", metavar="LEVEL", type=str.lower, choices=levels, help="%(choices)s")
+    add("--base-url", metavar="URL", type=text, help="use this OpenAI-compatible server instead of Gemini")
+
+    add = parser.add_argument_group("what counts as done").add_argument
+    add("--check", metavar="CMD", type=text, help="succeed only if this command does")
+    add("--protect", metavar="GLOB", action="append", default=[], help="files that may not change (repeatable)")
+
+    add = parser.add_argument_group("limits").add_argument
+    add("--max-iterations", metavar="N", type=positive(int), help="replies from the model (20)")
+    add("--token-budget", metavar="N", type=positive(int), help="make no request once this many tokens are spent")
+    add("--time-limit", metavar="SECONDS", type=positive(float), help="for the whole run")
+    add("--script-timeout", metavar="SECONDS", type=positive(float), help="for each command (30)")
+
+    add = parser.add_argument_group("safety").add_argument
+    add("--dry-run", action="store_true", help="work on a copy and print the patch")
+    add("--read-only", action="store_true", help="change nothing at all")
+    add("--allow-network", action="store_true", help="let commands use the network")
+    add("--allow-read", metavar="PATH", type=text, action="append", default=[], help="open one more path (repeatable)")
+    add("--no-sandbox", action="store_true", help="run commands unconfined")
+
+    add = parser.add_argument_group("past runs").add_mutually_exclusive_group().add_argument
+    add("--resume", metavar="ID", type=text, help="go on with a run; last is this workspace's latest")
+    add("--runs", action="store_true", help="list this workspace's runs")
+    add("--diff", metavar="ID", type=text, nargs="?", const=True, help="print a run's changes as a patch")
+    add("--undo", metavar="ID", type=text, nargs="?", const=True, help="take a run back")
+    return parser
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        advice = " (put the prompt in quotes)" if re.match(r"unrecognized arguments: [^-]", message) else ""
+        raise argparse.ArgumentError(None, message + advice)
+
+
+def text(value: str) -> str:
+    """An unset shell variable must not quietly turn `--check "$CMD"` into no check."""
+    if not value.strip():
+        raise argparse.ArgumentTypeError("must not be empty")
+    return value
+
+
+def positive(kind: type[float]) -> Callable[[str], float]:
+    def number(value: str) -> float:
+        if not 0 < kind(value) <= 2**31:
+            raise argparse.ArgumentTypeError(f"must be above 0 and at most {2**31}")
+        return kind(value)
+
+    return number
+
+
+if __name__ == "__main__":
+    sys.exit(main())
