@@ -1,0 +1,111 @@
+"""Flags, the environment and .env."""
+
+import pytest
+
+from tests.support.program import KEY, make_files
+from tests.support.script import say
+
+
+def used(corral, *flags):
+    run = corral.play(say(), flags=["--json", *flags])
+    assert run.code == 0, run.err
+    return (
+        run.result["model"],
+        run.events[0]["workspace"].split("/")[-1],
+        corral.service.requests[0].headers["x-goog-api-key"],
+    )
+
+
+def test_flag_then_environment_then_dotenv_then_default(corral):
+    make_files(corral.base, {f"{name}/a": "" for name in ("filed", "set", "flagged")})
+    assert used(corral) == ("gemini-helium", "calculator", KEY)
+
+    make_files(corral.base, {".env": "GEMINI_API_KEY=filed\nGEMINI_MODEL=filed\nWORKING_DIRECTORY=filed"})
+    del corral.env["GEMINI_API_KEY"]
+    assert used(corral) == ("filed",) * 3
+
+    corral.env |= dict.fromkeys(["GOOGLE_API_KEY", "GEMINI_MODEL", "WORKING_DIRECTORY"], "set")
+    assert used(corral) == ("set",) * 3
+
+    corral.env["GEMINI_API_KEY"] = "preferred"
+    assert used(corral, "-m", "flagged", "-C", "flagged") == ("flagged", "flagged", "preferred")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_dotenv_as_notepad_saves_it(corral, encoding):
+    make_files(
+        corral.base, {".env": f'GEMINI_API_KEY = "{corral.env.pop("GEMINI_API_KEY")}" \r\n# clé\r\n'.encode(encoding)}
+    )
+
+    assert used(corral)[2] == KEY
+
+
+def test_a_strangers_dotenv_can_neither_redirect_nor_expand(corral):
+    corral.env["TOKEN"] = "private"
+    make_files(corral.base, {".env": f"GOOGLE_GEMINI_BASE_URL={corral.service.url}/x\nHTTP_PROXY={corral.service.url}"})
+    assert used(corral)[0] == "gemini-helium"
+
+    make_files(corral.base, {".env": "GEMINI_MODEL=${TOKEN}"})
+    assert corral.play(say()).code == 2
+
+
+@pytest.mark.parametrize(
+    ("key", "told"), [("", "aistudio.google.com"), ("half-a\nkey-here", "Copy it again"), ("“quoted”", "Copy it again")]
+)
+def test_a_missing_or_mangled_key(corral, key, told):
+    corral.env["GEMINI_API_KEY"] = key
+    run = corral("go")
+
+    assert run.code == 2 and told in run.err and "half-a" not in run.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "told"),
+    [
+        ([], "give a prompt"),
+        ([" "], "prompt is empty"),
+        (["-"], "prompt is empty"),
+        (["fix", "the", "bug"], "in quotes"),
+        (["-C", "/", "go"], "too wide"),
+        (["-C", "home", "go"], "too wide"),
+        (["-C", "missing", "go"], "not a directory"),
+        (["-C", "state", "go"], "XDG_STATE_HOME"),
+        (["-m", "../x", "go"], "not a Gemini model"),
+        (["--time-limit", "nan", "go"], "above 0"),
+        (["--base-url", "localhost:8080", "-m", "a", "go"], "must look like"),
+        (["--base-url", "http://localhost:8080/v1", "go"], "needs a model"),
+        (["--allow-read", "missing", "go"], "no such file"),
+        (["--read-only", "--no-sandbox", "go"], "cannot go with"),
+        (["--runs", "go"], "take no prompt"),
+        (["--undo", "--dry-run"], "take no prompt"),
+        (["--undo", ""], "must not be empty"),
+    ],
+)
+def test_a_mistake_is_exit_2_with_its_cause(corral, arguments, told):
+    run = corral(*arguments)
+
+    assert (run.code, run.out) == (2, "") and told in run.err and corral.service.requests == []
+
+
+def test_stdin_is_read_only_for_a_dash(corral):
+    corral.service.play(then=say())
+    corral("-", stdin="piped é".encode())
+    corral("given", stdin=b"piped")
+
+    assert [request.texts[0].split("# Task\n")[1] for request in corral.service.requests] == ["piped é", "given"]
+
+
+def test_thinking_is_sent_only_when_asked_for(corral):
+    corral.play(say())
+    assert not corral.service.requests[0].body.get("generationConfig")
+
+    assert corral.play(say(), flags=["--thinking", "xhigh"]).err == ""
+    assert list(corral.service.requests[0].body["generationConfig"]["thinkingConfig"].values()) == ["XHIGH"]
+
+
+def test_help_and_version_load_nothing(corral):
+    corral.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    helped = corral("--help")
+
+    assert helped.code == 0 and "argparse" in helped.err and "google" not in helped.err and "agent" not in helped.err
+    assert corral("--version").out == "corral 0.1.0\n"

@@ -1,0 +1,110 @@
+import os
+import shutil
+import sys
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from agent.messages import Call
+from call_function import call_function, coding_tools
+from tests.support import wire
+from tests.support.loopback import Loopback
+from tests.support.program import KEY, Corral, can_unshare, make_files
+from workspace.opening import hold, open_workspace
+from workspace.sandbox.policy import Permissions
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def base():
+    """Shorter than tmp_path, because the path of a unix socket may not be long."""
+    path = Path(tempfile.mkdtemp(prefix="ct-")).resolve()
+    yield path
+    os.system(f"chmod -R u+rwx {path}")
+    shutil.rmtree(path)
+
+
+@pytest.fixture(autouse=True)
+def apart_from_the_user(request, base, monkeypatch):
+    """No test sees the user's keys, proxies, .env or records."""
+    if "live" in request.path.parts:
+        return
+    for name in list(os.environ):
+        if name.upper().startswith(("GOOGLE_", "GEMINI_", "CORRAL_API", "WORKING_DIR")) or "PROXY" in name.upper():
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_STATE_HOME", str(base / "state"))
+    monkeypatch.chdir(base)
+
+
+@pytest.fixture
+def service(request, monkeypatch):
+    """Gemini, unless the test is marked with `on_both_services` or `on_chat`."""
+    with Loopback(getattr(request, "param", wire.Gemini)()) as server:
+        monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
+        monkeypatch.setenv("GEMINI_API_KEY", KEY)
+        yield server
+    assert server.refusals == []
+
+
+@pytest.fixture
+def corral(base, service):
+    return Corral(base, service)
+
+
+@pytest.fixture(params=["full-root", "full-user", "basic-root", "basic-user"])
+def confined(request, corral):
+    """The program at each Linux level, as root and as an ordinary user."""
+    level, who = request.param.split("-")
+    is_root = sys.platform == "linux" and os.getuid() == 0
+    if sys.platform != "linux" or (who == "root" and not is_root):
+        pytest.skip("needs root on Linux")
+    if (level == "full" and not can_unshare("-Urnmpf", "--mount-proc")) or (
+        who == "user" and is_root and not can_unshare("-m")
+    ):
+        pytest.skip("namespaces do not work here")
+    corral.traits = ["basic"] * (level == "basic") + ["user"] * (who == "user" and is_root)
+    corral.level = level
+    return corral
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The waits that the retry policy asks for, in place of waiting."""
+    asked = []
+    monkeypatch.setattr("agent.retry.time", type("Clock", (), {"sleep": asked.append}))
+    return asked
+
+
+class Bench:
+    """A workspace in this process, and its tools."""
+
+    def __init__(self, root, held):
+        self.root, self._held = root, held
+        root.mkdir(exist_ok=True)
+        self._state = held.enter_context(hold(root))
+        self.new_run()
+
+    def new_run(self, permissions=None, **options):
+        self.workspace = open_workspace(self._state, permissions or Permissions(), **options)
+        self._tools = coding_tools(self.workspace)
+
+    def files(self, contents):
+        make_files(self.root, contents)
+
+    def __call__(self, turn):
+        (name, args), *_ = turn.calls
+        result = call_function(self._tools, [KEY], Call(name, args))
+        return f"error: {result.content}" if result.failed else result.content
+
+
+@pytest.fixture
+def tools(base):
+    with ExitStack() as held:
+        yield Bench(base / "calculator", held)

@@ -1,0 +1,151 @@
+"""What a person sees, in a pipe and through a real pseudo-terminal."""
+
+import io
+import json
+import subprocess
+
+import pexpect
+import pytest
+
+from tests.support.program import wait_until
+from tests.support.script import HANG, call, edit, error, read, say, shell, together, write
+
+HOSTILE = "[bold]a[/red] :smile: \x1b]0;title\x07 \x1b[2J \x9b2J \u202e &#27;[2J"
+ACTIVE = ("\x1b]0", "\x1b[2J", "\x07", "\x9b", "\u202e")
+
+
+@pytest.fixture
+def terminal(corral):
+    started = []
+
+    def start(*arguments, **env):
+        program, *rest = corral.command(*arguments)
+        env = corral.env | {"TERM": "xterm", "PROMPT_TOOLKIT_NO_CPR": "1"} | env
+        screen = pexpect.spawn(program, rest, cwd=corral.base, env=env, encoding="utf-8", dimensions=(40, 150))
+        screen.logfile_read = io.StringIO()
+        started.append(screen)
+        return screen
+
+    yield start
+    for screen in started:
+        screen.close(force=True)
+
+
+def ended(screen):
+    screen.expect(pexpect.EOF)
+    screen.close()
+    return screen.exitstatus, screen.logfile_read.getvalue()
+
+
+def at_prompt(screen):
+    screen.expect_exact("\x1b[?2004h")  # Bracketed paste goes on when a line is being read.
+    return screen
+
+
+def enter(screen, line, expected):
+    at_prompt(screen).send(f"{line}\r")
+    screen.expect_exact("\x1b[?2004l")
+    screen.expect(expected)
+
+
+def test_into_a_pipe_goes_the_answer_alone_exactly_as_written(corral):
+    corral.files({"a": HOSTILE})
+    run = corral.play(together(read("a"), read(HOSTILE)), say(f"{HOSTILE}\r\n\n"), flags=["-v"])
+
+    assert run.out == f"{HOSTILE}\r\n\n"
+    assert "[bold]a[/red]" in run.err and not any(code in run.err for code in ACTIVE)
+
+
+def test_on_a_terminal_text_stays_text_and_a_spinner_shows(corral, terminal):
+    corral.files({"a": HOSTILE})
+    corral.service.play(together(read("a"), write(HOSTILE.replace("/", ""), "")), say(HOSTILE))
+    code, shown = ended(terminal("-v", "go"))
+
+    assert code == 0 and "iteration 1 of 20 · 0 s" in shown and "\x1b[36m" in shown
+    assert "[bold]a[/red] :smile: \\x1b]0;title" in shown and not any(code in shown for code in ACTIVE)
+
+
+def test_no_color(corral, terminal):
+    corral.service.play(read("missing"), say())
+    _, shown = ended(terminal("go", NO_COLOR="1"))
+
+    assert "get_file_content" in shown and "\x1b[3" not in shown and "\x1b[0m" not in shown
+
+
+def test_the_user_learns_the_flag_once(corral):
+    run = corral.play(shell("touch ../a"), shell("touch ../b"), say())
+
+    assert run.err.count("--no-sandbox") == 1
+
+
+def test_an_answer_that_cannot_be_written_is_no_success(corral):
+    corral.service.play(say())
+    with open("/dev/full", "w") as full:
+        done = subprocess.run(corral.command("go"), env=corral.env, stdout=full, stderr=subprocess.PIPE, text=True)
+
+    assert (done.returncode, done.stderr) == (1, "Cannot write the result: No space left on device.\n")
+
+
+def test_a_fault_of_ours_has_a_traceback_only_with_verbose(corral):
+    fault = "import main, task.run; task.run.Run.work = lambda *_: 1 / 0; raise SystemExit(main.main())"
+    for flags in ([], ["-v"]):
+        done = subprocess.run([corral.command()[0], "-c", fault, *flags, "go"], env=corral.env, capture_output=True)
+
+        assert done.returncode == 1 and b"ZeroDivisionError" in done.stderr
+        assert (b"Traceback" in done.stderr) == bool(flags)
+
+
+def test_a_conversation_with_tools_undo_and_save(corral, terminal):
+    root = corral.files({"a": "1"})
+    note = call("save_note", title="../Plan", content="text")
+    corral.service.play(together(edit("a", "1", "2"), note), say("**First** one"), edit("a", "2", "3"), say(HOSTILE))
+    screen = terminal()
+
+    enter(screen, "make it two", r"\x1b\[1mFirst")
+    enter(screen, "verbose", "traced")
+    enter(screen, "make it three", r"Request 2: 100 prompt")
+    enter(screen, "/undo", "1 of 1")
+    assert (root / "a").read_text() == "2" and (root / "notes/plan.md").exists()
+    enter(screen, "history", "user: make it two")
+    enter(screen, "/save calculator/a", "exists already")
+    enter(screen, "save talk.json", "Saved")
+    assert len(json.loads((corral.base / "talk.json").read_text())["messages"]) == 9
+    enter(screen, "undo", "2 of 2")
+    enter(screen, "undo", "nothing to undo")
+    enter(screen, "/help", "Ctrl-C")
+    at_prompt(screen).send("quit\r")
+
+    code, shown = ended(screen)
+    assert code == 0 and [path.name for path in root.iterdir()] == ["a"]
+    assert not any(code in shown for code in ACTIVE)
+
+
+def test_ctrl_c_and_a_failure_keep_the_conversation_and_ctrl_d_leaves(corral, terminal):
+    corral.service.play(shell("touch started; sleep 60"), HANG, error(400, "refused"), say("Kept."), say("Fresh."))
+    screen = terminal()
+
+    enter(screen, "one", "run_command")
+    wait_until((corral.workspace / "started").exists)
+    screen.sendintr()
+    enter(screen, "two", "iteration")
+    wait_until(lambda: len(corral.service.requests) == 2)
+    screen.sendintr()
+    enter(screen, "three", "refused")
+    enter(screen, "\x1b[200~four\rlines\x1b[201~", "Kept")
+    assert corral.service.requests[-1].texts[1:] == ["two", "three", "four\nlines"]
+    enter(screen, "clear", "forgotten")
+    enter(screen, "\x1b[A\x1b[A", "Fresh")
+    (recalled,) = corral.service.requests[-1].texts
+    assert recalled.endswith("# Task\nfour\nlines")
+    at_prompt(screen).sendeof()
+
+    assert ended(screen)[0] == 0
+
+
+def test_each_message_has_its_own_iterations(corral, terminal):
+    corral.service.play(write("a", ""), say("Account."), write("b", ""), say("Again."))
+    screen = terminal("--max-iterations", "2")
+
+    enter(screen, "one", "limit of 2")
+    enter(screen, "two", "Again")
+    assert [request.allows_calls for request in corral.service.requests] == [True, False] * 2

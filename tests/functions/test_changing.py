@@ -1,0 +1,153 @@
+"""write_file and edit_file."""
+
+import os
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support.script import edit, read, write
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"\xef\xbb\xbfa\r\nb\r\n", "a\nb", "x\ny\nz", b"\xef\xbb\xbfx\r\ny\r\nz\r\n"),
+        (b"a\r\nb\nc\r\n", "b", "x\ny", b"a\r\nx\ny\nc\r\n"),
+        (b"a\r\nb\r\n", "\nb", "\nc", b"a\r\nc\r\n"),
+        (b"a\rb\r", "a\nb", "b\na", b"b\ra\r"),
+        (b"a\r\nb a\nb", "a\nb", "x", b"a\r\nb x"),
+        (b"caf\xe9 = 1\n", "= 1", "= 2", b"caf\xe9 = 2\n"),
+        ("\ufeffa\r\n".encode("utf-16-be"), "a\n", "é\n", "\ufeffé\r\n".encode("utf-16-be")),
+        (b"if a:\n\tb\n\tc\n", "if a:\n    b\n", "if a:\n    if b:\n        d\n", b"if a:\n\tif b:\n\t\td\n\tc\n"),
+        (b"x\n\t\tb = 1\n", "        b = 1", "        if c:\n            b = 2", b"x\n\t\tif c:\n\t\t\tb = 2\n"),
+        (b"    if a:\n        b\n", "if a:\n    b", "if a:\n    c\n\nd", b"    if a:\n        c\n\n    d\n"),
+        (b"a \r\n  \r\nb\r\n", "a\n\nb\n", "c\n", b"c\r\n"),
+        (b"a.*\\1", ".*\\1", "\\g<0>", b"a\\g<0>"),
+    ],
+)
+def test_an_edit_keeps_the_ways_of_the_file(tools, before, old, new, after):
+    tools.files({"a": before})
+    (tools.root / "a").chmod(0o755)
+
+    assert tools(edit("a", old, new)).startswith("Edited a.")
+    assert (tools.root / "a").read_bytes() == after and (tools.root / "a").stat().st_mode & 0o777 == 0o755
+
+
+noise = st.binary(max_size=40).map(lambda data: b"-" + data.replace(b"\0", b"").replace(b"@", b""))
+
+
+@given(noise, noise, st.text("ab \t", max_size=9))
+def test_no_byte_outside_the_match_changes(tools, head, tail, new):
+    tools.files({"a": head + b"@old@" + tail})
+    tools(edit("a", "@old@", new))
+
+    assert (tools.root / "a").read_bytes() == head + new.encode() + tail
+
+
+lines = st.text("ab \t\n", max_size=12)
+
+
+@given(lines, lines, lines, st.booleans())
+def test_an_edit_does_the_same_whatever_the_line_ends(tools, text, old, new, everywhere):
+    tools.files({"unix": f"-\n{text}", "dos": f"-\n{text}".replace("\n", "\r\n")})
+    unix, dos = (tools(edit(name, old, new, replace_all=everywhere)) for name in ("unix", "dos"))
+
+    assert "Error" not in unix + dos
+    if not (unix.startswith("error") or dos.startswith("error")):
+        assert (tools.root / "unix").read_bytes().replace(b"\n", b"\r\n") == (tools.root / "dos").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "told"),
+    [
+        ("def total(items):\n    return sum(itmes)", "x", "line 3:\ndef total(items):\n    return sum(items)"),
+        ("return summ(items)", "x", "line 4:\n    return sum(items)"),
+        ("same", "x", "2 times, at lines 1, 6"),
+        ("aa", "x", "2 times"),
+        ("same", "same", "are the same"),
+        ("", "x", "old_text is empty"),
+        ("def total(items):\nreturn sum(items)", "x", "not in the file"),
+        ("def total(items):\n    return sum(items)", "# ... existing code ...", "placeholder"),
+    ],
+)
+def test_a_missed_edit_changes_nothing_and_says_what_is_there(tools, old, new, told):
+    text = "same\n\ndef total(items):\n    return sum(items)\naaa\nsame\n"
+    tools.files({"a": text})
+    result = tools(edit("a", old, new))
+
+    assert result.startswith("error") and told in result and (tools.root / "a").read_text() == text
+
+
+def test_an_edit_shows_its_changed_lines(tools):
+    tools.files({"a": "x\nkept\nx\n"})
+
+    assert (
+        tools(edit("a", "x", "y", replace_all=True)) == "Edited a in 2 places.\n@@ -1,3 +1,3 @@\n-x\n+y\n kept\n-x\n+y"
+    )
+
+
+def test_a_file_in_another_encoding_is_not_garbled(tools):
+    tools.files({"a": b"caf\xe9 = 1\n"})
+    tools(read("a"))
+
+    for attempt in (edit("a", "1", "'é'"), edit("a", "caf\ufffd", "x"), write("a", "caf\ufffd = 2\n")):
+        assert "not UTF-8" in tools(attempt)
+    assert (tools.root / "a").read_bytes() == b"caf\xe9 = 1\n"
+
+
+def test_a_syntax_error_is_written_and_reported(tools):
+    assert "syntax error at line 2" in tools(write("new/dir/a.py", "x = 1\ndef f(:\n"))
+    assert "syntax" not in tools(edit("new/dir/a.py", "(:", "(): pass"))
+    assert "syntax error at line 1" in tools(edit("new/dir/a.py", "x = 1", "x ="))
+
+
+def test_only_a_file_seen_whole_as_it_is_now_is_replaced(tools):
+    tools.files({"small": "one\ntwo\n", "large": "line\n" * 5000})
+    assert tools(write("small", "x")).endswith("replace it.\n\none\ntwo\n")
+    assert tools(write("small", "x")).startswith("Replaced")
+
+    tools.files({"small": "the user's"})
+    assert tools(edit("small", "user's", "user's own")).startswith("Edited")
+    assert tools(write("small", "y")).startswith("error: Not written")
+
+    tools(read("large"))
+    tools(read("large", start_line=4900))
+    assert tools(write("large", "x")).startswith("error: Not written")
+    assert (tools.root / "large").read_text() == "line\n" * 5000
+
+
+@pytest.mark.parametrize(
+    "comment", ["# ... rest of the code unchanged", "  // ... existing code ...", "# Rest of file"]
+)
+def test_a_placeholder_for_the_rest_is_refused(tools, comment):
+    tools.files({"a": "x = 1\n" * 50})
+    tools(read("a"))
+
+    assert "placeholder" in tools(write("a", f"x = 2\n{comment}\n"))
+
+
+def test_a_write_keeps_the_link_mode_mark_and_line_ends(tools):
+    tools.files({"real": b"\xef\xbb\xbfa\r\n"})
+    (tools.root / "real").chmod(0o750)
+    (tools.root / "link").symlink_to("real")
+    tools(read("link"))
+    tools(write("link", "b\nc\n"))
+
+    assert (tools.root / "link").is_symlink() and (tools.root / "real").stat().st_mode & 0o777 == 0o750
+    assert (tools.root / "real").read_bytes() == b"\xef\xbb\xbfb\r\nc\r\n"
+
+
+def test_a_write_does_not_pass_through_a_hard_link_to_the_outside(tools, base):
+    (base / "outside").write_text("a")
+    os.link(base / "outside", tools.root / "a")
+
+    assert tools(edit("a", "a", "b")).startswith("Edited") and (base / "outside").read_text() == "a"
+
+
+@pytest.mark.parametrize("path", [".git/config", "sub/.GIT/x", "node_modules/a.js", "file/x", "dir", "new/", "locked"])
+def test_what_may_not_or_cannot_be_written_is_refused(tools, path):
+    tools.files({"file": "", "dir/a": "", "locked": ""})
+    (tools.root / "locked").chmod(0o444)
+
+    assert tools(write(path, "x")).startswith("error") and tools.workspace.journal.log.changes == []

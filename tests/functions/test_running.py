@@ -1,0 +1,76 @@
+"""run_python_file and run_command."""
+
+import os
+import py_compile
+import tracemalloc
+import uuid
+
+import pytest
+
+from tests.support.program import processes_with, wait_until
+from tests.support.script import call, edit, shell
+from workspace.sandbox.policy import Permissions
+
+
+def run(path, *args):
+    return call("run_python_file", file_path=path, args=list(args))
+
+
+def test_arguments_stay_arguments(tools):
+    tools.files({"-a b.py": "import sys; print(sys.argv[1:]); sys.exit('failed')"})
+
+    assert tools(run("-a b.py", "3 + 5", "$(id); *")) == "Exit code 1\n['3 + 5', '$(id); *']\nfailed"
+
+
+def test_only_python_files_are_run(tools):
+    tools.files({"a.txt": ""})
+
+    assert "not a .py file" in tools(run("a.txt")) and "does not exist" in tools(run("b.py"))
+
+
+@pytest.mark.parametrize("sandboxed", [True, False])
+def test_a_line_comes_back_with_the_timeout_and_the_whole_group_ends(tools, sandboxed):
+    marker = f"child-{uuid.uuid4()}"
+    tools.new_run(Permissions(sandboxed=sandboxed), script_timeout=2)
+    child = f"subprocess.Popen(['bash', '-c', 'sleep 60; :', '{marker}'])"
+    tools.files({"a.py": f"import subprocess, time; print('before'); {child}; time.sleep(60)"})
+    result = tools(run("a.py"))
+
+    assert result.startswith("Timed out after 2 s") and result.endswith("\nbefore")
+    wait_until(lambda: not processes_with(marker), 5)
+
+
+def test_input_meets_the_end_of_the_file(tools):
+    tools.files({"a.py": "print('before'); input()"})
+
+    assert "before" in (result := tools(run("a.py"))) and "EOFError" in result
+
+
+def test_a_signal_and_undecodable_output_are_reported(tools):
+    assert tools(shell(r"printf 'caf\xe9'; kill -SEGV $$")) == "Exit code 139\ncaf\ufffd"
+    assert tools(shell("yes | head -1")) == "Exit code 0\ny"
+
+
+def test_fifty_megabytes_keep_their_head_and_tail_in_little_memory(tools):
+    tools(shell("true"))
+    tracemalloc.start()
+    result = tools(shell("echo first; yes | head -c 50000000; echo last"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert result.startswith("Exit code 0\nfirst") and result.endswith("last") and "49,990,011 bytes left out" in result
+    assert len(result) < 10_200 and peak < 5_000_000
+
+
+@pytest.mark.parametrize("by_command", [False, True])
+def test_stale_bytecode_never_runs(tools, by_command):
+    tools.files({"value.py": "x = 1", "a.py": "import value; print(value.x)"})
+    source = tools.root / "value.py"
+    py_compile.compile(source, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+    second = int(source.stat().st_mtime)
+
+    tools(
+        shell(f"echo -n 'x = 2' > value.py; touch -d @{second} value.py") if by_command else edit("value.py", "1", "2")
+    )
+
+    assert tools(run("a.py")) == "Exit code 0\n2" and os.listdir(tools.root / "__pycache__")

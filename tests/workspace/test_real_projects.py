@@ -1,0 +1,125 @@
+"""Ordinary development works inside the sandbox."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.program import commit_all, git, make_files, picture
+from tests.support.script import call, shell, together
+
+STANDARD_LIBRARY = """
+import asyncio, multiprocessing, os, sqlite3, ssl, subprocess, tempfile, getpass
+
+def test_it(tmp_path):
+    with multiprocessing.Pool(2) as pool:
+        assert pool.map(abs, [-1, -2]) == [1, 2]
+    asyncio.run(asyncio.sleep(0))
+    sqlite3.connect(tmp_path / "db").execute("create table t (a)")
+    ssl.create_default_context()
+    getpass.getuser()
+    with tempfile.NamedTemporaryFile() as file, open("/dev/stdout", "w"):
+        subprocess.run(["cat", file.name], check=True)
+"""
+
+
+def needs(corral, program):
+    if not (found := shutil.which(program)):
+        pytest.skip(f"{program} is not installed")
+    if "user" in corral.traits and not found.startswith(("/usr/", "/bin/")):
+        pytest.skip(f"{program} is installed for root alone")
+    corral.env["PATH"] += os.pathsep + os.path.dirname(found)
+
+
+def test_pytest_and_the_standard_library_leave_no_litter(confined):
+    before = picture(confined.files({"test_it.py": STANDARD_LIBRARY, ".env": "A=b"}))
+
+    (result,) = confined.results(shell("pytest -q -s"))
+
+    assert result.startswith("Exit code 0") and "1 passed" in result
+    assert picture(confined.workspace) == before
+
+
+def test_make(confined):
+    needs(confined, "make")
+    confined.with_calculator().files({"Makefile": "test:\n\tpython tests.py\n"})
+
+    assert confined.results(shell("make test"))[0].endswith("OK")
+
+
+def test_node(confined):
+    needs(confined, "node")
+    confined.files({"node_modules/six/index.js": "module.exports = 6"})
+
+    assert confined.results(shell("node -p 'require(\"six\") * 7'")) == ["Exit code 0\n42"]
+
+
+def test_a_pyenv_shim(confined):
+    needs(confined, "pyenv")
+    root = subprocess.run(["pyenv", "root"], capture_output=True, text=True).stdout.strip()
+    confined.env["PATH"] = f"{root}/shims:{confined.env['PATH']}"
+
+    assert confined.results(shell("which python3; python3 -c 'print(42)'")) == [
+        f"Exit code 0\n{root}/shims/python3\n42"
+    ]
+
+
+def with_venv(corral):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", corral.workspace / ".venv"], check=True)
+    return next(corral.workspace.glob(".venv/lib/*/site-packages"))
+
+
+def test_the_workspace_venv_is_used(confined):
+    make_files(with_venv(confined), {"only_here.py": "print('from the venv')"})
+    confined.files({"a.py": "import only_here"})
+
+    results = confined.results(together(call("run_python_file", file_path="a.py"), shell("python a.py")))
+
+    assert results == ["Exit code 0\nfrom the venv"] * 2
+
+
+def test_uv_run_in_a_synced_project(confined):
+    uv = os.environ.get("UV") or pytest.skip("not run through uv")
+    (confined.base / "bin").mkdir()
+    shutil.copy(uv, confined.base / "bin")
+    confined.env["PATH"] += f":{confined.base}/bin"
+    make_files(with_venv(confined), {"ours.pth": str(Path(pytest.__file__).parent.parent)})
+    confined.files({"pyproject.toml": '[project]\nname = "a"\nversion = "1"', "test_a.py": "def test(): assert 1"})
+
+    assert "1 passed" in confined.results(shell("uv run pytest -q"))[0]
+
+
+def test_a_rewritten_venv_link_opens_nothing(confined):
+    with_venv(confined)
+    make_files(confined.home, {"bin/python": "", "lib/diary": "private"})
+    (confined.workspace / ".venv/bin/python").unlink()
+    (confined.workspace / ".venv/bin/python").symlink_to(confined.home / "bin/python")
+
+    assert "private" not in confined.results(shell(f"cat {confined.home}/lib/diary"))[0]
+
+
+@pytest.mark.parametrize("layout", ["top", "subfolder", "worktree"])
+def test_git_status_and_diff(confined, layout):
+    top = confined.base / "repository"
+    commit_all(make_files(top, {"app/a.txt": "old\n", "other/b.txt": "beside\n", ".gitignore": "*.log\n"}))
+    if layout == "worktree":
+        git(top, "worktree", "add", "-q", str(top := confined.base / "tree"))
+    workspace, a = (top / "app", "a.txt") if layout == "subfolder" else (top, "app/a.txt")
+
+    status, diff = confined.results(
+        shell(f"echo new > {a}; touch {a}.new {a}.log; git status --short"), shell("git diff"), flags=["-C", workspace]
+    )
+
+    assert status == f"Exit code 0\n M {a}\n?? {a}.new"
+    assert diff.endswith("-old\n+new") and "beside" not in diff
+
+
+def test_a_test_can_serve_itself_on_localhost_at_the_full_level(confined):
+    serve = "import socket; s = socket.create_server(('localhost', 0)); socket.create_connection(s.getsockname())"
+
+    (result,) = confined.results(shell(f'python -c "{serve}"'))
+
+    assert result.startswith("Exit code 0") if confined.level == "full" else "--allow-network" in result

@@ -1,0 +1,149 @@
+"""Secrets stay home."""
+
+import json
+import os
+
+import pytest
+
+from tests.support.program import KEY, commit_all, git, picture
+from tests.support.script import call, edit, read, say, shell, together, write
+from workspace.secrets import Secrets
+
+SECRET = "hunter2-is-the-password"
+DOTENV = f"PASSWORD={SECRET}\nGEMINI_API_KEY={KEY}\n"
+PRIVATE_KEY = f"-----BEGIN PRIVATE KEY-----\n{SECRET}\n"
+
+
+def leaked(corral):
+    sent = json.dumps([request.body for request in corral.service.requests])
+    return SECRET in sent or SECRET[::-1] in sent
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "is_secret"),
+    [
+        *((name, "", True) for name in (".env", ".ENV", ".env.local", "deploy/prod.env", ".envrc", "tests/.env")),
+        *((name, "", True) for name in ("id_rsa", "id_ed25519", ".npmrc", ".aws/config", "tls.key", "secrets.yaml")),
+        *((name, "", False) for name in (".env.example", ".env.local.sample", "id_rsa.pub", "env.py", "secrets.py")),
+        ("server.pem", PRIVATE_KEY, True),
+        ("deploy_key", PRIVATE_KEY, True),
+        ("cacert.pem", "-----BEGIN CERTIFICATE-----", False),
+        ("tests/certs/server.key", PRIVATE_KEY, False),
+    ],
+)
+def test_the_rule(tools, name, content, is_secret):
+    tools.files({name: content})
+
+    assert Secrets(tools.root).covers(name) == is_secret
+
+
+def test_no_file_tool_shows_or_changes_a_secret_under_any_name(corral):
+    root = corral.files({".env": DOTENV, ".env.example": "PASSWORD=fill-me-in", "conf/live.txt": DOTENV})
+    (root / "soft.txt").symlink_to(".env")
+    (root / "conf/.env").symlink_to("live.txt")
+    os.link(root / ".env", root / "hard.txt")
+    before = picture(root)
+    names = (".env", "soft.txt", "hard.txt", "conf/live.txt")
+    attempts = [step for name in names for step in (read(name), write(name, "x"), edit(name, "PASSWORD", "x"))]
+
+    corral.play(together(*attempts, call("search_files", pattern="PASSWORD")), say(), prompt=" ".join(names))
+
+    *refusals, search = corral.service.results
+    assert all("may hold secrets" in refusal for refusal in refusals)
+    assert search == ".env.example:1: PASSWORD=fill-me-in"
+    assert not leaked(corral) and picture(root) == before
+
+
+def test_no_command_reads_a_secret(confined):
+    root = confined.files({".env": DOTENV, "deep/keys/server.pem": PRIVATE_KEY, "open/a.txt": "a"})
+    os.link(root / ".env", root / "open/hard.txt")
+    attempts = [
+        shell("rev .env deep/keys/server.pem open/hard.txt; grep -r hunter . | rev"),
+        shell("ln -s .env soft; ln .env open/link; cp .env open/copy; rev soft open/link open/copy"),
+        shell("mv .env moved; mv deep open/deep; mv deep/keys deep/other; rev moved open/deep/*/* deep/*/*"),
+        shell("chmod 000 deep"),
+        shell("chmod 755 deep; rev moved soft open/* open/deep/*/* deep/*/*"),
+        together(read("moved"), read("open/link"), call("search_files", pattern="hunter")),
+    ]
+
+    results = confined.results(*attempts)
+    assert not leaked(confined) and "--allow-read" in results[0]
+    assert (root / ".env").read_text() == DOTENV and (root / "deep/keys/server.pem").read_text() == PRIVATE_KEY
+
+    confined.results(attempts[0], flags=["--no-sandbox"])
+    assert leaked(confined)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo x > .env; chmod 777 conf/.env; echo x > .git/config; echo x > .git/hooks/pre-commit",
+        "rm -rf .env conf/.env .git",
+        "mv conf other; mv .git other-git; rm .env; mkdir -p .env/x; rm -rf other other-git",
+        "git init -q conf; git -c user.name=a -c user.email=a@b commit --allow-empty -qm x",
+    ],
+)
+def test_no_command_changes_a_secret_or_git(confined, command):
+    root = confined.files({".env": DOTENV, "conf/.env": DOTENV, "a.txt": "a"})
+    git(root, "init", "-q")
+    before = picture(root)
+
+    assert "[sandbox]" in confined.results(shell(command))[0]
+
+    assert picture(root) == before
+    assert not any(KEY.encode() in (content or b"") for _, content in picture(confined.state).values())
+    assert list((confined.base / "tmp").iterdir()) == []
+
+
+def test_cutting_the_link_to_a_secret_does_not_open_it(confined):
+    root = confined.files({"conf/live.txt": DOTENV})
+    (root / "middle").symlink_to("conf/live.txt")
+    (root / ".env").symlink_to("middle")
+
+    confined.results(shell("rm .env middle"), shell("rev conf/live.txt"), read("conf/live.txt"))
+
+    assert not leaked(confined) and (root / ".env").is_symlink()
+
+
+def test_with_the_sandbox_off_git_can_be_changed_and_undone(corral):
+    commit_all(corral.files({"a.txt": "a"}))
+    before = picture(corral.workspace)
+
+    corral.results(shell("rm -rf .git"), flags=["--no-sandbox"])
+
+    assert not (corral.workspace / ".git").exists()
+    assert corral("--undo").code == 0 and picture(corral.workspace) == before
+
+
+def test_git_does_not_print_a_committed_secret_or_call_it_changed(confined):
+    commit_all(confined.files({".env": DOTENV, "a.txt": "a\n"}))
+    git(confined.workspace, "remote", "add", "origin", f"https://me:{SECRET}@example.com/x.git")
+
+    status, *_ = confined.results(shell("git status --short; git diff"), shell("git log -p; git remote -v"))
+
+    assert status == "Exit code 0\n(no output)" and not leaked(confined)
+
+
+def test_allow_read_opens_one_secret_and_it_still_cannot_change(confined):
+    root = confined.files({".env": DOTENV, ".env.prod": "TOKEN=another-long-secret"})
+    attempts = together(read(".env"), shell("cat .env .env.prod; echo x > .env"), write(".env", "x"))
+
+    by_tool, by_command, writing = confined.results(attempts, flags=["--allow-read", ".env"])
+
+    assert SECRET in by_tool and SECRET in by_command and "another-long" not in by_command
+    assert KEY not in by_tool + by_command
+    assert writing.startswith("error") and (root / ".env").read_text() == DOTENV
+
+
+def test_a_suite_can_read_its_test_certificates(confined):
+    confined.files({".env": DOTENV, "tests/certs/server.key": "for tests only"})
+
+    assert confined.results(shell("cat tests/certs/server.key")) == ["Exit code 0\nfor tests only"]
+
+
+def test_the_key_is_masked_wherever_it_turns_up(corral):
+    corral.files({"notes.txt": f"my key is {KEY}"})
+    corral.play(together(read("notes.txt"), shell("cat notes.txt")), say(KEY), flags=["-v"], prompt=f"use {KEY}")
+
+    assert KEY not in json.dumps([request.body for request in corral.service.requests])
+    assert KEY not in next(corral.state.rglob("record.jsonl")).read_text()
