@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import httpx2
@@ -19,11 +20,10 @@ FLAWS = {
     "abort": Flaw.WITHHELD,
     "error": Flaw.WITHHELD,
 }
+NO_TOOLS = "This model, or the way its server was started, does not support tools. Choose one that does."
 CAUSES = {
     r"exceed_context_size|context_length_exceeded|(maximum|exceeds? the).{0,20} context": CONTEXT_FULL,
-    r"does not support tools|requires --jinja|--enable-auto-tool-choice|support tool use": (
-        "This model, or the way its server was started, does not support tools. Choose one that does."
-    ),
+    r"does not support tools|requires --jinja|--enable-auto-tool-choice|support tool use": NO_TOOLS,
     r"model_not_found|model.{0,200}(not found|does not exist)": (
         "The server does not have this model. Name one that it has with -m."
     ),
@@ -59,9 +59,23 @@ class ChatCompletions:
         if response.status_code != 200:
             raise self._failure(response)
         try:
-            return _reply(response.json())
+            reply = _reply(response.json())
         except (AttributeError, LookupError, TypeError, ValueError):
             raise self._failure(response) from None
+        is_llama = response.headers.get("Server") == "llama.cpp"
+        if is_llama and request.tools and not reply.message.calls and self._drops_tools:
+            raise ServiceError(f"{NO_TOOLS} For llama-server: --jinja, and a chat template that has tools.")
+        return reply
+
+    @cached_property
+    def _drops_tools(self) -> bool:
+        """llama-server says nothing when a template has no place for tools. The model then only talks."""
+        try:
+            root = self._url.path.removesuffix("/chat/completions").removesuffix("/v1")
+            properties = self._client.get(self._url.copy_with(path=f"{root}/props")).json()
+            return properties["chat_template_caps"]["supports_tools"] is False
+        except (httpx2.HTTPError, LookupError, TypeError, ValueError):
+            return False
 
     def _body(self, request: Request) -> Json:
         system = [{"role": "system", "content": request.system}] if request.system else []
@@ -70,7 +84,6 @@ class ChatCompletions:
             "messages": [*system, *_messages(request.messages)],
             "tools": [{"type": "function", "function": tool} for tool in request.tools],
             "tool_choice": "none" if request.tools and not request.allow_calls else None,
-            "parallel_tool_calls": bool(request.tools),  # llama.cpp allows one call a turn unless asked.
             "max_tokens": self._endpoint.max_tokens,
             "reasoning_effort": self._endpoint.thinking,
         }

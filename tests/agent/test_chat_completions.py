@@ -2,6 +2,7 @@
 
 import json
 import socket
+from contextlib import nullcontext
 
 import pytest
 
@@ -71,6 +72,15 @@ def test_a_refusal_names_its_cause_at_once(agent, service, status, message, caus
 
     with pytest.raises(ServiceError, match=cause):
         agent.chat("go")
+
+
+@pytest.mark.parametrize("supported", [True, False])
+def test_llama_server_is_asked_whether_it_dropped_the_tools(agent, service, supported):
+    service.pages["/props"] = Raw(200, {"chat_template_caps": {"supports_tools": supported}})
+    service.play(Raw(200, service.wire.answer(say("I made the file."), 1), {"Server": "llama.cpp"}))
+
+    with nullcontext() if supported else pytest.raises(ServiceError, match="not support tools"):
+        assert agent.chat("go") == "I made the file."
 
 
 def test_a_server_that_is_down(service, waits):

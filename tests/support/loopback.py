@@ -3,9 +3,10 @@
 import itertools
 import json
 import threading
+import time
 import traceback
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.support.script import DROP, HANG, Raw, Turn, error
@@ -18,6 +19,7 @@ class Request:
     body: dict
     size: int
     wire: object
+    arrived: float = field(default_factory=time.perf_counter)
 
     history = property(lambda self: self.wire.history(self.body))
     texts = property(lambda self: self.wire.texts(self.body))
@@ -30,7 +32,7 @@ class Loopback(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.wire = wire
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests, self.refusals = [], []
+        self.requests, self.refusals, self.pages = [], [], {}
         self.closing = threading.Event()
         self.play()
 
@@ -65,7 +67,10 @@ class Loopback(ThreadingHTTPServer):
         turn = turn(request) if callable(turn) else turn
         if isinstance(turn, Raw):
             self.wire.note(turn.body)
-        return Raw(200, self.wire.answer(turn, len(self.requests))) if isinstance(turn, Turn) else turn
+        return self.deliver(turn, request) if isinstance(turn, Turn) else turn
+
+    def deliver(self, turn, request):
+        return Raw(200, self.wire.answer(turn, len(self.requests)))
 
     def handle_error(self, request, client_address):
         self.refusals.append(traceback.format_exc())
@@ -85,13 +90,19 @@ class Handler(BaseHTTPRequestHandler):
             raise ConnectionError("the client was killed")
         headers = {name.lower(): value for name, value in self.headers.items()}
         response = self.server.respond(Request(self.path, headers, json.loads(data), size, self.server.wire))
+        self.send(response)
+
+    def do_GET(self):
+        self.send(self.server.pages.get(self.path, error(404)))
+
+    def send(self, response):
         if response is HANG:
             self.server.closing.wait(60)
         if response in (HANG, DROP):
             self.close_connection = True
             return
         body = response.encoded()
-        self.send_response(response.status)
+        self.send_response_only(response.status)
         for name, value in {
             "Content-Type": "application/json",
             "Content-Length": len(body),

@@ -40,6 +40,8 @@ class Outcome:
 
 
 class Corral:
+    patience = 120
+
     def __init__(self, base, service):
         self.base, self.service = base, service
         self.workspace, self.home, self.state = base / "calculator", base / "home", base / "state"
@@ -74,7 +76,7 @@ class Corral:
 
     def finish(self, process, stdin=b""):
         try:
-            out, err = process.communicate(stdin, timeout=120)
+            out, err = process.communicate(stdin, timeout=self.patience)
         finally:
             process.kill()
         outcome = Outcome(process.returncode, out.decode(errors="surrogateescape"), err.decode())

@@ -1,0 +1,49 @@
+"""Each feature, as a case to time in any workspace."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from benchmarks.rig import CORRAL, Case, Rig, Service
+from tests.support.script import call, say, shell, together, write
+
+PATTERN = r"def \w+_cache\("
+CHAT = "from agent import AIAgent; agent = AIAgent()\nfor _ in range({}): agent.chat('hello')"
+
+
+def succeeded(service: Service) -> bool:
+    return not any(result.startswith(("error", "Timed", "Exit code 1")) for result in service.results)
+
+
+def cases(rig: Rig, folder: Path, local: Service) -> dict[str, Case]:
+    def corral(*flags: str, turns=(), **more) -> Case:
+        return Case([CORRAL, "-C", ".", *flags], folder, turns, verify=succeeded, **more)
+
+    def forget() -> None:
+        shutil.rmtree(rig.home / ".local/state/corral", ignore_errors=True)
+
+    change = [together(write("scratch.txt", "one\n"), shell("echo two >> scratch.txt")), say()]
+    return {
+        "one request": corral("go", turns=[say()]),
+        "`--json`": corral("--json", "go", turns=[say()]),
+        "`--verbose`": corral("-v", "go", turns=[say()]),
+        "`--resume`": corral("--resume", "last", turns=[say()]),
+        "`--base-url`": corral("--base-url", f"{local.url}/v1", "-m", "local", "go", turns=[say()], service=local),
+        "`run_task`": Case([sys.executable, "-c", "import agent; agent.run_task('go', '.')"], folder, [say()]),
+        "a search": corral("go", turns=[call("search_files", pattern=PATTERN), say()]),
+        "a command, first snapshot": corral("go", turns=[shell("echo"), say()], prepare=forget),
+        "two commands": corral("go", turns=[shell("echo 1"), shell("echo 2"), say()]),
+        "`--check`": corral("--check", "true", "go", turns=[say()]),
+        "`--dry-run`": corral("--dry-run", "go", turns=change),
+        "a write and a command": corral("go", turns=change),
+        "`--diff`": corral("--diff"),
+        "`--undo`": corral("--undo"),
+        "a command that prints 1 GB": corral("go", turns=[shell("yes | head -c 1000000000"), say()]),
+        "du": Case(["du", "-s"], folder),
+        # ripgrep exits with 1 where it finds nothing, as in the calculator.
+        "ripgrep": Case(["rg", "-n", "--hidden", "-e", PATTERN, "-e", "^class Calculator", "."], folder),
+    }
+
+
+def conversation(rig: Rig, messages: int) -> Case:
+    return Case([sys.executable, "-c", CHAT.format(messages)], rig.scratch, [say()] * messages)

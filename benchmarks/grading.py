@@ -1,0 +1,32 @@
+"""One HumanEvalFix task: its workspace, and a grade that takes nothing on the agent's word."""
+
+import secrets
+import tempfile
+from pathlib import Path
+
+from workspace.opening import hold, open_workspace
+from workspace.sandbox.policy import Permissions
+
+PROMPT = "Fix the bug in {entry_point} in solution.py, so that tests.py passes."
+CHECK = "python3 tests.py"
+# Several of the bugs are endless loops.
+PREAMBLE = "import faulthandler\n\nfaulthandler.dump_traceback_later(5, exit=True)\nfrom solution import *\n"
+
+
+def lay_out(task: dict[str, str], folder: Path) -> None:
+    (folder / "solution.py").write_text(task["prompt"] + task["buggy_solution"], encoding="utf-8")
+    (folder / "tests.py").write_text(f"{PREAMBLE}{task['test']}\n", encoding="utf-8")
+
+
+def grade(task: dict[str, str], solution: Path) -> bool:
+    """Run clean tests on the solution alone, in the sandbox. They must reach their end, not just exit with 0."""
+    if solution.is_symlink() or not solution.is_file():
+        return False
+    word = secrets.token_hex()
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary).resolve()
+        lay_out(task | {"test": f"{task['test']}\nprint({word!r})"}, folder)
+        (folder / "solution.py").write_bytes(solution.read_bytes())
+        with hold(folder) as state:
+            finished = open_workspace(state, Permissions(read_only=True)).shell.run(CHECK, timeout=60)
+    return finished.exit_code == 0 and finished.output.rstrip().endswith(word)

@@ -1,0 +1,104 @@
+"""What every timing shares: one loopback Gemini, a scratch home, and a way to measure a process."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tests.support import wire
+from tests.support.loopback import Loopback
+from tests.support.script import Raw
+
+CORRAL = str(Path(sys.executable).with_name("corral"))
+MODEL = "gemini-3.8-flash"
+
+
+class Lenient(wire.Gemini):
+    def check(self, path, headers, body):
+        """Peers spell their requests in their own ways."""
+
+
+class Service(Loopback):
+    def deliver(self, turn, request):
+        answer = super().deliver(turn, request)
+        if "streamGenerateContent" not in request.path:
+            return answer
+        return Raw(200, f"data: {json.dumps(answer.body)}\r\n\r\n".encode(), {"Content-Type": "text/event-stream"})
+
+
+@dataclass
+class Case:
+    command: Sequence[str]
+    cwd: Path
+    turns: Sequence[object] = ()
+    service: Service | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    prepare: Callable[[], object] = lambda: None
+    verify: Callable[[Service], bool] = lambda service: True
+
+
+@dataclass(frozen=True)
+class Figures:
+    wall: float
+    cpu: float
+    megabytes: float
+    requests: float
+    kilobytes_sent: float
+    last_turn: float
+    """The seconds between the last two requests: the last turn's calls, with all that surrounds them."""
+
+
+class Rig:
+    def __init__(self, scratch: Path, service: Service, rounds: int) -> None:
+        self.scratch, self.service, self.rounds = scratch, service, rounds
+        self.home = scratch / "home"
+        self.home.mkdir(exist_ok=True)
+        self.env = {
+            "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]]),
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "GEMINI_API_KEY": "a-dummy-key",
+            "GOOGLE_GEMINI_BASE_URL": service.url,
+        }
+
+    def compare(self, cases: dict[str, Case]) -> dict[str, Figures]:
+        """Medians of interleaved rounds, after one round that warms the caches."""
+        rounds = [{name: self.measure(case) for name, case in cases.items()} for _ in range(self.rounds + 1)][1:]
+        return {
+            name: Figures(*map(statistics.median, zip(*(vars(each[name]).values() for each in rounds), strict=True)))
+            for name in cases
+        }
+
+    def measure(self, case: Case) -> Figures:
+        case.prepare()
+        service, peak, log = case.service or self.service, self.scratch / "peak", self.scratch / "log"
+        service.play(*case.turns)
+        # GNU time stands between, because a process inherits the peak memory of the one that starts it.
+        command = ["/usr/bin/time", "-f", "%M", "-o", peak, *case.command]
+        with log.open("wb") as output:
+            started = time.perf_counter()
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            process = subprocess.Popen(command, cwd=case.cwd, env=self.env | case.env, **streams)
+            _, process.returncode, used = os.wait4(process.pid, 0)
+            wall = time.perf_counter() - started
+        requests = service.requests
+        if process.returncode or len(requests) != len(case.turns) or not case.verify(service):
+            raise SystemExit(f"{case.command} went wrong, in {len(requests)} requests:\n{log.read_text()[-3000:]}")
+        return Figures(
+            wall,
+            used.ru_utime + used.ru_stime,
+            int(peak.read_text()) / 1024,
+            len(requests),
+            sum(request.size for request in requests) / 1000,
+            requests[-1].arrived - requests[-2].arrived if requests[1:] else 0,
+        )
+
+
+def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    print(f"\n### {title}\n", *lines, sep="\n", flush=True)

@@ -1,0 +1,35 @@
+"""The workspaces that Corral is timed on."""
+
+import io
+import re
+import shutil
+import tarfile
+from pathlib import Path
+
+import httpx2
+
+DJANGO = "5.2.20"
+COPIES = 10
+
+
+def source_distribution(name: str, version: str, folder: Path) -> Path:
+    """Fetch and unpack a package's source from PyPI, unless it is there already."""
+    target = folder / f"{name}-{version}"
+    if not target.exists():
+        with httpx2.Client(follow_redirects=True, timeout=120) as client:
+            index = client.get(f"https://pypi.org/simple/{name}/")
+            (link,) = re.findall(rf'href="([^"]*/{name}-{re.escape(version)}\.tar\.gz)[#"]', index.text)
+            with tarfile.open(fileobj=io.BytesIO(client.get(index.url.join(link)).content)) as archive:
+                archive.extractall(folder, filter="data")
+    return target
+
+
+def real_and_large(folder: Path) -> tuple[Path, Path]:
+    """Django's source, about 7,000 files, and ten copies of it in which no two files are equal."""
+    real, large = source_distribution("django", DJANGO, folder), folder / "large"
+    for number in range(COPIES):
+        if not (copy := large / f"part{number}").exists():
+            shutil.copytree(real, copy)
+            for path in filter(Path.is_file, copy.rglob("*")):
+                path.write_bytes(path.read_bytes() + b"\n# %d\n" % number)
+    return real, large
