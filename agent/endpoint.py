@@ -70,13 +70,24 @@ class Endpoint:
                 from agent.chat_completions import ChatCompletions
 
                 return ChatCompletions(self)
-            from agent.gemini import Gemini
-
-            return Gemini(self)
+            return self._gemini()
         except (ImportError, OSError, ValueError) as error:
             raise ConfigurationError(
                 f"Cannot set up the connection: {error}. Check the proxy variables and SSL_CERT_FILE."
             ) from error
+
+    def _gemini(self) -> Model:
+        """Left to itself the SDK loads the certificates twice. Here they load once, while it is imported."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        import httpcore2  # noqa: F401  # Needed in the thread, and slower to import there.
+        import httpx2
+
+        with ThreadPoolExecutor(1) as pool:
+            tls = pool.submit(httpx2.create_ssl_context)
+            from agent.gemini import Gemini
+
+            return Gemini(self, tls.result())
 
 
 def find_endpoint(

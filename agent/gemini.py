@@ -1,5 +1,6 @@
 """Gemini, through google-genai. The rules it keeps are listed in docs/models.md."""
 
+import ssl
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -27,9 +28,8 @@ FLAWS = {
 
 
 class Gemini:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, tls: ssl.SSLContext) -> None:
         self._endpoint = endpoint
-        tls = httpx2.create_ssl_context()  # Left to itself, the SDK loads the certificates twice.
         options = types.HttpOptions(
             api_version="v1beta",
             timeout=REQUEST_TIMEOUT * 1000,

@@ -79,9 +79,13 @@ def cases(rig: Rig, fix: bool) -> dict[str, Case]:
     providers = {"providers": {"google": {"baseUrl": f"{url}/v1beta"}}}
     make_files(rig.home, {".gemini/settings.json": json.dumps(quiet), ".pi/agent/models.json": json.dumps(providers)})
     env = {
-        "GEMINI_CLI_TRUST_WORKSPACE": "true", "PI_OFFLINE": "1", "PI_TELEMETRY": "0",
-        "GEMINI_API_BASE": f"{url}/v1beta", "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-        "MSWEA_CONFIGURED": "true", "MSWEA_COST_TRACKING": "ignore_errors",
+        "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        "PI_OFFLINE": "1",
+        "PI_TELEMETRY": "0",
+        "GEMINI_API_BASE": f"{url}/v1beta",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "MSWEA_CONFIGURED": "true",
+        "MSWEA_COST_TRACKING": "ignore_errors",
     }
     aider = (
         "--yes-always --no-check-update --no-analytics --no-show-model-warnings --no-show-release-notes "

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from config import MAX_CHARACTERS, SEARCH_SECONDS
 from workspace.errors import Refusal
 from workspace.guarded import Workspace
-from workspace.listing import project_names
+from workspace.listing import project_files
 from workspace.paths import in_git, matcher, resolve
 from workspace.text import read_blocks
 
@@ -61,7 +61,7 @@ def _names(workspace: Workspace, directory: str, glob: str | None) -> list[str]:
     if resolve(workspace.root, directory).is_file():
         return [workspace.name(workspace.file(directory))]
     folder = workspace.folder(directory)
-    names = project_names(workspace.root, folder)
+    names = project_files(workspace.root, folder)
     if not glob:
         return names
     matches, prefix = matcher([glob]), f"{workspace.name(folder)}/"

@@ -12,9 +12,8 @@ from task.suites import guess_commands
 from workspace.errors import Refusal
 from workspace.excerpt import HeadAndTail, clip, fit
 from workspace.guarded import Workspace
-from workspace.listing import project_names
+from workspace.listing import project_files
 from workspace.page import Page, read_page
-from workspace.paths import parents
 
 LIMIT = 46_000
 """Bytes. With the headings and the note on what was left out, the whole stays under 48,000."""
@@ -31,7 +30,7 @@ NOT_CODE = re.compile(r"\.(csv|tsv|jsonl?|log|md|rst|svg|txt|xml|ipynb)$")
 class Briefing:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._names = project_names(workspace.root, workspace.root)
+        self._names = project_files(workspace.root, workspace.root)
         self._listed = set(self._names)
 
     def write(self, prompt: str, notes: Sequence[str]) -> str:
@@ -54,9 +53,7 @@ class Briefing:
 
     def _map(self) -> str:
         """The shallowest files first, because they say the most about a project."""
-        folders = {name.rpartition("/")[0] for name in self._names}
-        folders |= {parent for folder in folders for parent in parents(folder)}
-        files = sorted((name for name in self._names if name not in folders), key=lambda name: name.count("/"))
+        files = sorted(self._names, key=lambda name: name.count("/"))
         lines = fit(map(self._map_line, files), MAP_LIMIT)
         rest = Counter("/".join(name.split("/")[:-1][:2]) or "." for name in files[len(lines) :])
         counts = fit((f"{folder}/ {count}" for folder, count in rest.most_common()), 1000)

@@ -9,7 +9,7 @@ from pathlib import Path
 from workspace.atomic import umask, write_atomically
 from workspace.errors import Refusal
 from workspace.journal.runs import Journal
-from workspace.listing import project_names
+from workspace.listing import project_files
 from workspace.paths import in_git, matcher, near_names, parents, resolve
 from workspace.sandbox.sandbox import Sandbox
 from workspace.secrets import Secrets
@@ -92,7 +92,8 @@ class Workspace:
     def _existing(self, given: str) -> Path:
         path = resolve(self.root, given)
         if not os.path.exists(path):
-            near = near_names(given, project_names(self.root, self.root))
+            files = project_files(self.root, self.root)
+            near = near_names(given, sorted({*files, *(folder for name in files for folder in parents(name))}))
             advice = f"Did you mean: {', '.join(near)}?" if near else "No name is close to it."
             raise Refusal(f"{given!r} does not exist. {advice}")
         return path

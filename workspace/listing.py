@@ -12,11 +12,13 @@ MOST_ENTRIES = 200_000
 NEVER_LISTED = (".git", "node_modules/", ".venv/", "__pycache__/")
 
 
-def project_names(root: Path, folder: Path) -> list[str]:
-    """The names under `folder`, its folders among them, relative to `root` and sorted."""
+def project_files(root: Path, folder: Path) -> list[str]:
+    """The files under `folder`, empty folders among them, relative to `root` and sorted."""
     start = len(os.path.join(root, ""))
     paths = itertools.islice(_walk(root, folder), 1, MOST_ENTRIES + 1)
-    return sorted(str(path)[start:].replace(os.sep, "/") for path in paths)
+    names = [str(path)[start:].replace(os.sep, "/") for path in paths]
+    folders = {name.rpartition("/")[0] for name in names}
+    return sorted(name for name in names if name not in folders)
 
 
 def _walk(root: Path, folder: Path) -> Iterator[Path]:
@@ -25,6 +27,7 @@ def _walk(root: Path, folder: Path) -> Iterator[Path]:
     walker = rignore.walk(
         folder,
         ignore_hidden=False,
+        read_ignore_files=False,
         require_git=in_repository,
         read_parents_ignores=in_repository or folder != root,
         overrides=[f"!{pattern}" for pattern in (*NEVER_LISTED, *environments)],

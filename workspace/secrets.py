@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 from workspace.errors import Refusal
 from workspace.listing import MOST_ENTRIES
 from workspace.text import read_blocks
-from workspace.tree import is_installed, walk
+from workspace.tree import walk
 
 SETTINGS = re.compile(
     r"\.env([._~-].*)?|.*\.env|\.envrc|\.(net|npm|pypi)rc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
@@ -60,16 +60,17 @@ class Secrets:
         if self.named(name):
             return True
         try:
-            return bool(self._inodes) and os.lstat(os.path.join(self._root, name)).st_ino in self._inodes
+            status = os.lstat(os.path.join(self._root, name))
         except OSError:
             return False
+        return status.st_ino in (self._inodes if status.st_nlink > 1 else self._linked_inodes)
 
     def hides(self, name: str) -> bool:
         return name not in self.opened and self.covers(name)
 
     def among(self, files: Mapping[str, tuple[int, ...]]) -> list[str]:
         """The secrets in a fresh scan, whose values start with the mode and the inode."""
-        self._inodes = self._inodes_of(files)
+        self._inodes = self._linked_inodes = self._inodes_of(files)
         if not self._inodes:
             return []
         found = [name for name, stamp in files.items() if stamp[1] in self._inodes and stat.S_ISREG(stamp[0])]
@@ -86,8 +87,16 @@ class Secrets:
 
     @cached_property
     def _inodes(self) -> set[int]:
-        found = walk(self._root, lambda name, entry: entry.name != ".git" and not is_installed(entry.path))
-        return self._inodes_of(name for name, _ in itertools.islice(found, MOST_ENTRIES))
+        return self._inodes_of(name for name, _ in self._entries())
+
+    @cached_property
+    def _linked_inodes(self) -> set[int]:
+        """Much quicker to find, and enough for a file with no second hard link."""
+        return self._inodes_of(name for name, entry in self._entries() if entry.is_symlink())
+
+    def _entries(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
+        found = walk(self._root, lambda name, entry: entry.name not in (".git", ".venv", "node_modules"))
+        return itertools.islice(found, MOST_ENTRIES)
 
     def _inodes_of(self, names: Iterable[str]) -> set[int]:
         inodes = set()

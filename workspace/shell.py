@@ -3,7 +3,8 @@
 import os
 import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,27 +35,33 @@ class Shell:
             self._own_environment = [prefix.relative_to(self._root).as_posix()]
 
     def run(self, command: str | Sequence[str], timeout: float) -> Finished:
-        if self._sandbox.permissions.read_only and self._sandbox.level is not Level.OFF:
-            with Access() as access:
-                found = scan(self._root, access, lambda name, path, mode: is_installed(path))
-                secrets = self._secrets.among(found.stamps)
-            return self._run(command, timeout, self._fences(found, secrets))
-
-        self.settle()
-        terms, held = self._terms()
-        log = self._journal.log
-        with self._watcher.watching(terms, log, held) as (watch, found):
-            fences = self._fences(found, list(watch.secrets))
-            finished = self._run(command, timeout, fences, self._watcher.marker)
-            known = len(log.changes)
+        log, known = self._journal.log, len(self._journal.log.changes)
+        # The launcher starts first, to be ready in time, and is closed first, so that the books close on a still tree.
+        with self._sandbox.launcher() as launcher, self._guarding() as (fences, pulse), closing(launcher):
+            finished = self._sandbox.run(launcher, command, timeout, fences, pulse)
         for change in log.changes[known:]:
             if change.before and change.after and change.after.is_file:
                 outdate_bytecode(self._root / change.path)
-        return replace(finished, put_back=self._watcher.put_back)
+        output = self._secrets.scrub(finished.output, fences.secrets)
+        return replace(finished, output=output, put_back=self._watcher.put_back)
 
     def settle(self) -> None:
         """Finish the books of a command, if an interruption cut that short."""
         self._watcher.recover(self._journal.log)
+
+    @contextmanager
+    def _guarding(self) -> Iterator[tuple[Fences, Path | None]]:
+        """What the command must keep off, and the file on which its launcher notes that it is alive."""
+        if self._sandbox.permissions.read_only:
+            with Access() as access:
+                found = scan(self._root, access, lambda name, path, mode: is_installed(path))
+                secrets = self._secrets.among(found.stamps)
+            yield self._fences(found, secrets), None
+            return
+        self.settle()
+        terms, held = self._terms()
+        with self._watcher.watching(terms, self._journal.log, held) as (watch, found):
+            yield self._fences(found, list(watch.secrets)), self._watcher.marker
 
     def _terms(self) -> tuple[Terms, set[str]]:
         level = self._sandbox.level
@@ -78,7 +85,3 @@ class Shell:
         names = set(filter(matcher(self._protected), found.stamps)) - {"."}
         topmost = sorted(name for name in names if os.path.dirname(name) not in names)
         return [name for name in topmost if not stat.S_ISLNK(found.stamps[name][0])][:MOST_MOUNTED]
-
-    def _run(self, command: str | Sequence[str], timeout: float, fences: Fences, pulse: Path | None = None) -> Finished:
-        finished = self._sandbox.run(command, timeout, fences, pulse)
-        return replace(finished, output=self._secrets.scrub(finished.output, fences.secrets))

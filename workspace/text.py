@@ -13,7 +13,10 @@ from workspace.errors import Refusal
 
 LARGEST_EDITABLE = 20_000_000
 BLOCK = 1 << 20
+PAGE = 4096
+SAMPLE = 8000
 BOM = "\ufeff"
+UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 NEWLINE = re.compile(r"\r\n|\r|\n")
 STRAY_BYTE = re.compile("[\udc80-\udcff]")
 NOT_UTF8 = "The file is not UTF-8, and \ufffd stands for each byte that could not be read"
@@ -25,37 +28,39 @@ def read_bytes(path: str | Path) -> Iterator[bytes]:
     """The blocks of a regular file. Never follows a link, and never waits on a pipe."""
     descriptor = os.open(path, OPEN_FLAGS)
     try:
-        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
             raise Refusal("It is a pipe, a socket or a device, not a regular file.")
-        while block := os.read(descriptor, BLOCK):
+        size = min(status.st_size + PAGE, BLOCK)  # Asking for a whole block makes a small file dear.
+        while block := os.read(descriptor, size):
             yield block
     finally:
         os.close(descriptor)
 
 
 def _codec(start: bytes) -> tuple[str, str]:
-    """The encoding that a file declares by its byte order mark, and the error handler that loses nothing."""
-    if encoding := {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(start[:2]):
-        return encoding, "surrogatepass"
-    return "utf-8", "surrogateescape"
-
-
-def _check_text(start: str) -> None:
-    if "\0" in start[:8000]:
-        raise Refusal("It is a binary file (or UTF-32, or UTF-16 with no byte order mark), not text.")
+    """The encoding that a file's byte order mark declares, and the error handler that loses nothing."""
+    if encoding := UTF16.get(start[:2]):
+        if "\0" not in start[:SAMPLE].decode(encoding, "replace"):
+            return encoding, "surrogatepass"
+    elif start.find(b"\0", 0, SAMPLE) < 0:
+        return "utf-8", "surrogateescape"
+    raise Refusal("It is a binary file (or UTF-32, or UTF-16 with no byte order mark), not text.")
 
 
 def read_blocks(path: str | Path) -> Iterator[str]:
     """A file of any size as the model sees it: no byte order mark, and every line ending in \\n."""
     blocks = read_bytes(path)
     first = next(blocks, b"")
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_codec(first)[0])("replace"), True)
-    text = decoder.decode(first).removeprefix(BOM)
-    _check_text(text)
-    for block in blocks:
-        yield text
-        text = decoder.decode(block)
-    yield text + decoder.decode(b"", final=True)
+    encoding, _ = _codec(first)
+    if (second := next(blocks, None)) is None:
+        text = first.decode(encoding, "replace").removeprefix(BOM)
+        yield NEWLINE.sub("\n", text) if "\r" in text else text
+        return
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+    yield decoder.decode(first + second).removeprefix(BOM)
+    yield from map(decoder.decode, blocks)
+    yield decoder.decode(b"", final=True)
 
 
 @dataclass(frozen=True)
@@ -72,7 +77,6 @@ class TextFile:
         data = b"".join(read_bytes(path))
         codec = _codec(data)
         text = data.decode(*codec)
-        _check_text(text)
         return cls(text.removeprefix(BOM), BOM if text.startswith(BOM) else "", codec)
 
     @property

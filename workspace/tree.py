@@ -28,7 +28,7 @@ def is_installed(folder: str) -> bool:
     """Whether a package manager made this folder, and could make it again."""
     if folder.endswith(os.sep + "node_modules"):
         return True
-    return os.access(os.path.join(folder, "pyvenv.cfg"), os.F_OK) and any(
+    return os.access(f"{folder}{os.sep}pyvenv.cfg", os.F_OK) and any(
         os.path.isdir(os.path.join(folder, programs)) for programs in ("bin", "Scripts")
     )
 

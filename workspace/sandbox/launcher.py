@@ -1,7 +1,7 @@
 """The program that confines a command, runs it, and ends it when Corral goes away.
 
-It starts as `python -I -S` once for each command, so it imports little. Its plan arrives on stdin, which
-then stays open as a lifeline. It never confines itself: the command is a child, in its process group.
+It starts as `python -I -S` once for each command, so it imports little. Its plan arrives on stdin, a socket
+that then stays open as a lifeline. It never confines itself: the command is a child, in its process group.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import os
 import resource
 import select
 import signal
+import socket
 import sys
 import time
 
@@ -39,7 +40,10 @@ libc = ctypes.CDLL(None, use_errno=True)
 
 
 def main() -> None:
-    plan = marshal.load(sys.stdin.buffer)
+    lifeline = socket.socket(fileno=0)
+    rulesets = socket.recv_fds(lifeline, 1, 1)[1]
+    plan = marshal.load(sys.stdin.buffer) | {"rulesets": rulesets}
+    lifeline.detach()
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -106,7 +110,7 @@ def isolate(plan: Plan) -> int:
     if not plan["network"]:
         call(
             "ioctl",
-            call("socket", 2, 2, 0),
+            socket.socket().detach(),
             SET_INTERFACE_FLAGS,
             b"lo".ljust(16, b"\0") + b"\1".ljust(24, b"\0"),
         )
@@ -165,7 +169,7 @@ def execute(plan: Plan) -> int:
         lower(resource.RLIMIT_CORE, 0)
     if plan["seccomp"]:
         confine(plan)
-    os.closerange(3, max(plan["ruleset"] or 0, 64) + 1)
+    os.closerange(3, 64)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execve(plan["argv"][0], plan["argv"], plan["environment"])
@@ -179,8 +183,8 @@ def confine(plan: Plan) -> None:
     kept = sets[1] & FILE_CAPABILITIES if os.getuid() == 0 else 0
     call("capset", header, (ctypes.c_uint32 * 6)(kept, kept))
     call("prctl", SET_NO_NEW_PRIVILEGES, 1, 0, 0, 0)
-    if plan["ruleset"] is not None:
-        call("syscall", LANDLOCK_RESTRICT_SELF, plan["ruleset"], 0)
+    for ruleset in plan["rulesets"]:
+        call("syscall", LANDLOCK_RESTRICT_SELF, ruleset, 0)
     code = ctypes.create_string_buffer(plan["seccomp"])
     call(
         "prctl",

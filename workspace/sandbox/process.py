@@ -3,6 +3,7 @@
 import marshal
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ from typing import IO, Any
 from workspace.excerpt import HeadAndTail
 
 OUTPUT_LIMIT = 10_000
+STREAMS: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
 
 
 @dataclass(frozen=True)
@@ -38,53 +40,63 @@ class Finished:
         return "\n".join([ending, output, *(f"[sandbox] {note}" for note in notes)])
 
 
-def run_process(launcher: str, plan: dict[str, Any], timeout: float) -> Finished:
-    """Run the plan's command through the launcher, whose source is given, and end all that it started."""
-    output = HeadAndTail(OUTPUT_LIMIT)
-    process = _start(launcher, plan)
-    reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
-    waiter = threading.Thread(target=process.wait, daemon=True)  # Popen's own timeout polls, and wakes late.
-    try:
+class Launcher:
+    """Runs one command, and ends all that it started. Python starts up while the caller prepares the plan."""
+
+    def __init__(self, source: str) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lifeline, theirs = socket.socketpair()
+        with theirs:
+            if sys.platform != "win32":
+                self._process = subprocess.Popen(
+                    [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", source],
+                    stdin=theirs.fileno(),
+                    env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
+                    start_new_session=True,
+                    **STREAMS,
+                )
+
+    def run(self, plan: dict[str, Any], descriptors: Sequence[int], timeout: float) -> Finished:
+        process, output = self._hand_over(plan, descriptors), HeadAndTail(OUTPUT_LIMIT)
+        reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
+        waiter = threading.Thread(target=process.wait, daemon=True)  # Popen's own timeout polls, and wakes late.
         reader.start()
         waiter.start()
-        if process.stdin:
-            with suppress(BrokenPipeError), open(process.stdin.fileno(), "wb", closefd=False) as lifeline:
-                lifeline.write(marshal.dumps(plan))
         waiter.join(min(timeout, threading.TIMEOUT_MAX))
         code = process.returncode
-    finally:
-        _end(process)
-        if reader.is_alive():
-            reader.join(1)  # Unconfined, a process that left the group may hold the pipe open for ever.
-    return Finished(128 - code if code and code < 0 else code, output.text(), timeout)
+        self.close()
+        reader.join(1)  # Unconfined, a process that left the group may hold the pipe open for ever.
+        return Finished(128 - code if code and code < 0 else code, output.text(), timeout)
 
+    def close(self) -> None:
+        if process := self._process:
+            if sys.platform == "win32":
+                subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+            else:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        self._process = None
+        self._lifeline.close()
 
-def _start(launcher: str, plan: dict[str, Any]) -> subprocess.Popen[bytes]:
-    streams: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
-    if sys.platform == "win32":
-        options = {"cwd": plan["cwd"], "env": plan["environment"], "stdin": subprocess.DEVNULL}
-        return subprocess.Popen(plan["argv"][-1], shell=True, **options, **streams)
-    return subprocess.Popen(
-        [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", launcher],
-        stdin=subprocess.PIPE,
-        env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
-        start_new_session=True,
-        pass_fds=[] if plan["ruleset"] is None else [plan["ruleset"]],
-        **streams,
-    )
+    def _hand_over(self, plan: dict[str, Any], descriptors: Sequence[int]) -> subprocess.Popen[bytes]:
+        if self._process is None:  # Windows has no sandbox, so nothing stands between.
+            self._process = subprocess.Popen(
+                plan["argv"][-1],
+                shell=True,
+                cwd=plan["cwd"],
+                env=plan["environment"],
+                stdin=subprocess.DEVNULL,
+                **STREAMS,
+            )
+        else:
+            with suppress(ConnectionError):  # Then its output says why.
+                socket.send_fds(self._lifeline, [b"!"], descriptors)
+                self._lifeline.sendall(marshal.dumps(plan))
+        return self._process
 
 
 def _drain(pipe: IO[bytes], output: HeadAndTail) -> None:
     with pipe:
         while data := pipe.read(1 << 16):
             output.add(data)
-
-
-def _end(process: subprocess.Popen[bytes]) -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
-    else:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    if process.stdin:
-        process.stdin.close()

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +20,7 @@ from workspace.sandbox.git import readable_for_git, wrap_git
 from workspace.sandbox.hints import hints
 from workspace.sandbox.mounts import plan_mounts
 from workspace.sandbox.policy import Fences, Level, Permissions, Policy
-from workspace.sandbox.process import Finished, run_process
+from workspace.sandbox.process import Finished, Launcher
 from workspace.sandbox.toolchain import toolchain
 from workspace.scratch import Scratch
 
@@ -33,7 +33,7 @@ class Sandbox:
         self._root, self._scratch, self._original = root, scratch, original
         self.permissions = permissions
         # Read now, because the workspace may be Corral's own source.
-        self._launcher = Path(__file__).with_name("launcher.py").read_text(encoding="utf-8")
+        self._source = Path(__file__).with_name("launcher.py").read_text(encoding="utf-8")
         self._repository = find_repository(root)
 
     @cached_property
@@ -44,7 +44,8 @@ class Sandbox:
         reasons = []
         for level in LEVELS.get(sys.platform, []):
             try:
-                trial = self._launch(level, "exit 0", TRIAL_TIMEOUT, self._policy(Fences()), None)
+                with self.launcher() as launcher:
+                    trial = self._launch(launcher, level, "exit 0", TRIAL_TIMEOUT, self._policy(Fences()), None)
             except (ImportError, OSError, RuntimeError) as error:
                 reasons.append(f"{level}: {error}")
                 continue
@@ -57,17 +58,24 @@ class Sandbox:
             "The user can run commands unconfined with --no-sandbox."
         )
 
-    def run(self, command: str | Sequence[str], timeout: float, fences: Fences, pulse: Path | None) -> Finished:
+    def launcher(self) -> closing[Launcher]:
+        return closing(Launcher(self._source))
+
+    def run(
+        self, launcher: Launcher, command: str | Sequence[str], timeout: float, fences: Fences, pulse: Path | None
+    ) -> Finished:
         if not isinstance(command, str):
             command = subprocess.list2cmdline(command) if sys.platform == "win32" else shlex.join(command)
         if "\0" in command:
             raise Refusal("A command cannot hold a NUL character.")
         if self.level is Level.OFF:
-            return self._launch(self.level, command, timeout, Policy(str(self._root), (), (), network=True), pulse)
+            return self._launch(
+                launcher, self.level, command, timeout, Policy(str(self._root), (), (), network=True), pulse
+            )
         if self._repository:
             wrap_git(self._repository, fences.secrets, self._scratch.folder("bin"))
         policy = self._policy(fences)
-        finished = self._launch(self.level, command, timeout, policy, pulse)
+        finished = self._launch(launcher, self.level, command, timeout, policy, pulse)
         return replace(finished, hints=list(hints(command, finished, policy, self.level)))
 
     @cached_property
@@ -95,7 +103,9 @@ class Sandbox:
             network=self.permissions.network,
         )
 
-    def _launch(self, level: Level, command: str, timeout: float, policy: Policy, pulse: Path | None) -> Finished:
+    def _launch(
+        self, launcher: Launcher, level: Level, command: str, timeout: float, policy: Policy, pulse: Path | None
+    ) -> Finished:
         argv = ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command]
         plan: dict[str, Any] = {
             "argv": [seatbelt.PROGRAM, "-p", seatbelt.profile(policy), *argv] if level is Level.SEATBELT else argv,
@@ -104,30 +114,23 @@ class Sandbox:
             "network": policy.network,
             "limited": level is not Level.OFF,
             "pulse": pulse and str(pulse),
-            **dict.fromkeys(["mounts", "ruleset", "seccomp"]),
+            **dict.fromkeys(["mounts", "seccomp"]),
         }
-        with ExitStack() as descriptors:
-            if level in LEVELS["linux"]:
-                plan |= self._linux_plan(level is Level.FULL, policy, descriptors)
-            return run_process(self._launcher, plan, timeout)
-
-    def _linux_plan(self, full: bool, policy: Policy, descriptors: ExitStack) -> dict[str, Any]:
+        if level not in LEVELS["linux"]:
+            return launcher.run(plan, [], timeout)
         from workspace.sandbox import landlock, seccomp
 
-        rules = seccomp.program(
-            namespaces=full, abi=landlock.abi(), network=policy.network, read_only=self.permissions.read_only
+        full, read_only = level is Level.FULL, self.permissions.read_only
+        plan["seccomp"] = seccomp.program(
+            namespaces=full, abi=landlock.abi(), network=policy.network, read_only=read_only
         )
-        ruleset = landlock.scopes_only() if full else landlock.confining(policy)
-        plan: dict[str, Any] = {
-            "seccomp": rules,
-            "ruleset": ruleset and descriptors.enter_context(ruleset).fileno(),
-        }
         if full:
             blank = self._scratch.path / "blank"
             blank.touch(0o400)
             plan["mounts"], plan["links"] = plan_mounts(policy, str(blank))
             plan["root"] = str(self._scratch.folder("root"))
-        return plan
+        with (landlock.scopes_only() if full else landlock.confining(policy)) or nullcontext() as ruleset:
+            return launcher.run(plan, [ruleset.fileno()] if ruleset else [], timeout)
 
     def _environment(self, level: Level, policy: Policy) -> dict[str, str]:
         home = Path.home() if level is Level.OFF else self._scratch.folder("home")
