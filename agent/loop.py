@@ -109,12 +109,14 @@ class Loop:
     def _try_again(self, flaw: Flaw, reason: str) -> None:
         self._flaws += 1
         if self._flaws >= TRIES[flaw]:
-            raise ServiceError(f"The model's reply {flaw.value} ({reason}). Reword the task or change model.")
+            raise _unusable(flaw, reason)
         if flaw in notes.ADVICE or self._left == 1:
             self._say(notes.ADVICE.get(flaw, ""))
 
     def _take_account(self) -> None:
         reply = self._ask()
+        if reply.flaw is Flaw.BLOCKED:
+            raise _unusable(reply.flaw, reply.reason)
         self.answer = "" if reply.flaw else reply.message.content
         if self.answer:
             # Some servers let a model call even now. Such calls are neither run nor kept.
@@ -126,3 +128,7 @@ class Loop:
 
     def _with_countdown(self, text: str) -> str:
         return notes.joined(text, notes.countdown(self._left))
+
+
+def _unusable(flaw: Flaw, reason: str) -> ServiceError:
+    return ServiceError(f"The model's reply {flaw.value} ({reason}). Reword the task, or try another model.")

@@ -37,7 +37,7 @@ def hold(root: Path) -> Iterator[State]:
 def look_at(root: Path) -> State:
     """The records of a workspace, for reading. A run that is at work there is no obstacle."""
     state = State(root)
-    if state.folder.exists():
+    if state.command.exists():
         with suppress(Refusal), hold(root):
             pass
     return state
@@ -65,7 +65,8 @@ def open_workspace(
     if dry_run:
         copy = scratch.folder("copy") / root.name
         original = copy_workspace(root, copy, Secrets(root, opened))
-        root, state = copy, State(copy, scratch.folder("state"))
+        root, objects, state = copy, state.objects, State(copy, scratch.folder("state"))
+        state.objects = objects  # The same contents need not be stored again.
     journal = Journal(state, run_id or state.new_run())
     if not run_id:
         prune(state)

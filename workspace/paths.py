@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -26,9 +27,12 @@ def resolve(root: Path, given: str) -> Path:
 
 def _without_prefix(root: Path, path: Path) -> Path:
     """People write `calculator/tests.py` for `tests.py`."""
-    if path.parts[:1] == (root.name,) and not os.path.lexists(root / root.name):
-        return Path(*path.parts[1:])
-    return path
+    if path.parts[:1] != (root.name,) or os.path.lexists(root / path):
+        return path
+    shorter = Path(*path.parts[1:])
+    # A new file belongs in a package of that name if there is one, or if it is the start of one.
+    in_package = os.path.lexists(root / root.name) or path.parts[1:] == ("__init__.py",)
+    return shorter if os.path.lexists(root / shorter) or not in_package else path
 
 
 def within(path: str, folder: str) -> bool:
@@ -62,5 +66,5 @@ def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     from wcmatch import glob
 
     anchored = [g.removeprefix("./").strip("/") if "/" in g.rstrip("/") else f"**/{g.rstrip('/')}" for g in globs]
-    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | (glob.IGNORECASE if sys.platform == "darwin" else 0)
     return glob.compile([*anchored, *(f"{g}/**" for g in anchored)], flags=flags).match

@@ -45,6 +45,7 @@ class State:
         self.home = home or state_home()
         self.folder = self.home / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self.objects = self.folder / "objects"
+        self.command = self.folder / "command.jsonl"
         self.snapshot = self.folder / "snapshot.jsonl"
 
     @contextmanager

@@ -309,6 +309,15 @@ def test_a_tree_too_large_to_hold_is_refused_before_anything_is_read(tools, monk
     assert (tools.root / "a.txt").exists() and not tools.workspace.journal.store.digests
 
 
+def test_runaway_nesting_does_not_stand_in_the_way_of_undo(tools):
+    tools.files({"a": "a"})
+    tools(shell(f"rm a; for i in $(seq 25); do mkdir {'d' * 200}; cd d*; done"))
+
+    assert "nested too deeply" in tools(shell("true"))
+    tools.workspace.journal.undo()
+    assert (tools.root / "a").read_text() == "a"
+
+
 def test_old_runs_are_pruned_with_what_only_they_needed(tools, monkeypatch):
     monkeypatch.setattr("workspace.journal.runs.RUNS_KEPT", 2)
     tools.files({"a": "0"})

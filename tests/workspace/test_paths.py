@@ -59,11 +59,15 @@ def test_a_path_that_is_accepted_is_inside_and_free_of_links(maze, given):
         assert not any(map(os.path.islink, (path, *path.parents)))
 
 
-def test_the_workspace_name_is_a_prefix_only_when_nothing_inside_has_it(maze):
+def test_the_workspace_name_is_a_prefix_when_only_that_reading_exists(maze):
     for spelling in ("calculator/pkg/x.py", "./calculator/in/x.py", "../calculator/pkg/x.py", f"{maze.root}/pkg/x.py"):
         assert resolve(maze.root, spelling) == maze.root / "pkg/x.py"
 
+    assert resolve(maze.root, "calculator/new.py") == maze.root / "new.py"
+    assert resolve(maze.root, "calculator/__init__.py") == maze.root / "calculator/__init__.py"
+
     (maze.root / "calculator").mkdir()
+    assert resolve(maze.root, "calculator/pkg/x.py") == maze.root / "pkg/x.py"
     assert resolve(maze.root, "calculator/x.py") == maze.root / "calculator/x.py"
 
 

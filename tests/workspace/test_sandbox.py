@@ -165,11 +165,12 @@ def test_a_file_cannot_grow_without_end(confined):
 def test_processes_cannot_multiply_without_end(confined):
     swarm = python(
         "import os, time\n"
-        "for _ in range(2500): os.posix_spawn('/bin/sleep', ['sleep', '20'], {})\n"
+        "for _ in range(2000): os.posix_spawn('/bin/sleep', ['sleep', '20'], {})\n"
         "time.sleep(1); print('all', 'started')"
     )
 
     assert "all started" not in confined.results(swarm)[0]
+    assert "all started" in confined.results(swarm, flags=OFF)[0]
 
 
 def test_read_only_changes_nothing_through_commands_either(confined):

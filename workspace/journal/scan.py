@@ -40,18 +40,19 @@ def scan(root: Path, access: Access, leave_out: Callable[[str, str, int], bool],
             continue
         mode = status.st_mode
         if stat.S_ISDIR(mode):
-            if len(entry.path) > LONGEST_PATH:
-                raise Refusal(f"Folders are nested too deeply to look at, under {name[:100]}.")
             if mode & LISTABLE != LISTABLE:
                 access.grant(entry.path, LISTABLE)
             if leave_out(name, entry.path, mode):
                 found.unheld.append(name)
+            elif len(entry.path) > LONGEST_PATH:
+                raise Refusal(f"No command can run: folders are nested too deeply to look at, under {name[:100]}.")
             else:
                 stamps[name] = (mode, 0, 0, 0, 0)
         elif status.st_size > LARGEST_HELD and leave_out(name, entry.path, mode):
             found.unheld.append(name)
         else:
-            stamps[name] = (mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            inode = status.st_ino or entry.inode()  # Windows gives none with a folder's listing.
+            stamps[name] = (mode, inode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
             files += 1
             size += status.st_size
             if limited and (files > MOST_FILES or size > MOST_BYTES):

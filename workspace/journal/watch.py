@@ -12,7 +12,7 @@ from workspace.atomic import draft_of, write_atomically
 from workspace.errors import StateError
 from workspace.journal.log import Change, Log
 from workspace.journal.restore import restore
-from workspace.journal.scan import LARGEST_HELD, Scan, scan
+from workspace.journal.scan import LARGEST_HELD, LONGEST_PATH, Scan, scan
 from workspace.journal.snapshot import Snapshot
 from workspace.journal.store import Store, is_folder, measure
 from workspace.paths import in_git, matcher, parents
@@ -47,7 +47,7 @@ class Watcher:
     def __init__(self, state: State, store: Store, secrets: Secrets, scratch: Scratch) -> None:
         self._state, self._store, self._secrets, self._scratch = state, store, secrets, scratch
         self._root = state.root
-        self.marker = state.folder / "command.jsonl"
+        self.marker = state.command
         """Holds the watch. The launcher keeps its mtime at the last moment that the command was alive."""
         self.put_back: list[str] = []
         """The paths that the latest command had no right to change."""
@@ -136,7 +136,7 @@ class Watcher:
             return measure(path) if os.access(path, os.R_OK) else ""
 
         with Access() as access:
-            found = scan(self._root, access, lambda name, path, mode: name in unheld)
+            found = scan(self._root, access, lambda name, path, mode: name in unheld or len(path) > LONGEST_PATH)
             return found, self._snapshot.compare(found, access, keep)
 
     def _forbidden(self, watch: Watch, found: Scan, changes: list[Change], ended: int | None) -> list[Change]:
