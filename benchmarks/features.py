@@ -12,7 +12,8 @@ CHAT = "from agent import AIAgent; agent = AIAgent()\nfor _ in range({}): agent.
 
 
 def succeeded(service: Service) -> bool:
-    return not any(result.startswith(("error", "Timed", "Exit code 1")) for result in service.results)
+    results = service.results if service.requests else []
+    return not any(result.startswith(("error", "Timed", "Exit code 1")) for result in results)
 
 
 def cases(rig: Rig, folder: Path, local: Service) -> dict[str, Case]:

@@ -76,6 +76,7 @@ class Rig:
 
     def measure(self, case: Case) -> Figures:
         case.prepare()
+        os.sync()  # What one case wrote must not slow the next.
         service, peak, log = case.service or self.service, self.scratch / "peak", self.scratch / "log"
         service.play(*case.turns)
         # GNU time stands between, because a process inherits the peak memory of the one that starts it.

@@ -14,11 +14,11 @@ COPIES = 10
 
 def source_distribution(name: str, version: str, folder: Path) -> Path:
     """Fetch and unpack a package's source from PyPI, unless it is there already."""
-    target = folder / f"{name}-{version}"
+    target = folder / f"{name.replace('-', '_')}-{version}"
     if not target.exists():
         with httpx2.Client(follow_redirects=True, timeout=120) as client:
             index = client.get(f"https://pypi.org/simple/{name}/")
-            (link,) = re.findall(rf'href="([^"]*/{name}-{re.escape(version)}\.tar\.gz)[#"]', index.text)
+            (link,) = re.findall(rf'href="([^"]*/{re.escape(target.name)}\.tar\.gz)[#"]', index.text)
             with tarfile.open(fileobj=io.BytesIO(client.get(index.url.join(link)).content)) as archive:
                 archive.extractall(folder, filter="data")
     return target
