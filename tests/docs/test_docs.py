@@ -1,0 +1,130 @@
+"""The docs are true: their examples run, and their tables match the program."""
+
+import dataclasses
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+import config
+from agent.endpoint import DEFAULT_MODEL
+from agent.events import Event
+from agent.loop import MAX_ITERATIONS
+from call_function import TOOLS
+from tests.support.program import BUG, ROOT, commit_all, make_files, picture
+from tests.support.script import call, edit, say, write
+
+MEND = edit("pkg/calculator.py", BUG[1], BUG[0])
+
+
+def page(name):
+    return (ROOT / "docs" / f"{name}.md").read_text()
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.S)
+
+
+def rows(name, heading):
+    section = page(name).split(f"## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(r"^\| (`.*?) \|(.*)\|$", section, re.M)
+
+
+def test_the_command_reference_matches_help(corral):
+    helped = corral("--help").out
+    documented = " ".join(flag for flag, _ in rows("command", "Flags")).replace("`", "")
+    long_flags = r"--[a-z-]+(?: \[?[A-Z]+\]?(?=[ ,\n]|$))?"
+    listed = "\n".join(line.strip().split("  ")[0] for line in helped.splitlines() if line.startswith("  -"))
+
+    assert set(re.findall(long_flags, documented)) == set(re.findall(long_flags, listed))
+    for default in (MAX_ITERATIONS, config.SCRIPT_TIMEOUT, DEFAULT_MODEL, f"./{config.DEFAULT_WORKSPACE}"):
+        assert f"{default})" in " ".join(helped.split()) and f"Default: {default}." in page("command")
+
+
+def test_every_tool_and_event_is_documented(corral):
+    import task.history  # noqa: F401  # Its events are defined on import.
+
+    result = corral("--json").result
+    events = {kind.type: [field.name for field in dataclasses.fields(kind)] for kind in Event.__subclasses__()}
+    documented = {kind.strip("`"): re.findall(r"`(\w+)`", keys) for kind, keys in rows("scripting", "Events")[1:]}
+
+    assert documented == events | {"patch": ["patch"], "result": list(result)[1:]}
+    assert [name.strip("`") for name, _ in rows("command", "What the model gets")] == [tool.__name__ for tool in TOOLS]
+
+
+@pytest.mark.parametrize(
+    "path", [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))], ids=lambda path: path.name
+)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
+        headings = re.findall(r"^#+ (.*)", (path.parent / target if target else path).read_text(), re.M)
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_library_examples_run(corral):
+    calculate, reverse = call("calculator", expression="sqrt(144) + 10"), call("reverse_string", text="Hello")
+
+    def repeat(request):
+        return say(request.results[-1]["output"])
+
+    corral.with_calculator(buggy=True).service.play(calculate, repeat, reverse, repeat, say("Ada"), MEND, say())
+    program = "\n".join(blocks("library", "python"))
+
+    done = subprocess.run([sys.executable, "-c", program], env=corral.env, capture_output=True, text=True)
+
+    assert done.stdout.splitlines() == [
+        "22.0",
+        "olleH",
+        "Ada",
+        "Cannot read missing.json: No such file or directory.",
+        "done [{'path': 'pkg/calculator.py', 'change': 'modified'}]",
+    ], done.stderr
+
+
+def test_the_example_tool_works(tools):
+    from functools import partial
+
+    from agent import ToolRegistry
+
+    exec(blocks("architecture", "python")[0], defined := {})
+    tools.files({"a": "1\n2\n"})
+    (registry := ToolRegistry()).register_tool(partial(defined["count_lines"], tools.workspace))
+
+    assert registry.execute_tool("count_lines", {"file_path": "a"}) == "2"
+
+
+def recipe(corral, number):
+    script = blocks("scripting", "sh")[number]
+    return subprocess.run(["sh", "-c", script], env=corral.env, capture_output=True, text=True).stdout
+
+
+def test_recipe_fix_until_the_tests_pass(corral):
+    before = picture(corral.with_calculator(buggy=True).workspace)
+    corral.service.play(write("junk", ""), then=say())
+    assert recipe(corral, 0).endswith("taken back\n") and picture(corral.workspace) == before
+
+    corral.service.play(MEND, say())
+    assert recipe(corral, 0) == "Done.\nfixed\n"
+
+
+def test_recipe_review_a_diff(corral):
+    commit_all(corral.with_calculator().workspace)
+    before = picture(corral.with_calculator(buggy=True).workspace)
+    corral.service.play(MEND, say("The precedence is wrong."))
+
+    recipe(corral, 1)
+
+    assert '\n+PRECEDENCE = {"+": 1' in corral.service.requests[0].texts[0] and picture(corral.workspace) == before
+    assert (corral.base / "review.md").read_text() == "The precedence is wrong.\n"
+
+
+def test_recipe_many_directories(corral):
+    make_files(corral.base, {f"packages/{name}/a.py": "" for name in ("a", "b c", "d", "e", "f")})
+    corral.service.play(then=lambda request: say() if request.results else write("README.md", "Read me."))
+
+    results = [json.loads(line) for line in recipe(corral, 2).splitlines()]
+
+    assert [result["status"] for result in results] == ["done"] * 5
+    assert len(list(corral.base.glob("packages/*/README.md"))) == 5
