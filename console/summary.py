@@ -24,7 +24,8 @@ def describe_changes(changes: Sequence[FileChange], verb: str = "Changed") -> It
     added, removed = sum(change.added for change in changes), sum(change.removed for change in changes)
     yield f"{verb} {_counted(len(changes), 'file')}, +{added} -{removed}:"
     for change in changes[:MOST_LISTED]:
-        yield f"  {change.change:8} {_one_line(change.path)} +{change.added} -{change.removed}"
+        lines = f" +{change.added} -{change.removed}" if change.added or change.removed else ""
+        yield f"  {change.change:8} {_one_line(change.path)}{lines}"
     if changes[MOST_LISTED:]:
         yield f"  and {len(changes) - MOST_LISTED} more"
     if tests := [_one_line(change.path) for change in changes if is_test(change.path)]:

@@ -42,7 +42,10 @@ def search_files(workspace: Workspace, pattern: str, directory: str = ".", glob:
     if count > len(shown):
         notes.append(f"[The first {len(shown)} of {count:,} hits. Narrow the pattern, directory or glob.]")
     nothing = "No hits." if names or not glob else f"No file matches the glob {glob!r}."
-    return "\n".join(shown + notes) or f"{nothing} Ignored, binary and secret files are not searched."
+    return (
+        "\n".join(shown + notes)
+        or f"{nothing} Not searched: ignored, binary and secret files, and names that are not UTF-8."
+    )
 
 
 def _compile(pattern: str) -> "Pattern[str]":

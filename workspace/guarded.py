@@ -90,10 +90,13 @@ class Workspace:
         self.write(self.target(given), text.encode(errors="replace"))
 
     def _existing(self, given: str) -> Path:
-        path = resolve(self.root, given)
-        if not os.path.exists(path):
-            files = project_files(self.root, self.root)
-            near = near_names(given, sorted({*files, *(folder for name in files for folder in parents(name))}))
-            advice = f"Did you mean: {', '.join(near)}?" if near else "No name is close to it."
-            raise Refusal(f"{given!r} does not exist. {advice}")
-        return path
+        try:
+            path = resolve(self.root, given)
+            if os.path.exists(path):
+                return path
+            problem = f"{given!r} does not exist."
+        except Refusal as refusal:
+            problem = str(refusal)
+        files = project_files(self.root, self.root)
+        near = near_names(given, sorted({*files, *(folder for name in files for folder in parents(name))} - {given}))
+        raise Refusal(f"{problem} Did you mean: {', '.join(near)}?" if near else f"{problem} No name is close to it.")

@@ -36,5 +36,5 @@ def _walk(root: Path, folder: Path) -> Iterator[Path]:
         try:
             yield from walker
             return
-        except OSError:  # A folder that cannot be read. The walker goes on after it.
+        except (OSError, ValueError):  # A closed folder, or a name that is not UTF-8. The walker goes on after it.
             continue

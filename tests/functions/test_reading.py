@@ -78,7 +78,7 @@ def test_a_range_of_lines(tools):
 def test_a_mistaken_path_gets_what_the_next_call_needs(tools):
     tools.files({"pkg/render.py": "", "pkg/other.py": ""})
 
-    for wrong in ("render.py", "pkg/rendr.py", "pkg\\render.py", "Render.py"):
+    for wrong in ("render.py", "pkg/rendr.py", "pkg\\render.py", "Render.py", "/home/user/project/render.py"):
         assert "Did you mean: pkg/render.py" in tools(read(wrong))
     assert "List it with get_files_info" in tools(read("pkg"))
     assert "Read it with get_file_content" in tools(call("get_files_info", directory="pkg/other.py"))
@@ -120,6 +120,13 @@ def test_search_honours_gitignore_and_follows_no_link(tools, base):
     assert found(glob="*.py") == ["a.py", "src/b.py"]
     assert found(directory="out.log") == ["out.log"]
     assert tools(search("hit", directory=".git")).startswith("No hits")
+
+
+@pytest.mark.parametrize("rules", [b"\xef\xbb\xbf*.log\r\n", b"[z-a\n{\n*.log", b"*.log\n# caf\xe9\n"])
+def test_an_odd_gitignore_or_name_does_not_stop_a_search(tools, rules):
+    tools.files(dict.fromkeys(["a", "a.log", "caf\udce9", "d\udce9/x", "z"], "hit") | {".gitignore": rules})
+
+    assert tools(search("hit")) == "a:1: hit\nz:1: hit"
 
 
 def test_a_hundred_thousand_hits_give_the_first_and_a_count(tools):

@@ -123,3 +123,16 @@ def test_a_test_can_serve_itself_on_localhost_at_the_full_level(confined):
     (result,) = confined.results(shell(f'python -c "{serve}"'))
 
     assert result.startswith("Exit code 0") if confined.level == "full" else "--allow-network" in result
+
+
+@pytest.mark.parametrize("name", ["it's [é]\n$x", "caf\udce9"], ids=["punctuation", "latin-1"])
+def test_odd_names_are_ordinary(confined, name):
+    root = make_files(confined.base / name, {"a b/.env": "A=secret", "f": "x\n", f"sub/{name}": ""})
+    commit_all(root)
+    (confined.base / "link").symlink_to(root)
+    before = picture(root)
+
+    (result,) = confined.results(shell("rev 'a b/.env'; echo y >> f; rm sub/*; git status -s"), flags=["-C", "link"])
+
+    assert "terces" not in result and " M f\n" in result
+    assert confined("-C", root, "--undo").code == 0 and picture(root) == before

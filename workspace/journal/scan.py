@@ -36,7 +36,7 @@ def scan(root: Path, access: Access, leave_out: Callable[[str, str, int], bool],
     for name, entry in walk(root, lambda name, entry: name in stamps):
         try:
             status = entry.stat(follow_symlinks=False)
-        except FileNotFoundError:
+        except (FileNotFoundError, PermissionError):
             continue
         mode = status.st_mode
         if stat.S_ISDIR(mode):

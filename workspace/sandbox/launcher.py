@@ -15,6 +15,7 @@ import signal
 import socket
 import sys
 import time
+from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -68,7 +69,8 @@ def main() -> None:
 def pulse(plan: Plan, ahead: float) -> None:
     """Leave word of how long the command lived, so that its changes can be told from later ones."""
     if plan["pulse"]:
-        os.utime(plan["pulse"], (time.time() + ahead,) * 2)
+        with suppress(OSError):  # Nothing may keep this process from ending the command.
+            os.utime(plan["pulse"], (time.time() + ahead,) * 2)
 
 
 def spawn(step: Callable[[Plan], int], plan: Plan) -> int:
