@@ -50,7 +50,7 @@ def main() -> None:
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     child = spawn(isolate if plan["mounts"] else execute, plan)
-    flooded = flood_gauge() if plan["seccomp"] and os.getuid() == 0 else lambda: False
+    flooded = flood_gauge() if plan["seccomp"] else lambda: False
 
     while True:
         pulse(plan, ahead=PULSE)
@@ -206,14 +206,21 @@ def count_tasks() -> int:
         return int(file.read().split()[3].partition("/")[2])
 
 
+def count_forks() -> int:
+    with open("/proc/stat") as file:
+        return int(file.read().partition("\nprocesses ")[2].split()[0])
+
+
 def flood_gauge() -> Callable[[], bool]:
-    """The kernel's limit on processes does not bind root, so root's commands are counted from outside."""
+    """The kernel's limit does not bind root, and is loose without a user namespace. So we count too."""
     libc.setpriority(0, 0, -20)  # Stay ahead of a fork bomb, where that is allowed.
-    at_start = count_tasks()
+    counted_at = count_forks()
 
     def flooded() -> bool:
-        if count_tasks() - at_start < MOST_TASKS:
+        nonlocal counted_at
+        if count_forks() - counted_at < MOST_TASKS // 4:
             return False
+        counted_at = count_forks()
         ours, others = {os.getpid()}, []
         for pid in filter(str.isdigit, os.listdir("/proc")):
             try:
