@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks.rig import CORRAL, Case, Rig, Service
 from tests.support.script import call, say, shell, together, write
 
-PATTERN = r"def \w+_cache\("
+PATTERN = r"def \w+_(cache|operator)\("
 CHAT = "from agent import AIAgent; agent = AIAgent()\nfor _ in range({}): agent.chat('hello')"
 
 
@@ -41,8 +41,7 @@ def cases(rig: Rig, folder: Path, local: Service) -> dict[str, Case]:
         "`--undo`": corral("--undo"),
         "a command that prints 1 GB": corral("go", turns=[shell("yes | head -c 1000000000"), say()]),
         "du": Case(["du", "-s"], folder),
-        # ripgrep exits with 1 where it finds nothing, as in the calculator.
-        "ripgrep": Case(["rg", "-n", "--hidden", "-e", PATTERN, "-e", "^class Calculator", "."], folder),
+        "ripgrep": Case(["rg", "-n", "--hidden", PATTERN, "."], folder),
     }
 
 

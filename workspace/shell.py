@@ -20,7 +20,7 @@ from workspace.syntax import outdate_bytecode
 from workspace.tree import Access, is_installed
 
 MOST_MOUNTED = 200
-"""Past this many protected paths, the rest are guarded only by being put back."""
+"""Mounts of one kind. Each makes the next slower. Protected paths past this are still put back."""
 
 
 class Shell:
@@ -77,7 +77,8 @@ class Shell:
         hidden = [name for name in secrets if name not in self._secrets.opened]
         # A socket leads to a process outside, wherever its file lies.
         sockets = [name for name, stamp in found.stamps.items() if stat.S_ISSOCK(stamp[0])]
-        return Fences(hidden, sockets, [*found.unheld, *secrets, *self._protected_in(found)])
+        shared = found.shared()[:MOST_MOUNTED]  # Writing into one would change the file outside too.
+        return Fences(hidden, sockets, [*found.unheld, *secrets, *shared, *self._protected_in(found)])
 
     def _protected_in(self, found: Scan) -> list[str]:
         if not self._protected:

@@ -44,6 +44,17 @@ def test_files_outside_cannot_be_changed(confined):
     assert all(after.get(name) != before.get(name) for name in [*"abcdefg", "new", "dir"])
 
 
+def test_a_hard_link_to_the_outside_is_guarded_at_the_full_level(confined):
+    target = make_files(confined.base / "outside", {"a": ""}) / "a"
+    os.link(target, confined.workspace / "shared")
+    os.link(confined.files({"own": ""}) / "own", confined.workspace / "twin")
+
+    confined.results(shell("echo x >> shared; echo x >> own"))
+
+    assert bool(target.read_text()) == (confined.level == "basic")
+    assert (confined.workspace / "twin").read_text() == "x\n"
+
+
 def test_modes_outside_are_guarded_at_the_full_level(confined):
     target = make_files(confined.base / "outside", {"a": ""}) / "a"
     confined.results(shell("chmod 600 ../outside/a"))

@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -25,7 +26,15 @@ class Scan:
     stamps: dict[str, Stamp] = field(default_factory=dict)
     unheld: list[str] = field(default_factory=list)
     """Paths that the journal leaves out, with all that is under them."""
+    links: dict[str, int] = field(default_factory=dict)
+    """The number of hard links, of each file that has several."""
     started: int = field(default_factory=time.time_ns)
+
+    def shared(self) -> list[str]:
+        """The regular files that also have a name somewhere else."""
+        names_here = Counter(self.stamps[name][1] for name in self.links)
+        regular = (name for name in self.links if stat.S_ISREG(self.stamps[name][0]))
+        return [name for name in regular if names_here[self.stamps[name][1]] < self.links[name]]
 
 
 def scan(root: Path, access: Access, leave_out: Callable[[str, str, int], bool], limited: bool = False) -> Scan:
@@ -53,6 +62,8 @@ def scan(root: Path, access: Access, leave_out: Callable[[str, str, int], bool],
         else:
             inode = status.st_ino or entry.inode()  # Windows gives none with a folder's listing.
             stamps[name] = (mode, inode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+            if status.st_nlink > 1:
+                found.links[name] = status.st_nlink
             files += 1
             size += status.st_size
             if limited and (files > MOST_FILES or size > MOST_BYTES):
