@@ -27,8 +27,8 @@ def hints(command: str, finished: Finished, policy: Policy, level: Level) -> Ite
         may_write = "the workspace and $TMPDIR" if policy.workspace in policy.writable else "$TMPDIR"
         yield (
             f"Commands read only the workspace and the system's tools, and write only {may_write}; never .git, "
-            "secrets, protected or hard-linked files or installed packages. If that is the cause, do not retry: the user can "
-            "widen it with --allow-read PATH or --no-sandbox."
+            "secrets, protected or hard-linked files or installed packages. If that is the cause, do not retry: "
+            "the user can widen it with --allow-read PATH or --no-sandbox."
         )
         if level is Level.BASIC and any(within(path, policy.workspace) for path in policy.hidden):
             yield "A new file in or above a folder with a secret can be read only by the next command."
