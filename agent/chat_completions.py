@@ -105,18 +105,17 @@ def _messages(messages: Sequence[Message]) -> Iterator[Json]:
         # Some templates insist on nine letters or digits, so that is the form of an id that we make up.
         ids = [call.id or f"c{turn:05}{number:03}" for number, call in enumerate(message.calls)]
         calls = [
-            {"id": id_, "type": "function", "function": {"name": call.name, "arguments": _encoded(call.args)}}
+            {
+                "id": id_,
+                "type": "function",
+                "function": {"name": call.name, "arguments": json.dumps(call.args_for_history)},
+            }
             for id_, call in zip(ids, message.calls, strict=True)
         ]
         yield {"role": message.role, "content": message.content} | ({"tool_calls": calls} if calls else {})
         for id_, result in zip(ids, results, strict=True):
             content = f"Error: {result.content}" if result.failed else result.content
             yield {"role": "tool", "tool_call_id": id_, "content": content}
-
-
-def _encoded(args: Json | str) -> str:
-    """Servers parse the arguments in the history, and refuse the request if they are not JSON."""
-    return json.dumps(args if isinstance(args, dict) else {})
 
 
 def _decoded(arguments: Any) -> Json | str:

@@ -95,7 +95,7 @@ def _parts(message: Message) -> list[Json]:
         return list(message.parts)
     calls: list[Json] = [
         {
-            "function_call": {"name": c.name, "id": c.id, "args": c.args if isinstance(c.args, dict) else {}},
+            "function_call": {"name": c.name, "id": c.id, "args": c.args_for_history},
             "thought_signature": FOREIGN_SIGNATURE,
         }
         for c in message.calls

@@ -14,6 +14,11 @@ class Call:
     """A string is what the model sent in place of a JSON object."""
     id: str | None = None
 
+    @property
+    def args_for_history(self) -> Json:
+        """Services parse the calls in a history, and refuse a request with arguments that are no object."""
+        return self.args if isinstance(self.args, dict) else {}
+
 
 @dataclass(frozen=True)
 class Message:

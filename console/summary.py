@@ -12,6 +12,7 @@ from task.cost import cost_usd
 from task.history import Listed
 from task.result import FileChange, Result
 from task.suites import is_test
+from workspace.excerpt import first_few
 
 MOST_LISTED = 20
 KEPT_FOR_RESUME = ("allow_network", "no_sandbox", "script_timeout", "allow_read")
@@ -29,8 +30,7 @@ def describe_changes(changes: Sequence[FileChange], verb: str = "Changed") -> It
     if changes[MOST_LISTED:]:
         yield f"  and {len(changes) - MOST_LISTED} more"
     if tests := [_one_line(change.path) for change in changes if is_test(change.path)]:
-        more = f" and {len(tests) - MOST_LISTED} more" if tests[MOST_LISTED:] else ""
-        yield f"Test files changed: {', '.join(tests[:MOST_LISTED])}{more}"
+        yield f"Test files changed: {first_few(tests, MOST_LISTED)}"
 
 
 def describe_totals(result: Result, seconds: float) -> str:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from task.mentions import mentioned
 from task.suites import guess_commands
 from workspace.errors import Refusal
-from workspace.excerpt import HeadAndTail, clip, fit
+from workspace.excerpt import HeadAndTail, clip, first_few, fit
 from workspace.guarded import Workspace
 from workspace.listing import project_files
 from workspace.page import Page, read_page
@@ -45,9 +45,7 @@ class Briefing:
                 room -= _size(shown) + 2
             elif self._page(name, limit=1):
                 left_out.append(name)
-        named = fit(left_out, 1000)
-        more = f" and {len(left_out) - len(named)} more" if len(named) < len(left_out) else ""
-        lack = f"Left out for lack of room: {', '.join(named)}{more}. " if left_out else ""
+        lack = f"Left out for lack of room: {first_few(left_out, len(fit(left_out, 1000)))}. " if left_out else ""
         rest = f"{lack}Files not shown above are left out: read or search those that you need."
         return "\n\n".join(filter(None, [opening, *files, rest, closing]))
 

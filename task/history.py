@@ -31,13 +31,13 @@ def list_runs(root: Path, emit: Sink) -> Result:
     for run_id in reversed(state.run_ids()):
         past, log = Past.read(state.run_folder(run_id)), Journal(state, run_id).log
         undone = bool(log.undone and not log.changes)
-        emit(Listed(run_id, past.status, len(file_changes(log.changes or log.undone)), undone, past.prompt))
+        emit(Listed(run_id, past.status, len(file_changes(log.shown)), undone, past.prompt))
     return Result(remark=None if state.run_ids() else f"There are no runs in {root} yet.")
 
 
 def diff_run(root: Path, wanted: str | Literal[True]) -> Result:
     journal = _journal(look_at(root), wanted)
-    changes = [FileChange.of(change) for change in file_changes(journal.log.changes or journal.log.undone)]
+    changes = [FileChange.of(change) for change in file_changes(journal.log.shown)]
     return Result(run_id=journal.run_id, changes=changes, patch=b"".join(journal.patch(root)))
 
 

@@ -1,10 +1,14 @@
 """The one place where long text is cut. Every cut says what it left out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}[… {len(text) - limit:,} more characters]"
+
+
+def first_few(names: Sequence[str], count: int) -> str:
+    return ", ".join(names[:count]) + (f" and {len(names) - count} more" if len(names) > count else "")
 
 
 def fit(lines: Iterable[str], limit: int) -> list[str]:

@@ -1,9 +1,9 @@
 """Which files the model has seen whole, as they are now. Only those may be overwritten."""
 
-import hashlib
 from pathlib import Path
 
-from workspace.text import LARGEST_EDITABLE, read_bytes
+from workspace.journal.store import measure
+from workspace.text import LARGEST_EDITABLE
 
 
 class Seen:
@@ -32,6 +32,4 @@ class Seen:
 
     def _digest(self, name: str) -> str:
         path = self._root / name
-        if path.stat().st_size > LARGEST_EDITABLE:
-            return ""
-        return hashlib.sha256(b"".join(read_bytes(path))).hexdigest()
+        return "" if path.stat().st_size > LARGEST_EDITABLE else measure(str(path))

@@ -38,6 +38,11 @@ class Log:
     def exists(run_folder: Path) -> bool:
         return (run_folder / FILE_NAME).exists()
 
+    @property
+    def shown(self) -> list[Change]:
+        """What a patch or a listing shows: a run that was undone can still be looked at."""
+        return self.changes or self.undone
+
     def add(self, changes: Iterable[Change]) -> None:
         self._write([change._asdict() for change in changes])
 

@@ -57,7 +57,7 @@ class Journal:
         """Inside a repository, `git apply` reads paths from its top, and skips without a word what it cannot place."""
         repository = find_repository(origin)
         prefix = repository.prefix if repository else ""
-        return patch(self.log.changes or self.log.undone, self.store, prefix)
+        return patch(self.log.shown, self.store, prefix)
 
 
 def prune(state: State) -> None:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
-from workspace.excerpt import HeadAndTail
+from workspace.excerpt import HeadAndTail, first_few
 
 OUTPUT_LIMIT = 10_000
 STREAMS: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
@@ -34,8 +34,7 @@ class Finished:
             ending = f"Timed out after {self.timeout:g} s and was stopped (the user's flag: --script-timeout)"
         notes = list(self.hints)
         if self.put_back:
-            more = f" and {len(self.put_back) - 5} more" if len(self.put_back) > 5 else ""
-            notes.append(f"These may not change, and were put back: {', '.join(self.put_back[:5])}{more}.")
+            notes.append(f"These may not change, and were put back: {first_few(self.put_back, 5)}.")
         output = self.output.rstrip() or "(no output)"
         return "\n".join([ending, output, *(f"[sandbox] {note}" for note in notes)])
 
