@@ -45,7 +45,6 @@ class Scratch:
                         access.grant(entry.path, stat.S_IRWXU)
                 shutil.rmtree(path, ignore_errors=True)
         self._note.unlink(missing_ok=True)
-        vars(self).pop("path", None)
 
     def _noted(self) -> Path | None:
         for entry in read_lines(self._note):

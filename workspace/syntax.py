@@ -11,7 +11,7 @@ from workspace.excerpt import clip
 from workspace.text import read_bytes
 
 LARGEST_CHECKED = 2_000_000
-"""The compiler needs about a hundred times a file's size in memory."""
+"""The compiler needs many times a file's size in memory."""
 
 
 def syntax_error(path: Path, data: bytes) -> str:

@@ -23,7 +23,7 @@ def hints(command: str, finished: Finished, policy: Policy, level: Level) -> Ite
     output = finished.output
     if not policy.network and OFFLINE.search(output):
         yield "Commands have no network, so do not retry. The user can allow it with --allow-network."
-    elif DENIED.search(output) or any(_is_withheld(path, policy) for path in _missing_paths(output)):
+    elif DENIED.search(output) or _misses_withheld_path(output, policy):
         may_write = "the workspace and $TMPDIR" if policy.workspace in policy.writable else "$TMPDIR"
         yield (
             f"Commands read only the workspace and the system's tools, and write only {may_write}; never .git, "
@@ -39,13 +39,12 @@ def hints(command: str, finished: Finished, policy: Policy, level: Level) -> Ite
         yield f"{', '.join(named)} may hold secrets, and is hidden. The user can open it with --allow-read PATH."
 
 
-def _missing_paths(output: str) -> Iterator[str]:
-    for line in filter(MISSING.search, output.splitlines()):
-        yield from PATH.findall(line)
-
-
-def _is_withheld(path: str, policy: Policy) -> bool:
+def _misses_withheld_path(output: str, policy: Policy) -> bool:
     """At the full level, what is not granted does not seem to exist."""
-    path = os.path.realpath(os.path.join(policy.workspace, path))
-    granted = any(within(path, os.path.realpath(folder)) for folder in (*policy.readable, *policy.writable))
-    return not granted and os.path.dirname(path) != "/" and os.path.exists(os.path.dirname(path))
+    named = {path for line in filter(MISSING.search, output.splitlines()) for path in PATH.findall(line)}
+    if not named:
+        return False
+    granted = {os.path.realpath(folder) for folder in (*policy.readable, *policy.writable)}
+    paths = (os.path.realpath(os.path.join(policy.workspace, path)) for path in named)
+    parents = (os.path.dirname(path) for path in paths if not any(within(path, folder) for folder in granted))
+    return any(parent != "/" and os.path.exists(parent) for parent in parents)

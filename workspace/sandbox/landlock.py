@@ -44,7 +44,7 @@ def scopes_only() -> Ruleset | None:
 
 def confining(policy: Policy) -> Ruleset:
     ruleset = Ruleset(handled_net=AccessNet.NONE, scoped=SCOPES)
-    readable = [os.path.realpath(path) for path in (*policy.readable, *policy.writable, "/proc")]
+    readable = {os.path.realpath(path) for path in (*policy.readable, *policy.writable, "/proc")}
     rules = [
         *((path, AccessFS.READ_DIR) for path in (*readable, *policy.listable)),
         *((part, CONTENT) for path in readable for part in _without(path, policy.hidden)),
