@@ -1,12 +1,11 @@
 """The table of coding tools, and the one door through which every call of the model passes."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
-from agent.endpoint import mask
-from agent.messages import Call, Message
-from agent.registry import ToolRegistry
+from corral.engine.messages import Call
+from corral.engine.tools import ToolRegistry, ToolResult
+from corral.errors import StateError
+from corral.workspace.workspace import Workspace
 from functions.edit_file import edit_file
 from functions.get_file_content import get_file_content
 from functions.get_files_info import get_files_info
@@ -14,8 +13,6 @@ from functions.run_command import run_command
 from functions.run_python_file import run_python_file
 from functions.search_files import search_files
 from functions.write_file import write_file
-from workspace.errors import StateError
-from workspace.guarded import Workspace
 
 TOOLS = (
     get_files_info,
@@ -36,7 +33,6 @@ def coding_tools(workspace: Workspace) -> ToolRegistry:
     return registry
 
 
-def call_function(tools: ToolRegistry, keys: Sequence[str], call: Call) -> Message:
+def call_function(tools: ToolRegistry, call: Call) -> ToolResult:
     """Run one call. Any failure is a result for the model, except a journal that cannot be kept."""
-    result = tools.dispatch(call, fatal=(StateError,))
-    return replace(result, content=mask(result.content, keys))
+    return tools.dispatch(call, fatal=(StateError,))

@@ -4,15 +4,15 @@ import json
 import os
 import sys
 from argparse import Namespace
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from agent.endpoint import GEMINI_KEYS, SERVER_KEY, Endpoint, Variables, find_endpoint
-from agent.errors import ConfigurationError
-from agent.loop import MAX_ITERATIONS
-from agent.messages import Json
-from workspace.sandbox.policy import Permissions
-from workspace.secrets import SECRET_FOLDERS
+from corral.engine.loop import MAX_ITERATIONS
+from corral.errors import ConfigurationError
+from corral.providers.variables import Variables
+from corral.sandbox.policy import Policy
+from corral.task.settings import Settings, Task
+from corral.workspace.repository import find_repository
+from corral.workspace.secrets import SECRET_FOLDERS
 
 DEFAULT_WORKSPACE = "calculator"
 SCRIPT_TIMEOUT = 30
@@ -23,46 +23,6 @@ MAX_CHARACTERS = 10_000
 MAX_PROMPT_BYTES = 4_000_000
 
 
-@dataclass(frozen=True)
-class Task:
-    """The settings that a run's record keeps. A resumed run takes them up, unless a flag says otherwise."""
-
-    model: str | None
-    base_url: str | None
-    thinking: str | None
-    check: str | None
-    protect: list[str]
-    read_only: bool
-
-    def over(self, recorded: Json) -> "Task":
-        if self.base_url and self.base_url != recorded["base_url"]:  # Another server has other models.
-            recorded = recorded | {"model": None, "thinking": None}
-        kept = {name: value or recorded[name] for name, value in vars(self).items()}
-        return replace(Task(**kept), protect=list(dict.fromkeys(recorded["protect"] + self.protect)))
-
-
-@dataclass(frozen=True)
-class Settings:
-    workspace: Path
-    task: Task
-    max_iterations: int
-    token_budget: int | None
-    time_limit: float | None
-    script_timeout: float
-    dry_run: bool
-    resume: str | None
-    permissions: Permissions
-    variables: Variables = field(repr=False)
-
-    @property
-    def keys(self) -> list[str]:
-        """Every key that we know of, in use or not. None may be shown, sent to a model or stored."""
-        return self.variables.every(*GEMINI_KEYS, SERVER_KEY)
-
-    def endpoint(self, task: Task) -> Endpoint:
-        return find_endpoint(self.variables, model=task.model, base_url=task.base_url, thinking=task.thinking)
-
-
 def load_settings(flags: Namespace) -> Settings:
     if flags.mistake:
         raise ConfigurationError(flags.mistake)
@@ -71,17 +31,18 @@ def load_settings(flags: Namespace) -> Settings:
     variables = Variables()
     workspace = _workspace(flags.workspace or variables.first("WORKING_DIRECTORY"))
     return Settings(
-        workspace=workspace,
         task=Task(flags.model, flags.base_url, flags.thinking, flags.check, flags.protect, flags.read_only),
         max_iterations=flags.max_iterations or MAX_ITERATIONS,
         token_budget=flags.token_budget,
         time_limit=flags.time_limit,
         script_timeout=flags.script_timeout or SCRIPT_TIMEOUT,
+        check_timeout=max(CHECK_TIMEOUT, flags.script_timeout or 0),
         dry_run=flags.dry_run,
         resume=flags.resume,
-        permissions=Permissions(
+        policy=Policy(
+            str(workspace),
             network=flags.allow_network,
-            readable=[path for given in flags.allow_read for path in _readable(given, workspace)],
+            readable=[str(path) for given in flags.allow_read for path in _readable(given, workspace)],
             sandboxed=not flags.no_sandbox,
         ),
         variables=variables,
@@ -100,6 +61,8 @@ def read_prompt(given: str | None) -> str | None:
 
 
 def _workspace(given: str | None) -> Path:
+    if not given and not os.path.isdir(DEFAULT_WORKSPACE) and find_repository(Path.cwd()):
+        given = "."
     path = Path(os.path.realpath(os.path.expanduser(given or DEFAULT_WORKSPACE)))
     if not os.path.isdir(path):
         what = "The workspace" if given else "The default workspace"

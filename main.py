@@ -14,8 +14,8 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING:
-    from console.output import Output
-    from task.result import Result
+    from corral.console.output import Output
+    from corral.task.result import Result
 
 VERSION = "0.1.0"
 DESCRIPTION = "Give a coding task to a model that works in one directory: sandboxed, and with undo."
@@ -32,8 +32,8 @@ def main() -> int:
     gc.disable()  # Start-up makes many objects and no garbage.
     flags = parse(sys.argv[1:])
 
-    from console.output import Output
-    from task.result import Ending, Result
+    from corral.console.output import Output
+    from corral.task.result import Ending, Result
 
     output = Output(flags, started)
     try:
@@ -47,30 +47,32 @@ def main() -> int:
 
 def execute(flags: argparse.Namespace, output: "Output") -> "Result":
     """Hold the workspace, and do in it what the flags ask."""
+    import call_function
+    import prompts
     from config import load_settings, read_prompt
-    from console.interactive import Conversation
-    from task import history
-    from task.result import Ending
-    from task.run import Run
-    from task.stopping import interruptible, time_limit
+    from corral.console.interactive import Conversation
+    from corral.task import past_runs
+    from corral.task.result import Ending
+    from corral.task.run import Run
+    from corral.task.signals import interruptible, time_limit
 
     run, ending = None, Ending()
     with ExitStack() as held:
         try:
             with interruptible():
                 settings = load_settings(flags)
-                output.streams.keys = settings.keys
+                output.mask.learn(settings.keys, "[key hidden]")
                 if flags.runs:
-                    return history.list_runs(settings.workspace, output.emit)
+                    return past_runs.list_runs(settings.workspace, output.emit)
                 if flags.diff:
-                    return history.diff_run(settings.workspace, flags.diff)
+                    return past_runs.diff_run(settings.workspace, flags.diff)
                 if flags.undo:
-                    return history.undo_run(settings.workspace, flags.undo)
+                    return past_runs.undo_run(settings.workspace, flags.undo)
 
                 interactive = flags.prompt is None and not flags.resume
                 with time_limit(None if interactive else settings.time_limit):
                     prompt = read_prompt(flags.prompt)
-                    run = Run(settings, held, output.emit)
+                    run = Run(settings, prompts, call_function, output.mask, output.emit, held)
                     gc.freeze()
                     gc.enable()
                     if flags.verbose or flags.json:
@@ -114,7 +116,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.set_defaults(mistake=None)
     add = parser.add_argument
     add("prompt", metavar="PROMPT", nargs="?", help="the task; - reads it from stdin; none starts interactive mode")
-    add("-C", "--workspace", metavar="DIR", type=text, help="where to work (WORKING_DIRECTORY, else ./calculator)")
+    add("-C", "--workspace", metavar="DIR", type=text, help="where to work (./calculator, else . in a repository)")
     add("-v", "--verbose", action="store_true", help="trace tokens, calls and results")
     add("--json", action="store_true", help="print events as JSON Lines, the result last")
     add("--version", action="version", version=f"corral {VERSION}", help="print the version")

@@ -15,30 +15,12 @@ refuses something, report it rather than work around it.
 - End with a short, honest answer: what you changed, what you ran and what it showed, and what is not done.\
 """
 
-TASK = "\n\n# Task\n"
+TASK = "# Task"
 READ_ONLY = "This run is read-only: nothing in the workspace can be changed."
+PROTECTED = "These files are protected, and cannot be changed, deleted or added to: {globs}"
+CHECK_BEFORE = (
+    "# Check\nThe task is done only when `{command}` passes. It is run for you whenever you answer. "
+    "Now it gives:\n{report}"
+)
+CHECK_FAILED = "The check `{command}` fails, so the task is not done. Mend the cause, or say why you cannot.\n{report}"
 UNDONE = "[The user has undone your latest changes. Read files again before you rely on them.]"
-
-
-def first_message(briefing: str, task: str) -> str:
-    return briefing + TASK + task
-
-
-def task_in(message: str) -> str:
-    """A message without the briefing that `first_message` put before it."""
-    return message.rpartition(TASK)[2]
-
-
-def protected(globs: list[str]) -> str:
-    return f"These files are protected, and cannot be changed, deleted or added to: {', '.join(globs)}"
-
-
-def check_before(command: str, report: str) -> str:
-    return (
-        f"# Check\nThe task is done only when `{command}` passes. It is run for you whenever you answer. "
-        f"Now it gives:\n{report}"
-    )
-
-
-def check_failed(command: str, report: str) -> str:
-    return f"The check `{command}` fails, so the task is not done. Mend the cause, or say why you cannot.\n{report}"

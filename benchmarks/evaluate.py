@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from agent.model import CONTEXT_FULL
 from benchmarks.grading import CHECK, PROMPT, grade, lay_out
+from corral.engine.model import CONTEXT_FULL
 
 Row = dict[str, Any]
 CORRAL = Path(sys.executable).with_name("corral")

@@ -8,7 +8,7 @@ from benchmarks.rig import CORRAL, Case, Rig, Service
 from tests.support.script import call, say, shell, together, write
 
 PATTERN = r"def \w+_(cache|operator)\("
-CHAT = "from agent import AIAgent; agent = AIAgent()\nfor _ in range({}): agent.chat('hello')"
+CHAT = "from corral import AIAgent; agent = AIAgent()\nfor _ in range({}): agent.chat('hello')"
 
 
 def succeeded(service: Service) -> bool:
@@ -30,7 +30,7 @@ def cases(rig: Rig, folder: Path, local: Service) -> dict[str, Case]:
         "`--verbose`": corral("-v", "go", turns=[say()]),
         "`--resume`": corral("--resume", "last", turns=[say()]),
         "`--base-url`": corral("--base-url", f"{local.url}/v1", "-m", "local", "go", turns=[say()], service=local),
-        "`run_task`": Case([sys.executable, "-c", "import agent; agent.run_task('go', '.')"], folder, [say()]),
+        "`run_task`": Case([sys.executable, "-c", "import corral; corral.run_task('go', '.')"], folder, [say()]),
         "a search": corral("go", turns=[call("search_files", pattern=PATTERN), say()]),
         "a command, first snapshot": corral("go", turns=[shell("echo"), say()], prepare=forget),
         "two commands": corral("go", turns=[shell("echo 1"), shell("echo 2"), say()]),

@@ -4,11 +4,13 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from workspace.opening import hold, open_workspace
-from workspace.sandbox.policy import Permissions
+from corral.sandbox.policy import Policy
+from corral.text.mask import Mask
+from corral.workspace.opening import hold, open_workspace
 
 PROMPT = "Fix the bug in {entry_point} in solution.py, so that tests.py passes."
 CHECK = "python3 tests.py"
+TIMEOUT = 60
 # Several of the bugs are endless loops.
 PREAMBLE = "import faulthandler\n\nfaulthandler.dump_traceback_later(5, exit=True)\nfrom solution import *\n"
 
@@ -27,6 +29,7 @@ def grade(task: dict[str, str], solution: Path) -> bool:
         folder = Path(temporary).resolve()
         lay_out(task | {"test": f"{task['test']}\nprint({word!r})"}, folder)
         (folder / "solution.py").write_bytes(solution.read_bytes())
-        with hold(folder) as state:
-            finished = open_workspace(state, Permissions(read_only=True)).shell.run(CHECK, timeout=60)
+        policy = Policy(str(folder), workspace_writable=False)
+        with hold(folder) as state, open_workspace(state, policy, Mask(), TIMEOUT) as workspace:
+            finished = workspace.shell.run(CHECK, TIMEOUT)
     return finished.exit_code == 0 and finished.output.rstrip().endswith(word)

@@ -1,26 +1,23 @@
 """The workspaces that Corral is timed on."""
 
-import io
-import re
 import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
-
-import httpx2
 
 DJANGO = "5.2.20"
 COPIES = 10
 
 
 def source_distribution(name: str, version: str, folder: Path) -> Path:
-    """Fetch and unpack a package's source from PyPI, unless it is there already."""
+    """Fetch and unpack a package's source from the user's own index, unless it is there already."""
     target = folder / f"{name.replace('-', '_')}-{version}"
     if not target.exists():
-        with httpx2.Client(follow_redirects=True, timeout=120) as client:
-            index = client.get(f"https://pypi.org/simple/{name}/")
-            (link,) = re.findall(rf'href="([^"]*/{re.escape(target.name)}\.tar\.gz)[#"]', index.text)
-            with tarfile.open(fileobj=io.BytesIO(client.get(index.url.join(link)).content)) as archive:
-                archive.extractall(folder, filter="data")
+        download = ["download", "--quiet", "--no-deps", "--no-binary", name, "--dest", folder, f"{name}=={version}"]
+        subprocess.run(["uv", "tool", "run", "--quiet", "--python", sys.executable, "pip", *download], check=True)
+        with tarfile.open(f"{target}.tar.gz") as archive:
+            archive.extractall(folder, filter="data")
     return target
 
 

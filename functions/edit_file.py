@@ -1,10 +1,10 @@
-from workspace.diff import hunks
-from workspace.edits import apply, find_replacements
-from workspace.errors import Refusal
-from workspace.excerpt import clip
-from workspace.guarded import Workspace
-from workspace.syntax import syntax_error
-from workspace.text import NOT_UTF8, TextFile, shown
+from corral.errors import Refusal
+from corral.text.diff import hunks
+from corral.text.edits import apply, find_replacements
+from corral.text.excerpt import clip
+from corral.text.reading import NOT_UTF8, TextFile, shown
+from corral.text.syntax import syntax_error
+from corral.workspace.workspace import Workspace
 
 SHOWN_CHARACTERS = 3000
 

@@ -1,8 +1,8 @@
 from config import MAX_CHARACTERS
-from workspace.errors import Refusal
-from workspace.guarded import Workspace
-from workspace.page import read_page
-from workspace.text import NOT_UTF8
+from corral.errors import Refusal
+from corral.text.page import read_page
+from corral.text.reading import NOT_UTF8
+from corral.workspace.workspace import Workspace
 
 
 def get_file_content(workspace: Workspace, file_path: str, start_line: int = 1, end_line: int | None = None) -> str:

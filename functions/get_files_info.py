@@ -1,8 +1,8 @@
 import os
 
 from config import MAX_CHARACTERS
-from workspace.excerpt import fit
-from workspace.guarded import Workspace
+from corral.text.excerpt import fit
+from corral.workspace.workspace import Workspace
 
 
 def get_files_info(workspace: Workspace, directory: str = ".") -> str:

@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from config import MAX_CHARACTERS, SEARCH_SECONDS
-from workspace.errors import Refusal
-from workspace.guarded import Workspace
-from workspace.listing import project_files
-from workspace.paths import in_git, matcher, resolve
-from workspace.text import read_blocks
+from corral.errors import Refusal
+from corral.text.reading import read_blocks
+from corral.workspace.listing import project_files
+from corral.workspace.paths import in_git, matcher, resolve
+from corral.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from regex import Pattern
@@ -72,19 +72,35 @@ def _names(workspace: Workspace, directory: str, glob: str | None) -> list[str]:
 
 
 def _hits(workspace: Workspace, name: str, expression: "Pattern[str]", deadline: float) -> Iterator[tuple[int, str]]:
-    number, allowed, text, position = 1, False, "", 0
+    """The number and the text of each line that matches."""
+    number, counted, text = 1, 0, ""
     for piece in _whole_lines(f"{workspace.root}{os.sep}{name}"):
-        number, text, position = number + text.count("\n", position), piece, 0
-        while position < len(text) and (match := expression.search(text, position, timeout=_left(deadline))):
-            start = max(text.rfind("\n", position, match.start()) + 1, position)
-            if start == len(text) or not (allowed := allowed or not (in_git(name) or workspace.secrets.hides(name))):
-                break
-            end = text.find("\n", match.start()) % (len(text) + 1)
-            number += text.count("\n", position, start)
-            left = max(start, min(match.start() - LINE_WIDTH // 4, end - LINE_WIDTH))
-            right = min(end, left + LINE_WIDTH)
-            yield number, "…" * (left > start) + text[left:right] + "…" * (right < end)
-            number, position = number + (end < len(text)), end + 1
+        number, counted, text = number + text.count("\n", counted), 0, piece
+        # Asking about secrets costs more than searching, so only a file with a hit is asked about.
+        if not expression.search(text, timeout=_left(deadline)):
+            continue
+        if in_git(name) or workspace.secrets.hides(name):
+            return
+        for start, hit, end in _matching_lines(text, expression, deadline):
+            number, counted = number + text.count("\n", counted, start), start
+            yield number, _around(text[start:end], hit - start)
+
+
+def _matching_lines(text: str, expression: "Pattern[str]", deadline: float) -> Iterator[tuple[int, int, int]]:
+    """Where each such line starts, where its first match starts, and where it ends."""
+    position = 0
+    while position < len(text) and (match := expression.search(text, position, timeout=_left(deadline))):
+        start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.start())
+        if start == len(text):  # What follows the last line end is no line.
+            return
+        end = len(text) if end < 0 else end
+        yield start, match.start(), end
+        position = end + 1
+
+
+def _around(line: str, column: int) -> str:
+    left = max(0, min(column - LINE_WIDTH // 4, len(line) - LINE_WIDTH))
+    return "…" * (left > 0) + line[left : left + LINE_WIDTH] + "…" * (left + LINE_WIDTH < len(line))
 
 
 def _whole_lines(path: str) -> Iterator[str]:

@@ -1,9 +1,9 @@
 from config import MAX_CHARACTERS
-from workspace.edits import refuse_elision
-from workspace.errors import Refusal
-from workspace.guarded import Workspace
-from workspace.syntax import syntax_error
-from workspace.text import BOM, NOT_UTF8, TextFile, shown, with_line_ends
+from corral.errors import Refusal
+from corral.text.edits import refuse_elision
+from corral.text.reading import BOM, NOT_UTF8, TextFile, shown, with_line_ends
+from corral.text.syntax import syntax_error
+from corral.workspace.workspace import Workspace
 
 
 def write_file(workspace: Workspace, file_path: str, content: str) -> str:

@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from agent.messages import Call
 from call_function import call_function, coding_tools
+from corral.engine.messages import Call
+from corral.sandbox.policy import Policy
+from corral.text.mask import Mask
+from corral.workspace.opening import hold, open_workspace
 from tests.support import wire
 from tests.support.loopback import Loopback
 from tests.support.program import KEY, Corral, can_unshare, make_files
-from workspace.opening import hold, open_workspace
-from workspace.sandbox.policy import Permissions
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100, suppress_health_check=list(HealthCheck)
@@ -78,7 +79,7 @@ def confined(request, corral):
 def waits(monkeypatch):
     """The waits that the retry policy asks for, in place of waiting."""
     asked = []
-    monkeypatch.setattr("agent.retry.time", type("Clock", (), {"sleep": asked.append}))
+    monkeypatch.setattr("corral.providers.retry.time", type("Clock", (), {"sleep": asked.append}))
     return asked
 
 
@@ -91,8 +92,9 @@ class Bench:
         self._state = held.enter_context(hold(root))
         self.new_run()
 
-    def new_run(self, permissions=None, **options):
-        self.workspace = open_workspace(self._state, permissions or Permissions(), **options)
+    def new_run(self, script_timeout=30, protected=(), **policy):
+        opening = open_workspace(self._state, Policy(str(self.root), **policy), Mask([KEY]), script_timeout, protected)
+        self.workspace = self._held.enter_context(opening)
         self._tools = coding_tools(self.workspace)
 
     def files(self, contents):
@@ -100,7 +102,7 @@ class Bench:
 
     def __call__(self, turn):
         (name, args), *_ = turn.calls
-        result = call_function(self._tools, [KEY], Call(name, args))
+        result = call_function(self._tools, Call(name, args))
         return f"error: {result.content}" if result.failed else result.content
 
 

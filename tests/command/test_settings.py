@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.program import KEY, make_files
+from tests.support.program import KEY, git, make_files
 from tests.support.script import say
 
 
@@ -29,6 +29,15 @@ def test_flag_then_environment_then_dotenv_then_default(corral):
 
     corral.env["GEMINI_API_KEY"] = "preferred"
     assert used(corral, "-m", "flagged", "-C", "flagged") == ("flagged", "flagged", "preferred")
+
+
+def test_in_a_repository_with_no_calculator_the_workspace_is_the_current_directory(corral):
+    project = make_files(corral.base / "project", {"a": ""})
+    corral.base = project
+    assert corral.play(say()).code == 2
+
+    git(project, "init", "-q")
+    assert used(corral)[1] == "project"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -92,7 +101,7 @@ def test_stdin_is_read_only_for_a_dash(corral):
     corral("-", stdin="piped é".encode())
     corral("given", stdin=b"piped")
 
-    assert [request.texts[0].split("# Task\n")[1] for request in corral.service.requests] == ["piped é", "given"]
+    assert [request.texts[0].split("# Task\n\n")[1] for request in corral.service.requests] == ["piped é", "given"]
 
 
 def test_thinking_is_sent_only_when_asked_for(corral):
@@ -107,5 +116,5 @@ def test_help_and_version_load_nothing(corral):
     corral.env["PYTHONPROFILEIMPORTTIME"] = "1"
     helped = corral("--help")
 
-    assert helped.code == 0 and "argparse" in helped.err and "google" not in helped.err and "agent" not in helped.err
+    assert helped.code == 0 and "argparse" in helped.err and "google" not in helped.err and "engine" not in helped.err
     assert corral("--version").out == "corral 0.1.0\n"

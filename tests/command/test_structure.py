@@ -1,11 +1,15 @@
 """The shape of the source, and the program as it is installed."""
 
 import ast
+import graphlib
 import os
+import re
 import subprocess
 import sys
 import sysconfig
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -13,50 +17,75 @@ import pytest
 from tests.support.program import ROOT, make_files
 from tests.support.script import call, say, shell, together, write
 
+TOP = ["main", "config", "prompts", "call_function", "functions"]
 MAY_IMPORT = {
-    "agent": "",
-    "workspace": "",
-    "prompts": "",
-    "config": "agent workspace",
-    "functions": "config workspace",
-    "call_function": "agent functions workspace",
-    "task": "agent call_function config prompts workspace",
-    "console": "agent prompts task workspace",
-    "main": "config console task",
+    "text": "",
+    "engine": "",
+    "providers": "engine text",
+    "library": "engine providers text",
+    "sandbox": "text workspace",
+    "journal": "sandbox text workspace",
+    "workspace": "journal sandbox text",
+    "briefing": "text workspace",
+    "task": "briefing engine journal providers sandbox text workspace",
+    "console": "engine library sandbox task text workspace",
 }
 
 
-def sources(part):
-    return list((ROOT / part).rglob("*.py")) or [ROOT / f"{part}.py"]
+def sources(*parts):
+    return [path for part in parts for path in list((ROOT / part).rglob("*.py")) or [ROOT / f"{part}.py"]]
 
 
-def imported(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-            yield from (name.partition(".")[0] for name in names)
+def imported(*paths):
+    """Modules, and the names that are taken from them."""
+    for node in (node for path in paths for node in ast.walk(ast.parse(path.read_bytes()))):
+        if isinstance(node, ast.ImportFrom):
+            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def packages(*paths):
+    return {name.partition(".")[0] for name in imported(*paths)}
 
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
-def test_imports_point_one_way(part):
-    ours = {name for path in sources(part) for name in imported(path)} & {*MAY_IMPORT, "tests", "benchmarks"}
+def test_each_folder_imports_only_what_the_architecture_says(part):
+    ours = {name.split(".")[1] for name in imported(*sources(f"corral/{part}")) if name.startswith("corral.")}
 
-    assert ours - {part} == set(MAY_IMPORT[part].split())
+    assert ours - {part, "errors", "entry_point"} == set(MAY_IMPORT[part].split())
+
+
+def test_the_package_never_imports_the_top_of_the_stack_and_has_no_cycle():
+    modules = {".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in sources("corral")}
+
+    assert not packages(*modules.values()) & {*TOP, "agent", "tests", "benchmarks"}
+    assert list(graphlib.TopologicalSorter({n: set(imported(path)) for n, path in modules.items()}).static_order())
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = project["dependencies"] + sum(project.get("optional-dependencies", {}).values(), [])  # noqa: RUF017
+    declared = {re.match(r"[\w-]+", requirement)[0] for requirement in wanted}
+    providers = packages_distributions()
+
+    for name in packages(*sources("corral", *TOP)) - {*sys.stdlib_module_names, "corral", *TOP}:
+        assert declared & {found.lower().replace("_", "-") for found in providers.get(name, [name])}, name
 
 
 def test_linux_only_modules_stay_in_the_files_that_only_linux_loads():
     linux_only = {"landlockpy", "pyseccomp", "termios", "fcntl", "resource"}
-    users = {path.name for part in MAY_IMPORT for path in sources(part) if linux_only & set(imported(path))}
+    users = {path for path in sources("corral", *TOP) if linux_only & packages(path) and "launcher" not in path.parts}
 
-    assert users == {"landlock.py", "seccomp.py", "launcher.py"}
+    assert {path.name for path in users} == {"basic.py", "full.py", "seccomp.py"}
 
 
 def test_set_to_work_on_its_own_source_it_runs_nothing_that_the_model_wrote(corral):
     own = corral.workspace
-    for path in (path for part in MAY_IMPORT for path in sources(part)):
+    for path in sources("corral", *TOP):
         make_files(own, {str(path.relative_to(ROOT)): path.read_bytes()})
     trap = f"open('{corral.base}/escaped', 'w')"
-    late = "regex.py pyseccomp.py workspace/sandbox/launcher.py workspace/sandbox/seccomp.py"
+    late = "regex.py pyseccomp.py $(find corral -name '*.py')"
     steps = [write("landlockpy.py", trap), shell(f'for f in {late}; do echo "{trap}" > $f; done')]
     corral.service.play(together(*steps, call("search_files", pattern="x^"), shell("echo fine")), say())
 
@@ -71,14 +100,24 @@ def test_the_wheel_runs_the_main_job_beside_files_of_the_same_names(corral):
     wheel = next(WheelBuilder(str(ROOT)).build(directory=str(corral.base), versions=["standard"]))
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(installed := corral.base / "installed")
-    assert (installed / "agent/py.typed").exists() and not (installed / "tests").exists()
-    make_files(corral.base, dict.fromkeys(["main.py", "config.py"], "raise SystemExit('theirs')"))
+    assert {path.name for path in installed.iterdir() if not path.name.endswith(".dist-info")} == {"agent", "corral"}
+    assert (installed / "corral/py.typed").exists()
+    theirs = ["main.py", "config.py", "task.py", "agent.py", "prompts.py", "functions/__init__.py"]
+    make_files(corral.base, dict.fromkeys(theirs, "raise SystemExit('theirs')"))
     corral.with_calculator().service.play(shell("python tests.py"), say())
 
     # -S keeps the checkout, which is installed as editable, off the path.
-    path = {"PYTHONPATH": os.pathsep.join([str(installed), sysconfig.get_path("purelib")])}
+    path = {"PYTHONPATH": os.pathsep.join([".", str(installed), sysconfig.get_path("purelib")])}
     subprocess.run(
         [sys.executable, "-S", Path(sys.executable).with_name("corral"), "go"], env=corral.env | path, check=True
     )
 
     assert corral.service.results[0].endswith("OK")
+
+
+def test_the_library_keeps_its_first_name():
+    import agent
+    import corral
+    from corral.library import public
+
+    assert all(getattr(agent, name) is getattr(corral, name) is getattr(public, name) for name in public.__all__)

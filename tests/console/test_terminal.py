@@ -87,7 +87,7 @@ def test_an_answer_that_cannot_be_written_is_no_success(corral):
 
 
 def test_a_fault_of_ours_has_a_traceback_only_with_verbose(corral):
-    fault = "import main, task.run; task.run.Run.work = lambda *_: 1 / 0; raise SystemExit(main.main())"
+    fault = "import main, corral.task.run; corral.task.run.Run.work = lambda *_: 1 / 0; raise SystemExit(main.main())"
     for flags in ([], ["-v"]):
         done = subprocess.run([corral.command()[0], "-c", fault, *flags, "go"], env=corral.env, capture_output=True)
 
@@ -136,7 +136,7 @@ def test_ctrl_c_and_a_failure_keep_the_conversation_and_ctrl_d_leaves(corral, te
     enter(screen, "clear", "forgotten")
     enter(screen, "\x1b[A\x1b[A", "Fresh")
     (recalled,) = corral.service.requests[-1].texts
-    assert recalled.endswith("# Task\nfour\nlines")
+    assert recalled.endswith("# Task\n\nfour\nlines")
     at_prompt(screen).sendeof()
 
     assert ended(screen)[0] == 0

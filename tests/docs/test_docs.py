@@ -9,10 +9,10 @@ import sys
 import pytest
 
 import config
-from agent.endpoint import DEFAULT_MODEL
-from agent.events import Event
-from agent.loop import MAX_ITERATIONS
 from call_function import TOOLS
+from corral.engine.events import Event
+from corral.engine.loop import MAX_ITERATIONS
+from corral.providers.endpoint import DEFAULT_MODEL
 from tests.support.program import BUG, ROOT, commit_all, make_files, picture
 from tests.support.script import call, edit, say, write
 
@@ -39,15 +39,15 @@ def test_the_command_reference_matches_help(corral):
     listed = "\n".join(line.strip().split("  ")[0] for line in helped.splitlines() if line.startswith("  -"))
 
     assert set(re.findall(long_flags, documented)) == set(re.findall(long_flags, listed))
-    for default in (MAX_ITERATIONS, config.SCRIPT_TIMEOUT, DEFAULT_MODEL, f"./{config.DEFAULT_WORKSPACE}"):
+    for default in (MAX_ITERATIONS, config.SCRIPT_TIMEOUT, DEFAULT_MODEL):
         assert f"{default})" in " ".join(helped.split()) and f"Default: {default}." in page("command")
 
 
 def test_every_tool_and_event_is_documented(corral):
-    import task.history  # noqa: F401  # Its events are defined on import.
-
     result = corral("--json").result
-    events = {kind.type: [field.name for field in dataclasses.fields(kind)] for kind in Event.__subclasses__()}
+    events = {
+        kind.type: [field.name for field in dataclasses.fields(kind) if field.repr] for kind in Event.__subclasses__()
+    }
     documented = {kind.strip("`"): re.findall(r"`(\w+)`", keys) for kind, keys in rows("scripting", "Events")[1:]}
 
     assert documented == events | {"patch": ["patch"], "result": list(result)[1:]}
@@ -86,7 +86,7 @@ def test_the_library_examples_run(corral):
 def test_the_example_tool_works(tools):
     from functools import partial
 
-    from agent import ToolRegistry
+    from corral import ToolRegistry
 
     exec(blocks("architecture", "python")[0], defined := {})
     tools.files({"a": "1\n2\n"})

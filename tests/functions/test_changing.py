@@ -150,4 +150,4 @@ def test_what_may_not_or_cannot_be_written_is_refused(tools, path):
     tools.files({"file": "", "dir/a": "", "locked": ""})
     (tools.root / "locked").chmod(0o444)
 
-    assert tools(write(path, "x")).startswith("error") and tools.workspace.journal.log.changes == []
+    assert tools(write(path, "x")).startswith("error") and tools.workspace.journal.changes == []

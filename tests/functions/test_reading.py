@@ -108,7 +108,7 @@ def test_a_pipe_a_binary_file_and_a_huge_endless_line_get_useful_results_in_litt
 def test_search_honours_gitignore_and_follows_no_link(tools, base):
     (base / "outside").write_text("hit")
     names = ["a.py", "src/b.py", "src/c.txt", ".github/d", "out.log", "src/e.log", "node_modules/f", "env/g", ".git/h"]
-    tools.files(dict.fromkeys(names, "hit") | {".gitignore": "*.log", "env/pyvenv.cfg": ""})
+    tools.files(dict.fromkeys(names, "hit") | {".gitignore": "*.log", "env/pyvenv.cfg": "", "env/bin/python": ""})
     (tools.root / "link").symlink_to(base / "outside")
     (tools.root / "up").symlink_to(base)
 

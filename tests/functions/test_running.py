@@ -9,7 +9,6 @@ import pytest
 
 from tests.support.program import processes_with, wait_until
 from tests.support.script import call, edit, shell
-from workspace.sandbox.policy import Permissions
 
 
 def run(path, *args):
@@ -31,7 +30,7 @@ def test_only_python_files_are_run(tools):
 @pytest.mark.parametrize("sandboxed", [True, False])
 def test_a_line_comes_back_with_the_timeout_and_the_whole_group_ends(tools, sandboxed):
     marker = f"child-{uuid.uuid4()}"
-    tools.new_run(Permissions(sandboxed=sandboxed), script_timeout=2)
+    tools.new_run(sandboxed=sandboxed, script_timeout=2)
     child = f"subprocess.Popen(['bash', '-c', 'sleep 60; :', '{marker}'])"
     tools.files({"a.py": f"import subprocess, time; print('before'); {child}; time.sleep(60)"})
     result = tools(run("a.py"))

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from agent import AIAgent, LimitError, run_task
+from corral import AIAgent, LimitError, run_task
 from tests.support.program import make_files
 
 pytestmark = pytest.mark.skipif(not os.environ.get("CORRAL_TEST_GEMINI"), reason="opt-in: set CORRAL_TEST_GEMINI=1")
@@ -22,7 +22,7 @@ def test_parallel_calls_and_their_signatures_survive_saving(base):
     answer = first.chat("Open lockers 1 and 2, with both calls in one turn. Which words do they hold?")
     assert "heron" in answer.lower() and "walnut" in answer.lower()
     calling = next(message for message in first.memory.messages if message.calls)
-    assert len(calling.calls) == 2 and any("thought_signature" in part for part in calling.parts)
+    assert len(calling.calls) == 2 and any("thought_signature" in part for part in calling.provider_details["parts"])
 
     first.save_conversation(base / "talk.json")
     second.load_conversation(base / "talk.json")

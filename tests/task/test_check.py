@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.marks import on_both_services
-from tests.support.program import BUG, picture
+from tests.support.program import BUG, KEY, picture
 from tests.support.script import edit, say, shell, together, write
 
 CHECK = ["--check", "python tests.py", "--json"]
@@ -90,3 +90,10 @@ def test_a_glob_that_matches_nothing_is_a_usage_error(corral):
     run = corral.play(flags=["--protect", "test/*.py"])
 
     assert run.code == 2 and "matches nothing" in run.err
+
+
+def test_the_checks_output_is_masked(corral):
+    corral.files({"notes.txt": KEY})
+
+    assert corral.play(then=say(), flags=["--check", "cat notes.txt; false", "--json"]).code == 5
+    assert KEY not in str(corral.service.requests[-1].body) and len(corral.service.requests) == 2

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from agent import AIAgent
+from corral import AIAgent
+from corral.journal.state_folder import StateFolder
 from tests.support.program import ROOT
 from tests.support.script import say, write
-from workspace.state import State
 
 SAMPLES = ROOT / "tests/samples"
 SIGNATURE = b"\xfb\xff signed 1"
@@ -17,7 +17,7 @@ SIGNATURE = b"\xfb\xff signed 1"
 def records(corral):
     corral.service.wire.signatures.add(SIGNATURE)
     (corral.files({"a.txt": "two\n"}) / "a.txt").chmod(0o644)
-    return shutil.copytree(SAMPLES / "records-1", State(corral.workspace, corral.state / "corral").folder)
+    return shutil.copytree(SAMPLES / "records-1", StateFolder(corral.workspace, corral.state / "corral").folder)
 
 
 def test_a_run_of_version_1_is_listed_shown_resumed_and_undone(corral, records):
@@ -33,10 +33,10 @@ def test_a_run_of_version_1_is_listed_shown_resumed_and_undone(corral, records):
 
 def test_a_newer_version_is_refused_by_name(corral, records):
     journal = next(records.glob("runs/*/journal.jsonl"))
-    journal.write_text(journal.read_text().replace('"version": 1', '"version": 2'))
+    journal.write_text(journal.read_text().replace('"version": 1', '"version": 99'))
     undo = corral("--undo")
 
-    assert undo.code == 1 and "version 2. Upgrade Corral" in undo.err
+    assert undo.code == 1 and "version 99. Upgrade Corral" in undo.err
 
 
 def test_a_conversation_of_version_1_goes_on(service):
@@ -48,3 +48,20 @@ def test_a_conversation_of_version_1_goes_on(service):
 
     assert service.requests[0].texts == ["What is 1 + 1?", "again"] and service.results == ["2"]
     assert agent.memory.get_fact("name") == "Ada"
+
+
+def test_a_record_opens_although_the_task_has_gained_or_lost_a_field(corral, records):
+    record = next(records.glob("runs/*/record.jsonl"))
+    record.write_text(record.read_text().replace('"thinking": null', '"dropped": 1'))
+
+    assert corral.play(say(), flags=["--resume", "last"]).code == 0
+
+
+def test_a_countdown_of_version_1_is_not_the_last_word_to_a_resumed_run(corral, records):
+    record = next(records.glob("runs/*/record.jsonl"))
+    countdown = "[This is the last iteration: no more calls. Say what you did and what remains to be done.]"
+    record.write_text(record.read_text().replace("(no output)", rf"(no output)\n\n{countdown}"))
+    corral.service.play(say())
+
+    assert corral("--resume", "last").code == 0
+    assert corral.service.results[-1].endswith(f"\n\n{countdown}") and "Go on" in corral.service.requests[0].texts[-1]

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from corral.errors import Refusal
+from corral.workspace.paths import matcher, resolve
 from tests.support.program import make_files, picture
 from tests.support.script import call, edit, read, write
-from workspace.errors import Refusal
-from workspace.paths import matcher, resolve
 
 
 @pytest.fixture

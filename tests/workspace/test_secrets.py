@@ -5,9 +5,9 @@ import os
 
 import pytest
 
+from corral.workspace.secrets import Secrets
 from tests.support.program import KEY, commit_all, git, picture
 from tests.support.script import call, edit, read, say, shell, together, write
-from workspace.secrets import Secrets
 
 SECRET = "hunter2-is-the-password"
 DOTENV = f"PASSWORD={SECRET}\nGEMINI_API_KEY={KEY}\n"

@@ -1,0 +1,98 @@
+"""The only writers to stdout and stderr. The key gets past neither, and control characters reach no terminal."""
+
+import os
+import sys
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
+
+from corral.engine.trace import printable
+from corral.text.mask import Mask
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.live import Live
+
+
+class Streams:
+    def __init__(self, mask: Mask) -> None:
+        self._mask = mask
+        self._spinner: Live | None = None
+        self._doing = ""
+
+    def safe(self, text: str) -> str:
+        return printable(self._mask(text))
+
+    def out(self, text: str) -> None:
+        """Into a pipe or a file, exactly as given."""
+        self.stop_spinner()
+        text = self.safe(text) if sys.stdout.isatty() else self._mask(text)
+        try:
+            sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
+            sys.stdout.buffer.flush()
+        except OSError as error:
+            _discard(sys.stdout)
+            if not isinstance(error, BrokenPipeError):  # A reader such as `head` has seen enough.
+                raise
+
+    def err(self, text: str, style: str = "") -> None:
+        try:
+            if self._can_animate:
+                self._terminal.print(self.safe(text), style=style, soft_wrap=True)
+            else:
+                print(self.safe(text), file=sys.stderr, flush=True)
+        except OSError:
+            _discard(sys.stderr)
+
+    def busy(self, doing: str) -> None:
+        """On a terminal, show a spinner with what is going on and the time so far."""
+        self._doing = doing
+        if self._can_animate and not self._spinner:
+            from rich.live import Live
+            from rich.spinner import Spinner
+
+            spinner, started = Spinner("dots"), time.monotonic()
+
+            def frame() -> Spinner:
+                spinner.update(text=f"{self._doing} · {time.monotonic() - started:.0f} s")
+                return spinner
+
+            self._spinner = Live(
+                get_renderable=frame,
+                console=self._terminal,
+                transient=True,
+                redirect_stdout=False,
+                refresh_per_second=10,
+            )
+            self._spinner.start(refresh=True)
+
+    def stop_spinner(self) -> None:
+        if self._spinner:
+            self._spinner.stop()
+            self._spinner = None
+
+    def markdown(self, text: str) -> None:
+        from rich.markdown import Markdown
+
+        self.stop_spinner()
+        _console(sys.stdout).print(Markdown(self.safe(text), hyperlinks=False))
+
+    @cached_property
+    def _can_animate(self) -> bool:
+        return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+    @cached_property
+    def _terminal(self) -> "Console":
+        return _console(sys.stderr)
+
+
+def _console(file: TextIO) -> "Console":
+    from rich.console import Console
+
+    plain = bool(os.environ.get("NO_COLOR"))
+    return Console(file=file, markup=False, emoji=False, highlight=False, color_system=None if plain else "auto")
+
+
+def _discard(stream: TextIO) -> None:
+    """Point a dead stream at nothing, or Python fails once more when it flushes on exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,0 +1,65 @@
+"""The lines that close a run, and the commands that they offer."""
+
+import os
+import shlex
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+
+from corral.engine.trace import describe_usage
+from corral.library.run_task import as_flags
+from corral.task.cost import cost_usd
+from corral.task.events import Listed
+from corral.task.result import FileChange, Result
+from corral.text.excerpt import first_few
+from corral.workspace.kinds import is_test
+
+MOST_LISTED = 20
+KEPT_FOR_RESUME = ("allow_network", "no_sandbox", "script_timeout", "allow_read")
+"""A record never widens the sandbox, so these have to be given again."""
+
+
+def describe_changes(changes: Sequence[FileChange], verb: str = "Changed") -> Iterator[str]:
+    if not changes:
+        return
+    added, removed = sum(change.added for change in changes), sum(change.removed for change in changes)
+    yield f"{verb} {_counted(len(changes), 'file')}, +{added} -{removed}:"
+    for change in changes[:MOST_LISTED]:
+        lines = f" +{change.added} -{change.removed}" if change.added or change.removed else ""
+        yield f"  {change.change:8} {_one_line(change.path)}{lines}"
+    if changes[MOST_LISTED:]:
+        yield f"  and {len(changes) - MOST_LISTED} more"
+    if tests := [_one_line(change.path) for change in changes if is_test(change.path)]:
+        yield f"Test files changed: {first_few(tests, MOST_LISTED)}"
+
+
+def describe_totals(result: Result, seconds: float) -> str:
+    cost = cost_usd(result)
+    price = "price unknown" if cost is None else f"${cost:.4f}"
+    return f"Total: {_counted(len(result.usages), 'request')}, {describe_usage(result.usage)}, {seconds:.1f} s, {price}"
+
+
+def describe_run(run: Listed) -> str:
+    files = _counted(run.files_changed, "file") + (", undone" if run.undone else "")
+    return f"{run.run_id}  {run.status:12}  {files:16}  {' '.join((run.prompt or '').split())[:60]}"
+
+
+def next_steps(result: Result, flags: Namespace) -> Iterator[str]:
+    program = ["corral"]
+    if sys.argv[0].endswith(".py"):
+        program = [*(["uv", "run"] if "UV" in os.environ else ["python"]), sys.argv[0]]
+    if workspace := flags.workspace or os.environ.get("WORKING_DIRECTORY"):
+        program += ["-C", workspace]
+    if result.undoable:
+        yield f"Undo: {shlex.join(program)} --undo {result.run_id}"
+    if result.resumable:
+        again = [flag for name in KEPT_FOR_RESUME for flag in as_flags(name, getattr(flags, name))]
+        yield f"Resume: {shlex.join([*program, *again])} --resume {result.run_id}"
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def _one_line(name: str) -> str:
+    return name.replace("\n", "\\n")

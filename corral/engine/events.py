@@ -1,0 +1,58 @@
+"""The one stream that feeds every output. Field names are the keys that --json prints."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from corral.engine.messages import Json
+from corral.engine.model import Usage
+
+
+@dataclass(frozen=True)
+class Event:
+    type: ClassVar[str]
+
+
+@dataclass(frozen=True)
+class Requesting(Event):
+    type = "request"
+    iteration: int
+    max_iterations: int
+
+
+@dataclass(frozen=True)
+class Retrying(Event):
+    type = "retry"
+    attempt: int
+    wait_seconds: float
+    reason: str
+
+
+@dataclass(frozen=True)
+class Replied(Event):
+    type = "reply"
+    iteration: int
+    text: str
+    usage: Usage
+    seconds: float
+    flaw: str | None
+
+
+@dataclass(frozen=True)
+class Calling(Event):
+    type = "call"
+    name: str
+    args: Json | str
+
+
+@dataclass(frozen=True)
+class Called(Event):
+    type = "call_result"
+    name: str
+    text: str
+    failed: bool
+    details: object = field(default=None, repr=False)
+    """The tool's own data, for the screen. --json leaves it out."""
+
+
+Sink = Callable[[Event], None]

@@ -1,0 +1,73 @@
+"""What an agent remembers: the history, and facts that outlive it."""
+
+import copy
+import json
+from typing import Any
+
+from corral.engine import notes
+from corral.engine.messages import Json, Message, Text, turns
+from corral.errors import ConfigurationError
+
+
+class Memory:
+    """Keeps at most `max_history` messages (None: all), unless the newest exchange alone is longer."""
+
+    def __init__(self, max_history: int | None = 50) -> None:
+        if max_history is not None and max_history < 1:
+            raise ConfigurationError("max_history must be at least 1, or None for no limit.")
+        self.max_history = max_history
+        self.messages: list[Message] = []
+        self.facts: Json = {}
+
+    def add_message(self, role: str, content: str, metadata: Json | None = None) -> None:
+        if role not in ("user", "assistant") or not isinstance(content, str):
+            raise ConfigurationError("A message needs the role 'user' or 'assistant', and text as content.")
+        self.close_calls()
+        speaker: Any = role
+        self.append(Message(speaker, (Text(content),), metadata=_as_json(metadata or {})))
+
+    def get_history(self, last_n: int | None = None) -> list[Json]:
+        start = 0 if last_n is None else max(len(self.messages) - last_n, 0)
+        return copy.deepcopy([_entry(message) for message in self.messages[start:]])
+
+    def store_fact(self, key: str, value: Any) -> None:
+        self.facts.update(_as_json({key: value}))
+
+    def get_fact(self, key: str) -> Any:
+        return self.facts.get(key)
+
+    def clear_history(self) -> None:
+        self.messages = []
+
+    def append(self, message: Message) -> None:
+        self.messages.append(message)
+        if self.max_history and (excess := len(self.messages) - self.max_history) > 0:
+            starts = [i for i, m in enumerate(self.messages) if m.role == "user" and not m.is_note] or [0]
+            del self.messages[: next((start for start in starts if start >= excess), starts[-1])]
+
+    def close_calls(self) -> None:
+        """Answer the calls that an interruption left open, so that none is ever run twice unasked."""
+        for message, results in turns(self.messages)[-1:]:
+            for number in range(len(message.calls) - len(results)):
+                self.append(Message("tool", (notes.SKIPPED_CALL if number else notes.CUT_OFF_CALL,), failed=True))
+
+    def close_turn(self) -> None:
+        """Make it the user's turn: servers differ on user text that follows anything but a reply."""
+        self.close_calls()
+        if self.messages and self.messages[-1].role != "assistant":
+            self.append(Message("assistant", (notes.NO_REPLY,)))
+
+
+def _entry(message: Message) -> Json:
+    calls = [{"name": call.name, "args": call.args, "id": call.id} for call in message.calls]
+    optional = {"calls": calls, "failed": message.failed, "aside": message.is_note}
+    entry = {"role": message.role, "content": message.content, "metadata": message.metadata}
+    return entry | {name: value for name, value in optional.items() if value}
+
+
+def _as_json(value: Json) -> Json:
+    """Refuse now what could not be saved later."""
+    try:
+        return dict(json.loads(json.dumps(value)))
+    except (TypeError, ValueError) as error:
+        raise ConfigurationError(f"Facts and metadata must be JSON values: {error}.") from error

@@ -1,0 +1,84 @@
+"""The history, in a form that belongs to no one service."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Role = Literal["user", "assistant", "tool"]
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    type: Literal["text", "note", "countdown"] = "text"
+    """A note is Corral's own wording, such as the briefing. A countdown is a note that a resumed run outdates."""
+
+    def __post_init__(self) -> None:
+        # An undecodable file name or argument arrives as lone surrogates, which no service accepts.
+        object.__setattr__(self, "text", self.text.encode(errors="replace").decode())
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    args: Json | str
+    """A string is what the model sent in place of a JSON object."""
+    id: str | None = None
+    type: Literal["call"] = "call"
+
+    @property
+    def args_for_history(self) -> Json:
+        """Services parse the calls in a history, and refuse a request with arguments that are no object."""
+        return self.args if isinstance(self.args, dict) else {}
+
+
+Part = Text | Call
+
+
+@dataclass(frozen=True)
+class Message:
+    """An assistant message with calls is followed by one tool message for each, in order."""
+
+    role: Role
+    parts: tuple[Part, ...]
+    failed: bool = False
+    """A tool message that reports an error."""
+    provider: str | None = None
+    provider_details: Json = field(default_factory=dict)
+    """What the provider attached to its reply, such as signatures. It goes back unchanged, to that provider alone."""
+    metadata: Json = field(default_factory=dict)
+
+    @property
+    def content(self) -> str:
+        """All of the text, as a model reads it."""
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text) and part.text)
+
+    @property
+    def calls(self) -> list[Call]:
+        return [part for part in self.parts if isinstance(part, Call)]
+
+    @property
+    def is_note(self) -> bool:
+        """Said by Corral alone, so it starts no new exchange."""
+        return all(part.type in ("note", "countdown") for part in self.parts)
+
+
+def note(text: str) -> Text:
+    return Text(text, "note")
+
+
+Turn = tuple[Message, list[Message]]
+
+
+def turns(messages: Iterable[Message]) -> list[Turn]:
+    """Pair each user or assistant message with the tool messages that answer it."""
+    paired: list[Turn] = []
+    for message in messages:
+        if message.role != "tool":
+            paired.append((message, []))
+        elif paired and len(paired[-1][1]) < len(paired[-1][0].calls):
+            paired[-1][1].append(message)
+        else:
+            raise ValueError("a tool result answers no call")
+    return paired

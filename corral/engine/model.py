@@ -1,0 +1,61 @@
+"""What the loop asks of a model, whichever service stands behind it."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from enum import Enum
+from typing import Protocol
+
+from corral.engine.messages import Json, Message
+
+REQUEST_TIMEOUT = 600
+"""Seconds. One long reply from a thinking model has been seen to take 273."""
+
+CONTEXT_FULL = (
+    "The conversation is too long for the model's context. The work so far is kept: "
+    "go on in a new run, with a narrower task or a model with a larger context."
+)
+
+
+@dataclass(frozen=True)
+class Usage:
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    """A part of `prompt_tokens`, not an addition to it."""
+    output_tokens: int = 0
+    thinking_tokens: int = 0
+    total_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
+class Flaw(Enum):
+    """Why a reply cannot be used."""
+
+    EMPTY = "was empty"
+    CUT_OFF = "was cut off at the output limit"
+    MALFORMED = "held a malformed tool call"
+    WITHHELD = "was withheld"
+    BLOCKED = "was blocked"
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: Sequence[Message]
+    tools: Sequence[Json]
+    allow_calls: bool = True
+
+
+@dataclass(frozen=True)
+class Reply:
+    message: Message
+    usage: Usage
+    flaw: Flaw | None = None
+    reason: str = ""
+    """The service's own word for how the reply ended."""
+
+
+class Model(Protocol):
+    def ask(self, request: Request) -> Reply:
+        """Raises ServiceError."""

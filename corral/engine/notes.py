@@ -1,0 +1,25 @@
+"""What the loop itself says to the model."""
+
+from corral.engine.messages import Text, note
+from corral.engine.model import Flaw
+
+FEW_ITERATIONS = 4
+
+NUDGE = note("[You keep making the same call and getting the same result. Try something else, or stop and report.]")
+GO_ON = note("Go on with the task from where you stopped.")
+NO_REPLY = note("[No complete reply.]")
+CUT_OFF_CALL = note("This call was interrupted and may have done part of its work. Check before you repeat it.")
+SKIPPED_CALL = note("This call was not run, because the work was interrupted before it.")
+ADVICE = {
+    Flaw.CUT_OFF: "Your reply was cut off at the output limit, and none of its calls was run. "
+    "Take smaller steps: shorter edits, and a shorter answer.",
+    Flaw.MALFORMED: "Your tool call was malformed and was not run. Call one of the declared tools "
+    "through the tool interface, with valid and smaller arguments, or answer in plain words.",
+}
+
+
+def countdown(left: int) -> list[Text]:
+    text = f"[{left} iterations left; the last allows no calls.]"
+    if left == 1:
+        text = "[This is the last iteration: no more calls. Say what you did and what remains to be done.]"
+    return [Text(text, "countdown")] if left <= FEW_ITERATIONS else []

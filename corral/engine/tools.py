@@ -1,0 +1,109 @@
+"""The tools that a model may call."""
+
+import inspect
+import json
+import re
+from dataclasses import dataclass
+
+from corral.engine.messages import Call, Json
+from corral.engine.signature import (
+    Function,
+    Validator,
+    bound_names,
+    call_by_name,
+    from_schema,
+    from_signature,
+    read_docstring,
+    unwrapped,
+)
+from corral.errors import ConfigurationError, ToolError
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """A tool may return one of these in place of a plain value."""
+
+    content: str
+    """What the model reads."""
+    details: object = None
+    """The same facts as data, for the screen."""
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Json
+    function: Function
+    validate: Validator
+
+
+class ToolRegistry:
+    def __init__(self) -> None:
+        self._tools: dict[str, Tool] = {}
+
+    def register_tool(
+        self,
+        name: str | Function | None = None,
+        function: Function | None = None,
+        description: str | None = None,
+        parameters: Json | None = None,
+    ) -> None:
+        """Add a tool, or replace the one of that name. What is not given comes from the function."""
+        if callable(name):
+            name, function = None, name
+        if not callable(function) or inspect.iscoroutinefunction(function):
+            raise ConfigurationError("A tool needs a function, and not an async one.")
+        title = str(name or getattr(unwrapped(function), "__name__", ""))
+        if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", title, re.ASCII):
+            raise ConfigurationError(f"{title!r} cannot name a tool: use up to 64 letters, digits, _ or -.")
+        schema, validate = from_signature(function) if parameters is None else from_schema(parameters)
+        self._tools[title] = Tool(title, description or read_docstring(function)[0], schema, function, validate)
+
+    def get_tool_definitions(self) -> list[Json]:
+        return [
+            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            for tool in self._tools.values()
+        ]
+
+    def execute_tool(self, tool_name: str, tool_input: Json | str) -> str:
+        """Run a tool and return its result as text. Raises ToolError."""
+        return self._execute(tool_name, tool_input).content
+
+    def dispatch(self, call: Call, fatal: tuple[type[Exception], ...] = ()) -> ToolResult:
+        """Answer a model's call. A failure is a result too, unless its kind is `fatal`."""
+        try:
+            return self._execute(call.name, call.args)
+        except ToolError as error:
+            if isinstance(error.__cause__, fatal):
+                raise error.__cause__ from None
+            return ToolResult(str(error), failed=True)
+
+    def _execute(self, name: str, given: Json | str) -> ToolResult:
+        tool = self._tools.get(name)
+        if tool is None:
+            raise ToolError(f"There is no tool named {name!r}. The tools are: {', '.join(self._tools)}.")
+        arguments = _arguments(tool, given)
+        try:
+            value = call_by_name(tool.function, arguments)
+            if isinstance(value, dict | list):
+                value = json.dumps(value, ensure_ascii=False, default=str)
+            return value if isinstance(value, ToolResult) else ToolResult(str(value))
+        except Exception as error:
+            plain = isinstance(error, ToolError | ValueError) and str(error)
+            raise ToolError(plain or f"{type(error).__name__}: {error}") from error
+
+
+def _arguments(tool: Tool, given: Json | str) -> Json:
+    known, required = tool.parameters.get("properties", {}), tool.parameters.get("required", ())
+    try:
+        if not isinstance(given, dict):
+            raise ValueError(f"they are not a JSON object: {given!r:.200}")
+        if bound := given.keys() & bound_names(tool.function):
+            raise ValueError(f"there is no argument {min(bound)}")
+        # Models often send null for an argument that they mean to leave out.
+        return tool.validate({k: v for k, v in given.items() if v is not None or k in required})
+    except ValueError as error:
+        usage = ", ".join(name if name in required else f"[{name}]" for name in known)
+        raise ToolError(f"Wrong arguments: {error}. Call it as {tool.name}({usage}).") from None

@@ -1,0 +1,40 @@
+"""Events as plain text, for whoever asked to see everything."""
+
+import json
+import re
+
+from corral.engine.events import Called, Calling, Event, Replied, Retrying
+from corral.engine.model import Usage
+
+# Control characters other than tab and newline, and the marks that reorder text on the screen.
+ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out every character that a terminal would obey."""
+    return ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def describe_usage(usage: Usage) -> str:
+    return (
+        f"{usage.prompt_tokens} prompt ({usage.cached_tokens} cached), "
+        f"{usage.output_tokens} output, {usage.thinking_tokens} thinking tokens"
+    )
+
+
+def describe(event: Event) -> str | None:
+    match event:
+        case Retrying(_, wait, reason):
+            return f"{reason}\nTrying again in {wait:g} s."
+        case Replied(iteration, _, usage, seconds, flaw):
+            line = f"Request {iteration}: {describe_usage(usage)}, {seconds:.1f} s"
+            return f"{line}; the reply {flaw}" if flaw else line
+        case Calling(name, args):
+            return f"→ {name}({json.dumps(args, ensure_ascii=False)})"
+        case Called(_, text, failed):
+            return indent(f"error: {text}" if failed else text)
+    return None
+
+
+def indent(text: str) -> str:
+    return "\n".join(f"  {line}" for line in text.rstrip("\n").split("\n"))

@@ -1,0 +1,45 @@
+"""Every way in which Corral fails. Each message says what happened and what to do next."""
+
+
+class AgentError(Exception):
+    """The parent of all the library's exceptions."""
+
+
+class ConfigurationError(AgentError):
+    """A setting is missing or unusable."""
+
+
+class ServiceError(AgentError):
+    """The model's service refused, stayed down or gave nothing usable."""
+
+
+class LimitError(AgentError):
+    """The work ran out of iterations, tokens or time, or kept repeating itself."""
+
+
+class IterationLimitError(LimitError):
+    """The last iteration is spent. `account` is the model's report of what it did."""
+
+    def __init__(self, message: str, account: str = "") -> None:
+        super().__init__(message)
+        self.account = account
+
+
+class ToolError(AgentError):
+    """A tool is unknown, was given the wrong arguments, or failed."""
+
+
+class ConversationError(AgentError):
+    """A conversation could not be saved or loaded."""
+
+
+class CheckFailedError(AgentError):
+    """The model has finished, and the check fails."""
+
+
+class Refusal(ValueError):
+    """This cannot be done, and nothing has changed."""
+
+
+class StateError(Exception):
+    """Corral's own records cannot be read or written, so the run must stop."""

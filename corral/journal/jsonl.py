@@ -1,0 +1,55 @@
+"""Versioned JSON Lines files, in which all records are kept."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from corral.errors import StateError
+from corral.workspace.atomic import write_atomically
+
+VERSION = 2
+HEADER = json.dumps({"version": VERSION})
+
+
+@contextmanager
+def saving() -> Iterator[None]:
+    """Turn a failure to keep records into the error that stops a run."""
+    try:
+        yield
+    except OSError as error:
+        raise StateError(
+            f"Cannot keep the records that undo needs ({error}). Stopped before any change that could "
+            "not be undone. Free some space, or set XDG_STATE_HOME."
+        ) from error
+
+
+def append_lines(path: Path, entries: list[dict[str, Any]]) -> None:
+    """Add to a versioned JSON Lines file. Each entry starts a new line, so a torn one spoils only itself."""
+    with saving():
+        if not path.exists():
+            write_lines(path, [])
+        with path.open("ab") as file:
+            file.write(_encoded(entries))
+
+
+def write_lines(path: Path, entries: list[dict[str, Any]]) -> None:
+    write_atomically(path, [HEADER.encode(), _encoded(entries)])
+
+
+def _encoded(entries: list[dict[str, Any]]) -> bytes:
+    return "".join("\n" + json.dumps(entry) for entry in entries).encode()
+
+
+def read_lines(path: Path) -> Iterator[dict[str, Any]]:
+    with saving(), suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            try:
+                entry = json.loads(line)
+            except ValueError:  # Torn by a kill or a full disk, before what it announced took place.
+                continue
+            if entry.get("version", VERSION) not in (1, VERSION):
+                raise StateError(f"{path} has format version {entry['version']}. Upgrade Corral to open it.")
+            if "version" not in entry:
+                yield entry

@@ -1,0 +1,1 @@
+"""What `from corral import ...` offers. docs/library.md is its manual."""

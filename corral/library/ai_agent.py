@@ -1,0 +1,107 @@
+"""AIAgent: a conversation with tools, on the same loop as the command."""
+
+import json
+import os
+import sys
+from functools import cached_property, partial
+
+from corral.engine import saved_conversation
+from corral.engine.events import Event
+from corral.engine.loop import MAX_ITERATIONS, Loop
+from corral.engine.memory import Memory
+from corral.engine.messages import Json, Text
+from corral.engine.model import Model
+from corral.engine.signature import Function
+from corral.engine.tools import ToolRegistry
+from corral.engine.trace import describe, printable
+from corral.errors import ConfigurationError
+from corral.library.builtin_tools import register_builtin_tools
+from corral.providers.connect import connect
+from corral.providers.endpoint import Endpoint, find_endpoint
+from corral.providers.retry import RetryingModel
+from corral.providers.variables import Variables
+from corral.text.mask import Mask
+
+SYSTEM_PROMPT = "You are a careful assistant. Use a tool when it is surer than you are, and answer briefly."
+
+
+class AIAgent:
+    def __init__(
+        self,
+        api_key: str | None = None,
+        model: str | None = None,
+        system_prompt: str | None = None,
+        max_tokens: int | None = None,
+        *,
+        base_url: str | None = None,
+        max_iterations: int = MAX_ITERATIONS,
+    ) -> None:
+        if max_iterations < 1:
+            raise ConfigurationError("max_iterations must be at least 1.")
+        self._find = partial(find_endpoint, model=model, key=api_key, base_url=base_url, max_tokens=max_tokens)
+        self.system_prompt = SYSTEM_PROMPT if system_prompt is None else system_prompt
+        self.max_iterations = max_iterations
+        self.memory = Memory()
+        self.tools = ToolRegistry()
+        register_builtin_tools(self.tools)
+
+    def add_tool(
+        self,
+        name: str | Function | None = None,
+        function: Function | None = None,
+        description: str | None = None,
+        parameters: Json | None = None,
+    ) -> None:
+        """Add a tool. Given a typed function alone, derive the rest."""
+        self.tools.register_tool(name, function, description, parameters)
+
+    def chat(self, message: str, verbose: bool = False) -> str:
+        """Return the model's answer, or raise an AgentError. `verbose` traces the work on stderr."""
+        if not isinstance(message, str) or not message.strip():
+            raise ConfigurationError("The message is empty, or not text.")
+        facts = self.memory.facts and f"Facts to remember: {json.dumps(self.memory.facts, ensure_ascii=False)}"
+        emit = _trace if verbose else lambda event: None
+        loop = Loop(
+            RetryingModel(self._model, emit, Mask([self._endpoint.key])),
+            "\n\n".join(filter(None, [self.system_prompt, facts or ""])),
+            self.tools.get_tool_definitions(),
+            self.tools.dispatch,
+            self.memory,
+            emit,
+            max_iterations=self.max_iterations,
+        )
+        before = list(self.memory.messages)
+        try:
+            return loop.run([Text(message)])
+        except BaseException:
+            if loop.called:  # The tools have acted, so the model must remember it.
+                self.memory.close_calls()
+            else:
+                self.memory.messages = before
+            raise
+
+    def get_history(self, last_n: int | None = None) -> list[Json]:
+        return self.memory.get_history(last_n)
+
+    def clear_memory(self) -> None:
+        """Forget the history. Facts stay."""
+        self.memory.clear_history()
+
+    def save_conversation(self, path: str | os.PathLike[str]) -> None:
+        saved_conversation.save(self.memory, path)
+
+    def load_conversation(self, path: str | os.PathLike[str]) -> None:
+        saved_conversation.load(self.memory, path)
+
+    @cached_property
+    def _endpoint(self) -> Endpoint:
+        return self._find(Variables())
+
+    @cached_property
+    def _model(self) -> Model:
+        return connect(self._endpoint)
+
+
+def _trace(event: Event) -> None:
+    if text := describe(event):
+        print(printable(text), file=sys.stderr)

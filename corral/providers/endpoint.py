@@ -1,0 +1,71 @@
+"""Which model to talk to, where, and with what key."""
+
+import re
+from dataclasses import dataclass, field
+from enum import StrEnum
+from urllib.parse import urlsplit
+
+from corral.errors import ConfigurationError
+from corral.providers.variables import Variables
+
+DEFAULT_MODEL = "gemini-helium"
+GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+SERVER_KEY = "CORRAL_API_KEY"
+KEY_HELP = "Get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, or put it in .env."
+
+
+class Provider(StrEnum):
+    GEMINI = "gemini"
+    CHAT_COMPLETIONS = "chat-completions"
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: Provider
+    model: str
+    key: str | None = field(repr=False)
+    base_url: str | None = None
+    thinking: str | None = None
+    max_tokens: int | None = None
+
+
+def find_endpoint(
+    variables: Variables,
+    *,
+    model: str | None = None,
+    key: str | None = None,
+    base_url: str | None = None,
+    thinking: str | None = None,
+    max_tokens: int | None = None,
+) -> Endpoint:
+    """Fill in what was not given from the variables, and refuse what cannot work."""
+    if base_url is None:
+        provider = Provider.GEMINI
+        model = model or variables.first("GEMINI_MODEL") or DEFAULT_MODEL
+        key = key or variables.first(*GEMINI_KEYS)
+        if not key:
+            raise ConfigurationError(f"No API key. {KEY_HELP}")
+        if not re.fullmatch(r"(\w+/)?\w[\w.-]*", model, re.ASCII):
+            raise ConfigurationError(f"{model!r} is not a Gemini model id, such as {DEFAULT_MODEL}.")
+    else:
+        provider = Provider.CHAT_COMPLETIONS
+        _check_url(base_url)
+        key = key or variables.first(SERVER_KEY)
+        if not model:
+            raise ConfigurationError("A base URL needs a model too: name one that the server has (-m).")
+    key = key and key.strip()
+    if key and not re.fullmatch(r"[!-~]+", key):
+        raise ConfigurationError("The API key holds a space, a curly quote or the like. Copy it again.")
+    return Endpoint(provider, model, key, base_url, thinking, max_tokens)
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable():
+        raise ConfigurationError("The base URL must look like http://localhost:8080/v1.")
+    if parts.username or parts.password:
+        raise ConfigurationError(f"The base URL is shown and stored, so give its key in {SERVER_KEY}.")

@@ -1,0 +1,65 @@
+"""The full level: new namespaces, and a root that holds only what the plan names."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import socket
+
+from corral.sandbox.launcher import kernel as k
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from corral.sandbox.plan import Plan
+
+DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+DEVICE_LINKS = {"stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2", "fd": "/proc/self/fd", "ptmx": "pts/ptmx"}
+
+
+def unshare(network: bool) -> None:
+    namespaces = k.CLONE_NEWNS | k.CLONE_NEWIPC | k.CLONE_NEWPID | (0 if network else k.CLONE_NEWNET)
+    user, group = os.getuid(), os.getgid()
+    if user or k.libc.unshare(namespaces):  # Root needs no user namespace, and in one would lose others' files.
+        k.call("unshare", namespaces | k.CLONE_NEWUSER)
+        for name, text in {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}.items():
+            with open(f"/proc/self/{name}", "w") as file:
+                file.write(text)
+    if not network:
+        with socket.socket() as handle:
+            k.call(
+                "ioctl", handle.fileno(), k.SIOCSIFFLAGS, b"lo".ljust(16, b"\0") + bytes([k.IFF_UP]).ljust(24, b"\0")
+            )
+
+
+def build_root(root: str, plan: Plan) -> None:
+    k.call("mount", None, "/", None, k.MS_REC | k.MS_PRIVATE, None)
+    mount_new("tmpfs", root, k.MS_NOSUID, "mode=755")
+    mount_new("proc", f"{root}/proc", k.MS_RDONLY | k.MS_NOSUID | k.MS_NODEV | k.MS_NOEXEC, None)
+    mount_new("tmpfs", f"{root}/dev/shm", k.MS_NOSUID | k.MS_NODEV, "size=1g")
+    mount_new("devpts", f"{root}/dev/pts", k.MS_NOSUID | k.MS_NOEXEC, "newinstance,ptmxmode=666")
+    for source, target, writable in [*((device, device, False) for device in DEVICES), *plan.mounts]:
+        if not os.path.lexists(root + target):
+            os.makedirs(root + (target if os.path.isdir(source) else os.path.dirname(target)), exist_ok=True)
+            if not os.path.isdir(source):
+                os.mknod(root + target)
+        k.call("mount", source, root + target, None, k.MS_BIND | k.MS_REC, None)
+        if not writable:
+            make_read_only(root + target, k.AT_RECURSIVE)
+    for link, target in {**plan.links, **{f"/dev/{name}": target for name, target in DEVICE_LINKS.items()}}.items():
+        if not os.path.lexists(root + link):
+            os.makedirs(os.path.dirname(root + link), exist_ok=True)
+            os.symlink(target, root + link)
+    make_read_only(root, 0)
+    os.chdir(root)
+    k.call("pivot_root", ".", ".")
+    k.call("umount2", ".", k.MNT_DETACH)
+
+
+def mount_new(kind: str, target: str, flags: int, options: str | None) -> None:
+    os.makedirs(target, exist_ok=True)
+    k.call("mount", kind, target, kind, flags, options)
+
+
+def make_read_only(target: str, flags: int) -> None:
+    attributes = (ctypes.c_uint64 * 4)(k.MOUNT_ATTR_RDONLY)
+    k.call("syscall", k.SYS_MOUNT_SETATTR, k.AT_FDCWD, target, flags, attributes, ctypes.sizeof(attributes))

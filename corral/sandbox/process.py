@@ -1,0 +1,109 @@
+"""The one place where a command's process is started."""
+
+import marshal
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import SourceFileLoader
+from typing import IO, Any
+
+from corral.sandbox.plan import Plan
+from corral.sandbox.result import CommandResult
+from corral.text.excerpt import HeadAndTail
+
+OUTPUT_LIMIT = 10_000
+STREAMS: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
+LAUNCHER_MODULES = ("kernel", "namespaces", "watchdog", "main")
+BOOTSTRAP = """
+import marshal, sys
+package = sys.modules["corral.sandbox.launcher"] = type(sys)("launcher")
+for name, code in marshal.loads(sys.stdin.buffer.read(int(sys.argv[1]))):
+    module = vars(package)[name] = sys.modules["corral.sandbox.launcher." + name] = type(sys)(name)
+    exec(code, vars(module))
+sys.stdout.write("!"), sys.stdout.flush()
+module.main()
+"""
+
+
+@cache
+def launcher_code() -> bytes:
+    """The launcher is sent its code, because its files may lie in the workspace and have been rewritten since."""
+    folder = os.path.join(os.path.dirname(__file__), "launcher")
+    loaders = (SourceFileLoader(name, os.path.join(folder, f"{name}.py")) for name in LAUNCHER_MODULES)
+    return marshal.dumps([(loader.name, loader.get_code(loader.name)) for loader in loaders])
+
+
+class Launcher:
+    """Runs one command, and ends all that it started. Made early, its Python starts up while Corral works."""
+
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            if sys.platform != "win32":
+                code = launcher_code()
+                self._process = subprocess.Popen(
+                    [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", BOOTSTRAP, str(len(code))],
+                    stdin=theirs.fileno(),
+                    env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
+                    start_new_session=True,
+                    **STREAMS,
+                )
+                self._channel.sendall(code)
+
+    def run(self, plan: Plan, timeout: float) -> CommandResult:
+        try:
+            process, output = self._start(plan), HeadAndTail(OUTPUT_LIMIT)
+            reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
+            waiter = threading.Thread(target=process.wait, daemon=True)  # Popen's own timeout polls, and wakes late.
+            reader.start()
+            waiter.start()
+            waiter.join(min(timeout, threading.TIMEOUT_MAX))
+            code, notes = process.returncode, self._notes()
+        finally:
+            self.close()
+        reader.join(1)  # Unconfined, a process that left the group may hold the pipe open for ever.
+        return CommandResult(128 - code if code and code < 0 else code, output.text(), timeout, notes)
+
+    def close(self) -> None:
+        if process := self._process:
+            if sys.platform == "win32":
+                subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
+            else:
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+        self._process = None
+        self._channel.close()
+
+    def _start(self, plan: Plan) -> subprocess.Popen[bytes]:
+        if self._process is None:  # Windows has no sandbox, so nothing stands between.
+            self._process = subprocess.Popen(
+                plan.argv[-1], shell=True, cwd=plan.cwd, env=plan.environment, stdin=subprocess.DEVNULL, **STREAMS
+            )
+            return self._process
+        assert self._process.stdout
+        self._process.stdout.read(1)  # It has read its code, so it cannot read past that and drop the descriptors.
+        with suppress(ConnectionError):  # Then its output says why.
+            socket.send_fds(self._channel, [b"!"], plan.rulesets)
+            self._channel.sendall(marshal.dumps(vars(plan)))
+        for descriptor in plan.rulesets:
+            os.close(descriptor)
+        return self._process
+
+    def _notes(self) -> list[str]:
+        self._channel.setblocking(False)
+        with suppress(OSError):
+            return os.fsdecode(self._channel.recv(1 << 16)).split("\0")[:-1]
+        return []
+
+
+def _drain(pipe: IO[bytes], output: HeadAndTail) -> None:
+    with pipe:
+        while data := pipe.read(1 << 16):
+            output.add(data)

@@ -1,0 +1,26 @@
+"""How a command ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    exit_code: int | None
+    """None if it ran out of time."""
+    output: str
+    timeout: float
+    notes: Sequence[str] = ()
+    """What the sandbox refused or undid."""
+    put_back: Sequence[str] = ()
+    """The paths that it changed and had no right to."""
+
+    @property
+    def ending(self) -> str:
+        if self.exit_code is None:
+            return f"Timed out after {self.timeout:g} s and was stopped (the user's flag: --script-timeout)"
+        return f"Exit code {self.exit_code}"
+
+    def report(self) -> str:
+        """What the model reads."""
+        return "\n".join([self.ending, self.output.rstrip() or "(no output)", *(f"[sandbox] {n}" for n in self.notes)])

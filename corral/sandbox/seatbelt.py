@@ -1,0 +1,60 @@
+"""The macOS profile for sandbox-exec. Its text is tested; it has never been run on a Mac."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+
+from corral.sandbox.plan import Plan
+from corral.sandbox.policy import Policy
+from corral.workspace.scratch import Scratch
+
+PROGRAM = "/usr/bin/sandbox-exec"
+SYSTEM = (
+    "/System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Developer "
+    "/Library/Frameworks /Applications/Xcode.app /private/var/db/timezone /private/var/select /dev/fd"
+)
+OPENING = """\
+(version 1)
+(deny default)
+(deny process-info*)
+(allow process-exec process-fork)
+(allow process-info* (target same-sandbox))
+(allow signal (target same-sandbox))
+(allow sysctl-read)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow ipc-posix-sem)
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read-metadata)
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))"""
+NETWORK = """\
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow network-bind network-inbound (local ip))
+(allow system-socket)
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SecurityServer"))"""
+
+
+def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
+    return replace(plan, argv=[PROGRAM, "-p", profile(policy), *plan.argv])
+
+
+def profile(policy: Policy) -> str:
+    """Later rules win, so the denials come last."""
+    rules = [
+        OPENING,
+        NETWORK if policy.network else "",
+        _rule("allow file-read*", "subpath", [*SYSTEM.split(), *policy.readable, *policy.all_writable]),
+        _rule("allow file-read*", "literal", policy.listable),
+        _rule("allow file-write*", "subpath", policy.all_writable),
+        _rule("deny file-write*", "subpath", [*policy.read_only, f"{policy.workspace}/.git"]),
+        _rule("deny file-read-data file-write*", "subpath", policy.hidden),
+    ]
+    return "\n".join(filter(None, rules)) + "\n"
+
+
+def _rule(action: str, kind: str, paths: Iterable[str]) -> str:
+    """With no paths there is no rule, because a rule without a filter applies to everything."""
+    quoted = (json.dumps(os.path.realpath(path), ensure_ascii=False) for path in paths)
+    filters = " ".join(f"({kind} {path})" for path in quoted)
+    return f"({action} {filters})" if filters else ""

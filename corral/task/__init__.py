@@ -1,0 +1,1 @@
+"""One run of the command: its settings, check, transcript and result; and past runs."""

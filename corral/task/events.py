@@ -1,0 +1,42 @@
+"""The events that a coding task adds to the loop's."""
+
+from dataclasses import dataclass, field
+
+from corral.engine.events import Event
+from corral.sandbox.result import CommandResult
+
+
+@dataclass(frozen=True)
+class Started(Event):
+    type = "start"
+    run_id: str | None
+    workspace: str
+    model: str
+    sandbox: str
+    prompt: str | None
+
+
+@dataclass(frozen=True)
+class Checking(Event):
+    type = "check"
+    command: str
+
+
+@dataclass(frozen=True)
+class Checked(Event):
+    type = "check_result"
+    command: str
+    passed: bool
+    exit_code: int | None
+    output: str
+    details: CommandResult = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Listed(Event):
+    type = "run"
+    run_id: str
+    status: str
+    files_changed: int
+    undone: bool
+    prompt: str | None

@@ -1,0 +1,23 @@
+"""Corral may be set to work on its own source. It must not then import what the model writes."""
+
+import importlib
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parent.parent
+LOADED_LATE = ["corral.sandbox.basic", "corral.sandbox.full"] if sys.platform == "linux" else []
+
+
+def stop_importing_from(root: Path) -> None:
+    """Installed packages stay importable: the sandbox keeps those from changing."""
+    if SOURCE.is_relative_to(root):
+        for module in LOADED_LATE:
+            with suppress(ImportError, OSError, RuntimeError):  # The sandbox reports these itself.
+                importlib.import_module(module)
+    installed = (Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve())
+    for entry in list(sys.path):
+        path = Path(os.path.realpath(entry))
+        if path.is_relative_to(root) and not any(map(path.is_relative_to, installed)):
+            sys.path.remove(entry)

@@ -1,0 +1,78 @@
+"""How a run ended. This is the one table from outcome to status and exit code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from corral.engine.model import Usage
+from corral.errors import (
+    CheckFailedError,
+    ConfigurationError,
+    ConversationError,
+    LimitError,
+    Refusal,
+    ServiceError,
+    StateError,
+)
+from corral.journal.changes import Change
+from corral.providers.endpoint import Endpoint
+from corral.task.events import Checked
+from corral.task.signals import Interrupted, OutOfTime
+
+ENDINGS: dict[tuple[type[BaseException], ...], tuple[str, int]] = {
+    (StateError, ConversationError, OSError): ("error", 1),
+    (ConfigurationError, Refusal): ("usage", 2),
+    (LimitError, OutOfTime): ("limit", 3),
+    (ServiceError,): ("api_error", 4),
+    (CheckFailedError,): ("check_failed", 5),
+}
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: str = "done"
+    exit_code: int = 0
+    error: str | None = None
+    fault: BaseException | None = None
+    """An exception that we did not expect. --verbose shows its traceback."""
+
+    @classmethod
+    def of(cls, error: BaseException) -> "Ending":
+        if isinstance(error, Interrupted):
+            return cls("interrupted", 128 + error.number, str(error))
+        for kinds, (status, exit_code) in ENDINGS.items():
+            if isinstance(error, kinds):
+                return cls(status, exit_code, str(error))
+        return cls("error", 1, f"A fault in Corral: {type(error).__name__}: {error}. --verbose shows where.", error)
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    change: str
+    added: int = 0
+    removed: int = 0
+
+    @classmethod
+    def of(cls, change: Change, added: int = 0, removed: int = 0) -> "FileChange":
+        kind = "created" if not change.before else "modified" if change.after else "deleted"
+        return cls(change.path, kind, added, removed)
+
+
+@dataclass(frozen=True)
+class Result:
+    ending: Ending = field(default_factory=Ending)
+    answer: str | None = None
+    remark: str | None = None
+    """Corral's own word on what it did, where no model was asked."""
+    run_id: str | None = None
+    endpoint: Endpoint | None = None
+    usages: Sequence[Usage] = ()
+    changes: Sequence[FileChange] = ()
+    check: Checked | None = None
+    patch: bytes | None = None
+    undoable: bool = False
+    resumable: bool = False
+
+    @property
+    def usage(self) -> Usage:
+        return sum(self.usages, Usage())

@@ -1,0 +1,75 @@
+"""What main.py hands to a run: the user's settings, the prompts and the tools."""
+
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Protocol
+
+from corral.engine.messages import Call, Json
+from corral.engine.tools import ToolRegistry, ToolResult
+from corral.providers.endpoint import GEMINI_KEYS, SERVER_KEY
+from corral.providers.variables import Variables
+from corral.sandbox.policy import Policy
+from corral.workspace.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Task:
+    """The settings that a run's transcript keeps. Each has a default, for transcripts written before it existed."""
+
+    model: str | None = None
+    base_url: str | None = None
+    thinking: str | None = None
+    check: str | None = None
+    protect: list[str] = field(default_factory=list)
+    read_only: bool = False
+
+    def over(self, recorded: Json) -> "Task":
+        """A resumed run takes up the recorded settings, unless a flag says otherwise."""
+        old = Task(**{f.name: recorded[f.name] for f in fields(self) if f.name in recorded})
+        if self.base_url and self.base_url != old.base_url:  # Another server has other models.
+            old = replace(old, model=None, thinking=None)
+        given = {name: value for name, value in vars(self).items() if value}
+        return replace(replace(old, **given), protect=list(dict.fromkeys(old.protect + self.protect)))
+
+
+@dataclass(frozen=True)
+class Settings:
+    task: Task
+    policy: Policy
+    max_iterations: int
+    token_budget: int | None
+    time_limit: float | None
+    script_timeout: float
+    check_timeout: float
+    dry_run: bool
+    resume: str | None
+    variables: Variables = field(repr=False)
+
+    @property
+    def workspace(self) -> Path:
+        return Path(self.policy.workspace)
+
+    @property
+    def keys(self) -> list[str]:
+        """Every key that we know of, in use or not. None may be shown, sent to a model or stored."""
+        return self.variables.every(*GEMINI_KEYS, SERVER_KEY)
+
+
+class Prompts(Protocol):
+    """What prompts.py provides."""
+
+    SYSTEM_PROMPT: str
+    TASK: str
+    READ_ONLY: str
+    PROTECTED: str
+    CHECK_BEFORE: str
+    CHECK_FAILED: str
+    UNDONE: str
+
+
+class Tools(Protocol):
+    """What call_function.py provides."""
+
+    def coding_tools(self, workspace: Workspace) -> ToolRegistry: ...
+
+    def call_function(self, tools: ToolRegistry, call: Call) -> ToolResult: ...

@@ -1,0 +1,71 @@
+"""A run's transcript, written as the run goes, so that it can go on however it ends."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from corral.engine.memory import Memory
+from corral.engine.messages import Json, Message, Text
+from corral.engine.stored_messages import from_json, from_version_1, to_json
+from corral.errors import StateError
+from corral.journal.jsonl import append_lines, read_lines
+from corral.text.mask import Mask
+from corral.workspace.seen import Seen
+
+FILE_NAME = "record.jsonl"
+
+
+@dataclass
+class SavedTranscript:
+    task: Json = field(default_factory=dict)
+    prompt: str | None = None
+    status: str = "unfinished"
+    messages: list[Json] = field(default_factory=list)
+    seen: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, run_folder: Path) -> "SavedTranscript":
+        saved = cls()
+        for entry in read_lines(run_folder / FILE_NAME):
+            match entry:
+                case {"task": task, "prompt": prompt}:
+                    saved.task, saved.prompt, saved.status = task, saved.prompt or prompt, "unfinished"
+                case {"message": message, "seen": seen}:
+                    saved.messages.append(from_version_1(message) if "content" in message else message)
+                    saved.seen |= seen
+                case {"cleared": True}:
+                    saved.messages, saved.seen = [], {}
+                case {"status": status}:
+                    saved.status = status
+        return saved
+
+
+class Transcript(Memory):
+    """A memory that keeps everything, and puts each message on disk before the loop acts on it.
+
+    All that the model gets passes through `append`, so that is where it is masked.
+    """
+
+    def __init__(self, run_folder: Path, saved: SavedTranscript, seen: Seen, mask: Mask) -> None:
+        super().__init__(max_history=None)
+        self._path, self._seen, self._mask = run_folder / FILE_NAME, seen, mask
+        seen.whole, self._seen_on_disk = dict(saved.seen), saved.seen
+        try:
+            self.messages = from_json(saved.messages) if saved.messages else []
+        except ValueError as error:
+            raise StateError(f"{self._path} is damaged, so this run cannot go on. Start a new one.") from error
+
+    def append(self, message: Message) -> None:
+        newly_seen = dict(self._seen.whole.items() - self._seen_on_disk.items())
+        self.write({"message": to_json(message), "seen": newly_seen})
+        self._seen_on_disk |= newly_seen
+        parts = (replace(p, text=self._mask(p.text)) if isinstance(p, Text) else p for p in message.parts)
+        super().append(replace(message, parts=tuple(parts)))
+
+    def clear_history(self) -> None:
+        self.write({"cleared": True})
+        self._seen.forget()
+        self._seen_on_disk = {}
+        super().clear_history()
+
+    def write(self, entry: Json) -> None:
+        append_lines(self._path, [self._mask.in_json(entry)])

@@ -1,0 +1,1 @@
+"""Reading, editing, diffing, cutting and masking text."""

@@ -1,0 +1,99 @@
+"""Files as text, such that writing the text back gives the same bytes."""
+
+import codecs
+import io
+import os
+import re
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from corral.errors import Refusal
+
+LARGEST_EDITABLE = 20_000_000
+BLOCK = 1 << 20
+PAGE = 4096
+SAMPLE = 8000
+BOM = "\ufeff"
+UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+NEWLINE = re.compile(r"\r\n|\r|\n")
+STRAY_BYTE = re.compile("[\udc80-\udcff]")
+NOT_UTF8 = "The file is not UTF-8, and \ufffd stands for each byte that could not be read"
+# Windows lacks the first two, and only Windows has the last.
+OPEN_FLAGS = sum(getattr(os, flag, 0) for flag in ("O_NONBLOCK", "O_NOFOLLOW", "O_BINARY"))
+
+
+def read_bytes(path: str | Path) -> Iterator[bytes]:
+    """The blocks of a regular file. Never follows a link, and never waits on a pipe."""
+    descriptor = os.open(path, OPEN_FLAGS)
+    try:
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            raise Refusal("It is a pipe, a socket or a device, not a regular file.")
+        size = min(status.st_size + PAGE, BLOCK)  # Asking for a whole block makes a small file dear.
+        while block := os.read(descriptor, size):
+            yield block
+    finally:
+        os.close(descriptor)
+
+
+def _codec(start: bytes) -> tuple[str, str]:
+    """The encoding that a file's byte order mark declares, and the error handler that loses nothing."""
+    if encoding := UTF16.get(start[:2]):
+        if "\0" not in start[:SAMPLE].decode(encoding, "replace"):
+            return encoding, "surrogatepass"
+    elif start.find(b"\0", 0, SAMPLE) < 0:
+        return "utf-8", "surrogateescape"
+    raise Refusal("It is a binary file (or UTF-32, or UTF-16 with no byte order mark), not text.")
+
+
+def read_blocks(path: str | Path) -> Iterator[str]:
+    """A file of any size as the model sees it: no byte order mark, and every line ending in \\n."""
+    blocks = read_bytes(path)
+    first = next(blocks, b"")
+    encoding, _ = _codec(first)
+    if (second := next(blocks, None)) is None:
+        text = first.decode(encoding, "replace").removeprefix(BOM)
+        yield NEWLINE.sub("\n", text) if "\r" in text else text
+        return
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+    yield decoder.decode(first + second).removeprefix(BOM)
+    yield from map(decoder.decode, blocks)
+    yield decoder.decode(b"", final=True)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    text: str
+    """Without its byte order mark, and with its own line ends."""
+    bom: str = ""
+    codec: tuple[str, str] = ("utf-8", "surrogateescape")
+
+    @classmethod
+    def read(cls, path: Path) -> "TextFile":
+        if path.stat().st_size > LARGEST_EDITABLE:
+            raise Refusal(f"The file is over {LARGEST_EDITABLE:,} bytes. Change it with a command, such as sed.")
+        data = b"".join(read_bytes(path))
+        codec = _codec(data)
+        text = data.decode(*codec)
+        return cls(text.removeprefix(BOM), BOM if text.startswith(BOM) else "", codec)
+
+    @property
+    def is_legacy(self) -> bool:
+        """In an encoding that we cannot name, so only ASCII can safely be added to it."""
+        return STRAY_BYTE.search(self.text) is not None
+
+    def encode(self, text: str) -> bytes:
+        return (self.bom + text).encode(*self.codec)
+
+
+def shown(text: str) -> str:
+    """Text from a `TextFile` as the model sees it."""
+    return STRAY_BYTE.sub("\ufffd", NEWLINE.sub("\n", text))
+
+
+def with_line_ends(new: str, model: str, position: int = 0) -> str:
+    """Give `new` the line ends that `model` has at `position`."""
+    found = NEWLINE.search(model, position) or NEWLINE.search(model)
+    return NEWLINE.sub(found[0], new) if found else new

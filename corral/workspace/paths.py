@@ -1,0 +1,70 @@
+"""The one place where a path from the model becomes a path on disk."""
+
+import difflib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from corral.errors import Refusal
+
+SUGGESTIONS = 5
+
+
+def resolve(root: Path, given: str) -> Path:
+    """The real location of `given`, with every link followed. Refuses one outside `root`."""
+    if "\0" in given:
+        raise Refusal("A path cannot hold a NUL character.")
+    path = Path(os.path.realpath(root / _without_prefix(root, Path(given))))
+    # A loop of links makes realpath give up, and what follows the loop is then only tidied as text.
+    if not path.is_relative_to(root) or any(map(os.path.islink, (path, *path.parents))):
+        raise Refusal(
+            f"{given!r} is outside the workspace, or is a link that leads nowhere inside it. "
+            "Use a path relative to the workspace, such as 'main.py', or '.' for its root."
+        )
+    return path
+
+
+def _without_prefix(root: Path, path: Path) -> Path:
+    """People write `calculator/tests.py` for `tests.py`."""
+    if path.parts[:1] != (root.name,) or os.path.lexists(root / path):
+        return path
+    shorter = Path(*path.parts[1:])
+    # A new file belongs in a package of that name if there is one, or if it is the start of one.
+    in_package = os.path.lexists(root / root.name) or path.parts[1:] == ("__init__.py",)
+    return shorter if os.path.lexists(root / shorter) or not in_package else path
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def parents(name: str) -> Iterator[str]:
+    """The folders above a name in the workspace, nearest first, without the root."""
+    while name := name.rpartition("/")[0]:
+        yield name
+
+
+def in_git(name: str) -> bool:
+    return "/.git/" in f"/{name.lower()}/"
+
+
+def near_names(wanted: str, names: Iterable[str]) -> list[str]:
+    by_base: dict[str, list[str]] = {}
+    for name in names:
+        by_base.setdefault(name.rpartition("/")[2].lower(), []).append(name)
+    base = wanted.replace("\\", "/").rpartition("/")[2].lower()
+    bases = [base] if base in by_base else difflib.get_close_matches(base, by_base, SUGGESTIONS, 0.7)
+    found = [name for base in bases for name in by_base[base]]
+    return difflib.get_close_matches(wanted, found, SUGGESTIONS, 0)
+
+
+def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """Match as .gitignore does: a glob with no slash applies at any depth, and a folder covers its files."""
+    if not globs:
+        return lambda name: False
+    from wcmatch import glob
+
+    anchored = [g.removeprefix("./").strip("/") if "/" in g.rstrip("/") else f"**/{g.rstrip('/')}" for g in globs]
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | (glob.IGNORECASE if sys.platform == "darwin" else 0)
+    return glob.compile([*anchored, *(f"{g}/**" for g in anchored)], flags=flags).match

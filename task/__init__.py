@@ -1,1 +1,0 @@
-"""What surrounds one run: its briefing, its check, its record and its result."""

@@ -1,0 +1,46 @@
+"""What can be tested of macOS and other systems from here: the profile's text, and the refusal."""
+
+import subprocess
+import sys
+
+from corral.sandbox.policy import Policy
+from corral.sandbox.seatbelt import profile
+from tests.support.script import say, shell, together, write
+
+ELSEWHERE = """
+import sys, sysconfig
+sysconfig.get_config_vars()
+sys.platform = "freebsd14"
+sys.modules.update(landlockpy=None, pyseccomp=None)
+import main
+sys.exit(main.main())
+"""
+
+
+def test_the_macos_profile_denies_by_default_and_its_denials_come_last():
+    policy = Policy("/w", writable=["/t"], readable=["/r"], read_only=["/w/.venv"], hidden=['/w/a"b\\/.env'])
+    rules = profile(policy).splitlines()
+
+    assert rules[:3] == ["(version 1)", "(deny default)", "(deny process-info*)"]
+    assert rules[-3:] == [
+        '(allow file-write* (subpath "/w") (subpath "/t"))',
+        '(deny file-write* (subpath "/w/.venv") (subpath "/w/.git"))',
+        r'(deny file-read-data file-write* (subpath "/w/a\"b\\/.env"))',
+    ]
+    assert '(subpath "/r")' in rules[-4] and not any("network" in rule for rule in rules)
+
+
+def test_the_macos_profile_has_no_rule_without_a_filter():
+    text = profile(Policy("/w", workspace_writable=False, network=True))
+
+    assert "(allow file-write*" not in text and "(allow file-read*)" not in text and "(remote ip)" in text
+
+
+def test_elsewhere_it_starts_and_commands_wait_for_no_sandbox(corral):
+    def run(*flags):
+        corral.service.play(together(write("a", "text"), shell("cat a")), say())
+        subprocess.run([sys.executable, "-c", ELSEWHERE, *flags, "go"], env=corral.env, check=True)
+        return corral.service.results[1]
+
+    assert "there is none for freebsd14" in (refusal := run()) and "--no-sandbox" in refusal
+    assert run("--no-sandbox") == "Exit code 0\ntext"

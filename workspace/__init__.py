@@ -1,1 +1,0 @@
-"""The guarded directory: paths, text files, secrets, the sandbox and the journal."""
