@@ -13,9 +13,12 @@ from corral.sandbox.policy import Policy
 from corral.task.settings import Settings, Task
 from corral.workspace.repository import find_repository
 from corral.workspace.secrets import SECRET_FOLDERS
+from corral.workspace.workspace import Timeouts
 
 DEFAULT_WORKSPACE = "calculator"
-SCRIPT_TIMEOUT = 30
+SCRIPT_TIMEOUT = 120
+LONGEST_SCRIPT_TIMEOUT = 600
+"""What the model may ask for."""
 CHECK_TIMEOUT = 600
 SEARCH_SECONDS = 5
 MAX_CHARACTERS = 10_000
@@ -35,7 +38,7 @@ def load_settings(flags: Namespace) -> Settings:
         max_iterations=flags.max_iterations or MAX_ITERATIONS,
         token_budget=flags.token_budget,
         time_limit=flags.time_limit,
-        script_timeout=flags.script_timeout or SCRIPT_TIMEOUT,
+        timeouts=Timeouts(flags.script_timeout or SCRIPT_TIMEOUT, flags.script_timeout or LONGEST_SCRIPT_TIMEOUT),
         check_timeout=max(CHECK_TIMEOUT, flags.script_timeout or 0),
         dry_run=flags.dry_run,
         resume=flags.resume,
@@ -43,6 +46,8 @@ def load_settings(flags: Namespace) -> Settings:
             str(workspace),
             network=flags.allow_network,
             readable=[str(path) for given in flags.allow_read for path in _readable(given, workspace)],
+            writable=[str(path) for given in flags.allow_write for path in _writable(given, workspace)],
+            variables=dict(map(_variable, flags.env)),
             sandboxed=not flags.no_sandbox,
         ),
         variables=variables,
@@ -54,7 +59,12 @@ def read_prompt(given: str | None) -> str | None:
         data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1) if sys.stdin else b""
         if len(data) > MAX_PROMPT_BYTES:
             raise ConfigurationError(f"The prompt is over {MAX_PROMPT_BYTES:,} bytes. Put it in a file and name that.")
-        given = data.decode(json.detect_encoding(data), errors="replace")
+        try:
+            given = data.decode(json.detect_encoding(data))
+        except UnicodeDecodeError as error:
+            raise ConfigurationError(
+                f"The prompt on stdin is neither UTF-8 nor UTF-16 (see byte {error.start:,}). Convert it with iconv."
+            ) from None
     if given is not None and not given.strip():
         raise ConfigurationError("The prompt is empty.")
     return given
@@ -67,17 +77,37 @@ def _workspace(given: str | None) -> Path:
     if not os.path.isdir(path):
         what = "The workspace" if given else "The default workspace"
         raise ConfigurationError(f"{what} {path} is not a directory. Name one with -C, such as -C . for this one.")
-    if path == path.parent or Path.home().resolve().is_relative_to(path):
+    if _is_too_wide(path):
         raise ConfigurationError(f"{path} is too wide for a workspace. Name a project's directory with -C.")
     if private := next((part for part in path.parts if part in (*SECRET_FOLDERS, ".git")), None):
         raise ConfigurationError(f"A workspace cannot be inside {private}. Name a project's directory with -C.")
     return path
 
 
-def _readable(given: str, workspace: Path) -> list[Path]:
+def _is_too_wide(path: Path) -> bool:
+    return path == path.parent or Path.home().resolve().is_relative_to(path)
+
+
+def _readable(given: str, workspace: Path, flag: str = "--allow-read") -> list[Path]:
     """The path and where it leads. A relative one is looked for in the workspace first."""
     for base in (workspace, Path.cwd()):
         path = Path(os.path.abspath(base / os.path.expanduser(given)))
         if os.path.exists(path):
             return list(dict.fromkeys([path, path.resolve()]))
-    raise ConfigurationError(f"--allow-read {given}: there is no such file or directory.")
+    raise ConfigurationError(f"{flag} {given}: there is no such file or directory.")
+
+
+def _writable(given: str, workspace: Path) -> list[Path]:
+    if Path(given) == Path(".git") and (repository := find_repository(workspace)) and repository.folders:
+        return list(repository.folders)
+    path = _readable(given, workspace, "--allow-write")[-1]
+    if _is_too_wide(path):
+        raise ConfigurationError(f"--allow-write {given} is too wide. Name the folder that commands need.")
+    return [] if path.is_relative_to(workspace) and path.name != ".git" else [path]
+
+
+def _variable(given: str) -> tuple[str, str]:
+    name, has_value, value = given.partition("=")
+    if not name or (not has_value and name not in os.environ):
+        raise ConfigurationError(f"--env {name}: there is no such variable. Give it as NAME=VALUE.")
+    return name, value if has_value else os.environ[name]

@@ -36,17 +36,18 @@ def main() -> int:
     from corral.task.result import Ending, Result
 
     output = Output(flags, started)
-    try:
-        result = execute(flags, output)
-    except BaseException as error:
-        result = Result(Ending.of(error))
-    exit_code = output.finish(result)
+    with ExitStack() as held:
+        try:
+            result = execute(flags, output, held)
+        except BaseException as error:
+            result = Result(Ending.of(error))
+        exit_code = output.finish(result)
     gc.freeze()  # Nor is there any point in collecting on the way out.
     return exit_code
 
 
-def execute(flags: argparse.Namespace, output: "Output") -> "Result":
-    """Hold the workspace, and do in it what the flags ask."""
+def execute(flags: argparse.Namespace, output: "Output", held: ExitStack) -> "Result":
+    """Do what the flags ask. The workspace stays locked for as long as `held` is open."""
     import call_function
     import prompts
     from config import load_settings, read_prompt
@@ -55,37 +56,41 @@ def execute(flags: argparse.Namespace, output: "Output") -> "Result":
     from corral.task.result import Ending
     from corral.task.run import Run
     from corral.task.signals import interruptible, time_limit
+    from corral.task.single_command import run_single_command
 
     run, ending = None, Ending()
-    with ExitStack() as held:
-        try:
-            with interruptible():
-                settings = load_settings(flags)
-                output.mask.learn(settings.keys, "[key hidden]")
-                if flags.runs:
-                    return past_runs.list_runs(settings.workspace, output.emit)
-                if flags.diff:
-                    return past_runs.diff_run(settings.workspace, flags.diff)
-                if flags.undo:
-                    return past_runs.undo_run(settings.workspace, flags.undo)
+    try:
+        with interruptible():
+            settings = load_settings(flags)
+            output.streams.hide(settings.keys)
+            if flags.runs:
+                return past_runs.list_runs(settings.workspace, output.emit)
+            if flags.diff:
+                return past_runs.diff_run(settings.workspace, flags.diff)
+            if flags.undo:
+                return past_runs.undo_run(settings.workspace, flags.undo, flags.force)
+            if flags.redo:
+                return past_runs.redo_run(settings.workspace, flags.redo, flags.force)
+            if flags.exec:
+                return run_single_command(flags.exec, settings, output.emit, held)
 
-                interactive = flags.prompt is None and not flags.resume
-                with time_limit(None if interactive else settings.time_limit):
-                    prompt = read_prompt(flags.prompt)
-                    run = Run(settings, prompts, call_function, output.mask, output.emit, held)
-                    gc.freeze()
-                    gc.enable()
-                    if flags.verbose or flags.json:
-                        run.announce(prompt)
-                    if interactive:
-                        Conversation(run, output).hold()
-                    else:
-                        run.work(prompt)
-        except BaseException as error:
-            if run is None:
-                raise
-            ending = Ending.of(error)
-        return run.conclude(ending, answered=interactive)
+            interactive = flags.prompt is None and not flags.resume
+            with time_limit(None if interactive else settings.time_limit):
+                prompt = read_prompt(flags.prompt)
+                run = Run(settings, prompts, call_function, output.emit, held)
+                gc.freeze()
+                gc.enable()
+                if flags.verbose or flags.json:
+                    run.announce(prompt)
+                if interactive:
+                    Conversation(run, output).hold()
+                else:
+                    run.work(prompt)
+    except BaseException as error:
+        if run is None:
+            raise
+        ending = Ending.of(error)
+    return run.conclude(ending, answered=interactive)
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -93,11 +98,15 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser = build_parser()
     try:
         flags = parser.parse_args(arguments)
-        looks_back = flags.runs or flags.diff or flags.undo
+        looks_back = flags.runs or flags.diff or flags.undo or flags.redo
         if looks_back and (flags.prompt is not None or flags.dry_run or flags.read_only):
-            parser.error("--runs, --diff and --undo take no prompt, --dry-run or --read-only")
+            parser.error("--runs, --diff, --undo and --redo take no prompt, --dry-run or --read-only")
+        if flags.exec and flags.prompt is not None:
+            parser.error("--exec takes no prompt (put the command in quotes)")
+        if flags.force and not (flags.undo or flags.redo):
+            parser.error("--force goes with --undo or --redo")
         on_terminal = sys.stdin and sys.stdin.isatty() and not flags.json
-        if flags.prompt is None and not (looks_back or flags.resume or on_terminal):
+        if flags.prompt is None and not (looks_back or flags.resume or flags.exec or on_terminal):
             parser.error('give a prompt, such as "run the tests", or - to read one from stdin')
     except argparse.ArgumentError as error:
         flags = parser.parse_args(["--json"] if "--json" in arguments else [])
@@ -135,20 +144,26 @@ def build_parser() -> argparse.ArgumentParser:
     add("--max-iterations", metavar="N", type=positive(int), help="replies from the model (20)")
     add("--token-budget", metavar="N", type=positive(int), help="make no request once this many tokens are spent")
     add("--time-limit", metavar="SECONDS", type=positive(float), help="for the whole run")
-    add("--script-timeout", metavar="SECONDS", type=positive(float), help="for each command (30)")
+    add("--script-timeout", metavar="SECONDS", type=positive(float), help="for each command (120)")
 
     add = parser.add_argument_group("safety").add_argument
     add("--dry-run", action="store_true", help="work on a copy and print the patch")
     add("--read-only", action="store_true", help="change nothing at all")
     add("--allow-network", action="store_true", help="let commands use the network")
     add("--allow-read", metavar="PATH", type=text, action="append", default=[], help="open one more path (repeatable)")
+    add("--allow-write", metavar="PATH", type=text, action="append", default=[], help="a folder outside, or .git")
+    add("--env", metavar="NAME[=VALUE]", type=text, action="append", default=[], help="pass a variable to commands")
     add("--no-sandbox", action="store_true", help="run commands unconfined")
 
-    add = parser.add_argument_group("past runs").add_mutually_exclusive_group().add_argument
+    group = parser.add_argument_group("past runs, and running without a model")
+    add = group.add_mutually_exclusive_group().add_argument
     add("--resume", metavar="ID", type=text, help="go on with a run; last is this workspace's latest")
     add("--runs", action="store_true", help="list this workspace's runs")
     add("--diff", metavar="ID", type=text, nargs="?", const=True, help="print a run's changes as a patch")
     add("--undo", metavar="ID", type=text, nargs="?", const=True, help="take a run back")
+    add("--redo", metavar="ID", type=text, nargs="?", const=True, help="bring back what the last undo took")
+    add("--exec", metavar="CMD", type=text, help="run one command in the sandbox, as the model would")
+    group.add_argument("--force", action="store_true", help="undo or redo although later work conflicts")
     return parser
 
 

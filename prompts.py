@@ -16,6 +16,12 @@ refuses something, report it rather than work around it.
 """
 
 TASK = "# Task"
+COMMANDS = (
+    "Commands run in {shell} on {system}, for {usual:g} s unless you give a timeout (at most {longest:g}). "
+    "Background processes end with their command."
+)
+NO_NETWORK = "There is no network."
+GIT_IS_READ_ONLY = "Git is read-only."
 READ_ONLY = "This run is read-only: nothing in the workspace can be changed."
 PROTECTED = "These files are protected, and cannot be changed, deleted or added to: {globs}"
 CHECK_BEFORE = (
@@ -24,3 +30,4 @@ CHECK_BEFORE = (
 )
 CHECK_FAILED = "The check `{command}` fails, so the task is not done. Mend the cause, or say why you cannot.\n{report}"
 UNDONE = "[The user has undone your latest changes. Read files again before you rely on them.]"
+REDONE = "[The user has brought back the changes that they had undone.]"

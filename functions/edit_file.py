@@ -1,6 +1,6 @@
 from corral.errors import Refusal
 from corral.text.diff import hunks
-from corral.text.edits import apply, find_replacements
+from corral.text.edits import NotFound, apply, closest, find_replacements
 from corral.text.excerpt import clip
 from corral.text.reading import NOT_UTF8, TextFile, shown
 from corral.text.syntax import syntax_error
@@ -20,7 +20,13 @@ def edit_file(workspace: Workspace, file_path: str, old_text: str, new_text: str
     name, file = workspace.name(path), TextFile.read(workspace.file(file_path))
     if file.is_legacy and not (old_text + new_text).isascii():
         raise Refusal(f"{NOT_UTF8}. Keep old_text and new_text to ASCII, or use a command that knows its encoding.")
-    replacements = find_replacements(file.text, old_text, new_text, replace_all)
+    mask = workspace.mask
+    old_text, new_text = mask.reveal(old_text, file.text), mask.reveal(new_text, file.text)
+    try:
+        replacements = find_replacements(file.text, old_text, new_text, replace_all)
+    except NotFound as miss:
+        raise Refusal(f"{miss} {closest(mask(file.text), mask(old_text))}") from None
+    mask.refuse_to_split(file.text, ((replacement.start, replacement.end) for replacement in replacements))
     text = apply(file.text, replacements)
     if text == file.text:
         raise Refusal("Nothing would change: the file keeps its own line ends and indentation.")
@@ -29,7 +35,7 @@ def edit_file(workspace: Workspace, file_path: str, old_text: str, new_text: str
     workspace.write(path, data)
     if was_seen:
         workspace.seen.add(name)
-    lines = hunks(shown(file.text).encode(errors="replace"), shown(text).encode(errors="replace"))
-    changed = "\n".join(clip(line.decode().rstrip("\n"), 300) for line in lines)
+    before, after = (mask(shown(version)).encode(errors="replace") for version in (file.text, text))
+    changed = "\n".join(clip(line, 300) for line in b"".join(hunks(before, after)).decode().split("\n")[:-1])
     places = f" in {len(replacements)} places" if len(replacements) > 1 else ""
-    return f"Edited {name}{places}.{syntax_error(path, data)}\n{clip(changed, SHOWN_CHARACTERS)}"
+    return f"Edited {name}{places}.{syntax_error(path, data, workspace.mask)}\n{clip(changed, SHOWN_CHARACTERS)}"

@@ -1,7 +1,7 @@
 from config import MAX_CHARACTERS
 from corral.errors import Refusal
 from corral.text.page import read_page
-from corral.text.reading import NOT_UTF8
+from corral.text.reading import HOW_TO_CONVERT, NOT_UTF8
 from corral.workspace.workspace import Workspace
 
 
@@ -11,8 +11,8 @@ def get_file_content(workspace: Workspace, file_path: str, start_line: int = 1, 
     if end_line is not None and end_line < start_line:
         raise Refusal(f"end_line must be at least start_line ({start_line}), or left out to read on to the end.")
     path = workspace.file(file_path)
-    page = read_page(path, start_line, end_line, MAX_CHARACTERS)
-    notes = [f"[{NOT_UTF8}.]"] if "\ufffd" in page.text else []
+    page = read_page(workspace.read(path), start_line, end_line, MAX_CHARACTERS)
+    notes = [f"[{NOT_UTF8}. {HOW_TO_CONVERT}.]"] if "\ufffd" in page.text else []
     if page.torn:
         notes.append(
             f"[Line {page.last} is cut at {MAX_CHARACTERS:,} characters. Get the rest with run_command and "

@@ -1,11 +1,21 @@
+from dataclasses import replace
+
 from corral.engine.tools import ToolResult
 from corral.errors import Refusal
 from corral.workspace.workspace import Workspace
 
 
-def run_command(workspace: Workspace, command: str) -> ToolResult:
+def run_command(workspace: Workspace, command: str, timeout: float | None = None) -> ToolResult:
     """Run a shell command from the workspace's root, with no stdin. Gives the exit code and output."""
     if not command.strip():
         raise Refusal("The command is empty.")
-    result = workspace.shell.run(command, workspace.script_timeout)
+    command = workspace.mask.reveal(command)
+    longest = workspace.timeouts.longest
+    seconds = min(timeout, longest) if timeout and timeout > 0 else workspace.timeouts.usual
+    result = workspace.shell.run(command, seconds)
+    if result.exit_code is None:
+        advice = (
+            f"Give a timeout of up to {longest:g}." if seconds < longest else "The user can raise --script-timeout."
+        )
+        result = replace(result, notes=[*result.notes, f"If it only needs more time: {advice}"])
     return ToolResult(result.report(), details=result)

@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 from config import MAX_CHARACTERS, SEARCH_SECONDS
 from corral.errors import Refusal
-from corral.text.reading import read_blocks
-from corral.workspace.listing import project_files
-from corral.workspace.paths import in_git, matcher, resolve
+from corral.text.reading import read_pieces
+from corral.workspace.paths import literal_glob, matcher
 from corral.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -42,10 +41,7 @@ def search_files(workspace: Workspace, pattern: str, directory: str = ".", glob:
     if count > len(shown):
         notes.append(f"[The first {len(shown)} of {count:,} hits. Narrow the pattern, directory or glob.]")
     nothing = "No hits." if names or not glob else f"No file matches the glob {glob!r}."
-    return (
-        "\n".join(shown + notes)
-        or f"{nothing} Not searched: ignored, binary and secret files, and names that are not UTF-8."
-    )
+    return "\n".join(shown + notes) or f"{nothing} Not searched: ignored, binary and secret files."
 
 
 def _compile(pattern: str) -> "Pattern[str]":
@@ -61,13 +57,13 @@ def _compile(pattern: str) -> "Pattern[str]":
 
 
 def _names(workspace: Workspace, directory: str, glob: str | None) -> list[str]:
-    if resolve(workspace.root, directory).is_file():
+    if workspace.existing(directory).is_file():
         return [workspace.name(workspace.file(directory))]
     folder = workspace.folder(directory)
-    names = project_files(workspace.root, folder)
+    names = workspace.files(folder)
     if not glob:
         return names
-    matches, prefix = matcher([glob]), f"{workspace.name(folder)}/"
+    matches, prefix = matcher([glob, literal_glob(glob)]), f"{workspace.name(folder)}/"
     return [name for name in names if matches(name) or matches(name.removeprefix(prefix))]
 
 
@@ -79,8 +75,9 @@ def _hits(workspace: Workspace, name: str, expression: "Pattern[str]", deadline:
         # Asking about secrets costs more than searching, so only a file with a hit is asked about.
         if not expression.search(text, timeout=_left(deadline)):
             continue
-        if in_git(name) or workspace.secrets.hides(name):
+        if workspace.kinds.secrets.hides(name):
             return
+        text = workspace.mask(text)
         for start, hit, end in _matching_lines(text, expression, deadline):
             number, counted = number + text.count("\n", counted, start), start
             yield number, _around(text[start:end], hit - start)
@@ -104,15 +101,8 @@ def _around(line: str, column: int) -> str:
 
 
 def _whole_lines(path: str) -> Iterator[str]:
-    """A text file in pieces that end with a line, unless a line is longer than a piece."""
     with suppress(OSError, Refusal):
-        blocks = read_blocks(path)
-        text = next(blocks)
-        for block in blocks:
-            rest, newline, after = block.partition("\n")
-            yield text + rest + newline
-            text = after
-        yield text
+        yield from read_pieces(path)
 
 
 def _left(deadline: float) -> float:

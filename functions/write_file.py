@@ -1,7 +1,7 @@
 from config import MAX_CHARACTERS
 from corral.errors import Refusal
 from corral.text.edits import refuse_elision
-from corral.text.reading import BOM, NOT_UTF8, TextFile, shown, with_line_ends
+from corral.text.reading import BOM, NEWLINE, NOT_UTF8, TextFile, line_end_at, shown
 from corral.text.syntax import syntax_error
 from corral.workspace.workspace import Workspace
 
@@ -19,9 +19,13 @@ def write_file(workspace: Workspace, file_path: str, content: str) -> str:
             raise Refusal(f"{problem} Use edit_file, or read it to its end first.")
         workspace.seen.add(name)
         raise Refusal(f"{problem} Here it is; write again if you still mean to replace it.\n\n{shown(old.text)}")
+    content = workspace.mask.reveal(content, old.text)
     refuse_elision(old.text, content)
 
-    data = old.encode(with_line_ends(content.removeprefix(BOM) if old.bom else content, old.text))
+    content = content.removeprefix(BOM) if old.bom else content
+    data = old.encode(NEWLINE.sub(line_end_at(old.text)[0], content) if NEWLINE.search(old.text) else content)
     workspace.write(path, data)
     workspace.seen.add(name)
-    return f"{'Replaced' if exists else 'Created'} {name} ({len(data)} bytes).{syntax_error(path, data)}"
+    return (
+        f"{'Replaced' if exists else 'Created'} {name} ({len(data)} bytes).{syntax_error(path, data, workspace.mask)}"
+    )

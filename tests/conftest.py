@@ -11,8 +11,10 @@ from hypothesis import HealthCheck, settings
 from call_function import call_function, coding_tools
 from corral.engine.messages import Call
 from corral.sandbox.policy import Policy
+from corral.task.past_runs import bring_back, take_back
 from corral.text.mask import Mask
 from corral.workspace.opening import hold, open_workspace
+from corral.workspace.workspace import Timeouts
 from tests.support import wire
 from tests.support.loopback import Loopback
 from tests.support.program import KEY, Corral, can_unshare, make_files
@@ -90,15 +92,26 @@ class Bench:
         self.root, self._held = root, held
         root.mkdir(exist_ok=True)
         self._state = held.enter_context(hold(root))
+        self._run = held.enter_context(ExitStack())
         self.new_run()
 
+    def redo(self, **options):
+        return bring_back(self.workspace.journal, self.workspace.kinds, **options).ending.error
+
+    def undo(self, **options):
+        journal = self.workspace.journal
+        return take_back(journal, self.workspace.kinds, journal.standing, **options).ending.error
+
     def new_run(self, script_timeout=30, protected=(), **policy):
-        opening = open_workspace(self._state, Policy(str(self.root), **policy), Mask([KEY]), script_timeout, protected)
-        self.workspace = self._held.enter_context(opening)
+        self._run.close()
+        timeouts = Timeouts(script_timeout, script_timeout)
+        opening = open_workspace(self._state, Policy(str(self.root), **policy), Mask([KEY]), timeouts, protected)
+        self.workspace = self._run.enter_context(opening)
         self._tools = coding_tools(self.workspace)
 
     def files(self, contents):
         make_files(self.root, contents)
+        self.workspace.files()
 
     def __call__(self, turn):
         (name, args), *_ = turn.calls

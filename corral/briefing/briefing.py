@@ -10,9 +10,9 @@ from contextlib import suppress
 from corral.briefing.mentions import mentioned
 from corral.briefing.suite_commands import guess_commands
 from corral.errors import Refusal
-from corral.text.excerpt import HeadAndTail, clip, first_few, fit
+from corral.text.command_output import shortened
+from corral.text.excerpt import clip, first_few, fit
 from corral.text.page import Page, read_page
-from corral.workspace.listing import project_files
 from corral.workspace.workspace import Workspace
 
 LIMIT = 46_000
@@ -28,9 +28,9 @@ NOT_CODE = re.compile(r"\.(csv|tsv|jsonl?|log|md|rst|svg|txt|xml|ipynb)$")
 
 
 class Briefing:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, names: Sequence[str] | None = None) -> None:
         self._workspace = workspace
-        self._names = project_files(workspace.root, workspace.root)
+        self._names = workspace.files() if names is None else names
         self._listed = set(self._names)
 
     def write(self, prompt: str, notes: Sequence[str]) -> str:
@@ -66,7 +66,7 @@ class Briefing:
     def _map_line(self, name: str) -> str:
         with suppress(OSError):
             status = os.lstat(self._workspace.root / name)
-            if not self._workspace.secrets.named(name):
+            if not self._workspace.kinds.secrets.covers(name):
                 return f"{name}/" if stat.S_ISDIR(status.st_mode) else f"{name} {status.st_size}"
         return ""
 
@@ -106,7 +106,7 @@ class Briefing:
             if os.path.isfile(self._workspace.root / name):
                 path = self._workspace.file(name)
                 if self._workspace.name(path) in self._listed:
-                    return read_page(path, first, None, limit)
+                    return read_page(self._workspace.read(path), first, None, limit)
         return None
 
 
@@ -115,6 +115,6 @@ def _size(text: str) -> int:
 
 
 def _bounded(text: str, limit: int) -> str:
-    excerpt = HeadAndTail(limit)
-    excerpt.add(text.encode(errors="replace"))
-    return excerpt.text()
+    while _size(text := shortened(text, limit)) > NOTE_LIMIT:
+        limit //= 2
+    return text

@@ -10,8 +10,11 @@ from corral.console.summary import describe_changes
 from corral.engine import saved_conversation
 from corral.engine.messages import Text
 from corral.errors import AgentError, IterationLimitError
+from corral.journal.changes import net
 from corral.library.builtin_tools import register_builtin_tools
-from corral.task.past_runs import take_back
+from corral.task.changed import Changed
+from corral.task.past_runs import bring_back, patch_of, take_back
+from corral.task.result import Result
 from corral.task.run import Run
 from corral.task.signals import Interrupted, OutOfTime, time_limit
 from corral.text.excerpt import clip
@@ -19,6 +22,8 @@ from corral.text.excerpt import clip
 HELP = """\
 Type a task or a question. These words, with or without a slash, are commands:
   undo      take back the files that the latest message changed
+  redo      bring back what the last undo took
+  diff      show the changes so far as a patch
   history   show the conversation
   save      save the conversation as JSON (/save PATH chooses where)
   clear     forget the conversation
@@ -32,8 +37,7 @@ class Conversation:
     def __init__(self, run: Run, output: Output) -> None:
         self._run, self._streams, self._progress = run, output.streams, output.progress
         self._always_verbose = output.progress.verbose
-        self._marks: list[int] = []
-        """Where each message's changes start in the journal."""
+        self._journal = run.workspace.journal
         self._notes: list[str] = []
         self._saved: set[str] = set()
         register_builtin_tools(run.tools, run.workspace.create)
@@ -66,6 +70,8 @@ class Conversation:
     def _obey(self, line: str) -> None:
         commands: dict[str, Callable[[], None]] = {
             "clear": self._clear,
+            "diff": self._diff,
+            "redo": self._redo,
             "help": lambda: self._streams.err(HELP),
             "history": self._history,
             "save": self._save,
@@ -82,8 +88,6 @@ class Conversation:
             self._send(line)
 
     def _send(self, message: str) -> None:
-        start = len(self._run.workspace.journal.changes)
-        self._marks.append(start)
         notes, self._notes = self._notes, []
         try:
             with time_limit(self._run.settings.time_limit):
@@ -95,18 +99,29 @@ class Conversation:
         finally:
             self._streams.stop_spinner()
             self._progress.verbose = self._always_verbose
-            for line in describe_changes(self._run.changes(start)):
+            self._run.workspace.shell.recover()
+            for line in describe_changes(Changed.of(self._journal.parts[-1], self._journal.store)):
                 self._streams.err(line)
 
     def _undo(self) -> None:
-        journal = self._run.workspace.journal
-        marks = [mark for mark in self._marks if mark < len(journal.changes)]
-        if not marks:
+        if changing := [part for part in self._journal.standing if net(self._journal.parts[part])]:
+            self._report(take_back(self._journal, self._run.workspace.kinds, changing[-1:]), self._run.prompts.UNDONE)
+        else:
             self._streams.err("There is nothing to undo.")
-            return
-        result = take_back(journal, max(marks))
-        self._marks = [mark for mark in marks if mark <= len(journal.changes)]
-        self._notes = [self._run.prompts.UNDONE]
+
+    def _redo(self) -> None:
+        if self._journal.undos:
+            self._report(bring_back(self._journal, self._run.workspace.kinds), self._run.prompts.REDONE)
+        else:
+            self._streams.err("There is nothing to redo.")
+
+    def _diff(self) -> None:
+        self._streams.patch(patch_of(self._journal, self._journal.changes, self._run.settings.workspace))
+        if not net(self._journal.changes):
+            self._streams.err("Nothing has changed.")
+
+    def _report(self, result: Result, note: str) -> None:
+        self._notes += [note] if result.remark else []
         self._streams.err("\n".join(filter(None, [result.remark, result.ending.error])))
 
     def _history(self) -> None:
@@ -119,7 +134,7 @@ class Conversation:
             self._streams.err("The conversation is empty.")
 
     def _save(self, path: str | None = None) -> None:
-        path = path or f"conversation-{self._run.workspace.journal.run_id}.json"
+        path = path or f"conversation-{self._journal.run_id}.json"
         if os.path.lexists(path) and path not in self._saved:
             self._streams.err(f"{path} exists already. Choose another name with /save PATH.", "red")
             return

@@ -13,8 +13,12 @@ def event_line(event: Event) -> str:
     return _line({"type": event.type, **_fields(event)})
 
 
-def patch_line(patch: str) -> str:
-    return _line({"type": "patch", "patch": patch})
+PATCH_START, PATCH_END = '{"type": "patch", "patch": "', '"}\n'
+
+
+def patch_piece(text: str) -> str:
+    """A patch can be large, so its line is written a piece at a time."""
+    return json.dumps(text)[1:-1]
 
 
 def result_line(result: Result, seconds: float) -> str:
@@ -31,7 +35,9 @@ def result_line(result: Result, seconds: float) -> str:
             "seconds": round(seconds, 3),
             "usage": asdict(result.usage),
             "cost_usd": cost_usd(result),
-            "changes": [{"path": change.path, "change": change.change} for change in result.changes],
+            "changes": [{"path": change.path, "change": change.change} for change in result.changed.files],
+            "installed_changes": [{"path": path, "files": files} for path, files in result.changed.installed.items()],
+            "ignored_changes": result.changed.ignored,
             "check": result.check and _fields(result.check),
         }
     )

@@ -3,21 +3,23 @@
 import time
 import traceback
 from argparse import Namespace
+from collections.abc import Iterable
+from dataclasses import replace
 
 from corral.console import json_lines, summary
 from corral.console.progress import Progress
 from corral.console.streams import Streams
 from corral.engine.events import Event
+from corral.errors import StateError
 from corral.task.events import Listed
-from corral.task.result import Result
-from corral.text.mask import Mask
+from corral.task.result import Ending, Result
+from corral.task.signals import Interrupted, interruptible
 
 
 class Output:
     def __init__(self, flags: Namespace, started: float) -> None:
         self._flags, self._started = flags, started
-        self.mask = Mask()
-        self.streams = Streams(self.mask)
+        self.streams = Streams()
         self.progress = Progress(self.streams, flags.verbose)
 
     def emit(self, event: Event) -> None:
@@ -30,35 +32,54 @@ class Output:
     def finish(self, result: Result) -> int:
         """Show the result, and return the exit code."""
         self.streams.stop_spinner()
-        seconds = time.monotonic() - self._started
         try:
-            self._deliver(result, seconds)
+            result = self._deliver(result)
         except OSError as error:
             self.streams.err(f"Cannot write the result: {error.strerror}.", "red")
-            self._close(result, seconds)
+            self._close(result)
             return 1
-        self._close(result, seconds)
+        self._close(result)
         return result.ending.exit_code
 
-    def _deliver(self, result: Result, seconds: float) -> None:
-        patch = None if result.patch is None else result.patch.decode(errors="surrogateescape")
-        if self._flags.json:
-            self.streams.out(
-                ("" if patch is None else json_lines.patch_line(patch)) + json_lines.result_line(result, seconds)
-            )
-        elif patch is not None:
-            if result.answer:
-                self.streams.err(result.answer)
-            self.streams.out(patch)
-        elif result.answer:
-            self.streams.out(result.answer.removesuffix("\n") + "\n")
+    @property
+    def _seconds(self) -> float:
+        return time.monotonic() - self._started
 
-    def _close(self, result: Result, seconds: float) -> None:
-        say, ending = self.streams.err, result.ending
-        if result.endpoint:
-            for line in summary.describe_changes(result.changes, "Would change" if self._flags.dry_run else "Changed"):
+    def _deliver(self, result: Result) -> Result:
+        if result.patch is not None:
+            if result.answer and not self._flags.json:
+                self.streams.err(result.answer.removesuffix("\n"))
+            try:
+                self._write_patch(result.patch)
+            except (Interrupted, StateError) as error:
+                result = replace(result, ending=Ending.of(error))
+        if self._flags.json:
+            self.streams.out(json_lines.result_line(result, self._seconds))
+        elif result.answer and result.patch is None:
+            self.streams.out(result.answer.removesuffix("\n") + "\n")
+        return result
+
+    def _write_patch(self, patch: Iterable[bytes]) -> None:
+        if not self._flags.json:
+            with interruptible():
+                self.streams.patch(patch)
+            return
+        self.streams.out(json_lines.PATCH_START)
+        try:
+            with interruptible():
+                for piece in patch:
+                    self.streams.out(json_lines.patch_piece(piece.decode(errors="surrogateescape")), masked=False)
+        finally:
+            self.streams.out(json_lines.PATCH_END)
+
+    def _close(self, result: Result) -> None:
+        say, ending, seconds = self.streams.err, result.ending, self._seconds
+        if result.is_of_a_run:
+            for line in summary.describe_changes(result.changed, "Would change" if self._flags.dry_run else "Changed"):
                 say(line)
-            if self._flags.verbose:
+            if self._flags.allow_write:
+                say(f"Undo does not cover what commands wrote to {', '.join(self._flags.allow_write)}.", "yellow")
+            if self._flags.verbose and result.endpoint:
                 say(summary.describe_totals(result, seconds), "dim")
         if result.remark:
             say(result.remark)

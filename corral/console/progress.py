@@ -3,10 +3,16 @@
 from corral.console.streams import Streams
 from corral.engine.events import Called, Calling, Event, Replied, Requesting, Retrying
 from corral.engine.trace import describe, indent
+from corral.sandbox.policy import Level
 from corral.sandbox.result import CommandResult
 from corral.task.events import Checked, Checking, Started
 
 WIDTH = 100
+HOW_TO_GET_FULL = (
+    "The full level needs user namespaces. On Ubuntu: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0. "
+    "In Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined "
+    "--security-opt systempaths=unconfined."
+)
 SUBJECTS = ("command", "pattern", "file_path", "directory", "expression", "title")
 
 
@@ -24,7 +30,9 @@ class Progress:
             case Retrying():
                 say(describe(event) or "", "yellow")
             case Started(run_id, workspace, model, sandbox, prompt) if self.verbose:
-                say(f"Run {run_id or '(dry)'} in {workspace}\nModel: {model}\nSandbox: {sandbox}", "dim")
+                say(f"Run {run_id or '(dry)'} in {workspace}\nModel: {model or 'none'}\nSandbox: {sandbox}", "dim")
+                if sandbox == Level.BASIC:
+                    say(HOW_TO_GET_FULL, "dim")
                 if prompt:
                     say(f"Prompt: {prompt}")
             case Checking():

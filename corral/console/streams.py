@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
@@ -14,19 +15,28 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 
+PATCH_STYLES = {"@@": "cyan", "--- a/": "bold", "--- /dev/null": "bold", "+": "green", "-": "red", " ": "", "": "bold"}
+"""By how a piece starts. Each holds lines of one kind."""
+
+
 class Streams:
-    def __init__(self, mask: Mask) -> None:
-        self._mask = mask
+    def __init__(self) -> None:
+        self._mask = Mask(by_shape=False)
         self._spinner: Live | None = None
         self._doing = ""
+
+    def hide(self, keys: Iterable[str]) -> None:
+        """Corral's own. All else that is shown has been masked on its way to the model."""
+        self._mask = Mask(keys, by_shape=False)
 
     def safe(self, text: str) -> str:
         return printable(self._mask(text))
 
-    def out(self, text: str) -> None:
-        """Into a pipe or a file, exactly as given."""
+    def out(self, text: str, masked: bool = True) -> None:
+        """Into a pipe or a file, exactly as given. A patch is never masked, or it would not apply."""
         self.stop_spinner()
-        text = self.safe(text) if sys.stdout.isatty() else self._mask(text)
+        text = self._mask(text) if masked else text
+        text = printable(text) if sys.stdout.isatty() else text
         try:
             sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
             sys.stdout.buffer.flush()
@@ -34,6 +44,16 @@ class Streams:
             _discard(sys.stdout)
             if not isinstance(error, BrokenPipeError):  # A reader such as `head` has seen enough.
                 raise
+
+    def patch(self, pieces: Iterable[bytes]) -> None:
+        """On a terminal it is coloured."""
+        is_coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        for text in (piece.decode(errors="surrogateescape") for piece in pieces):
+            if is_coloured:
+                style = next((style for start, style in PATCH_STYLES.items() if text.startswith(start)), "")
+                self._screen.print(printable(text), style=style, end="", soft_wrap=True)
+            else:
+                self.out(text, masked=False)
 
     def err(self, text: str, style: str = "") -> None:
         try:
@@ -75,11 +95,15 @@ class Streams:
         from rich.markdown import Markdown
 
         self.stop_spinner()
-        _console(sys.stdout).print(Markdown(self.safe(text), hyperlinks=False))
+        self._screen.print(Markdown(self.safe(text), hyperlinks=False))
 
     @cached_property
     def _can_animate(self) -> bool:
         return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+
+    @cached_property
+    def _screen(self) -> "Console":
+        return _console(sys.stdout)
 
     @cached_property
     def _terminal(self) -> "Console":

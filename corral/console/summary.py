@@ -8,22 +8,32 @@ from collections.abc import Iterator, Sequence
 
 from corral.engine.trace import describe_usage
 from corral.library.run_task import as_flags
+from corral.task.changed import Changed, FileChange
 from corral.task.cost import cost_usd
 from corral.task.events import Listed
-from corral.task.result import FileChange, Result
-from corral.text.excerpt import first_few
+from corral.task.result import Result
+from corral.text.credentials import credentials_in
+from corral.text.excerpt import counted, first_few
 from corral.workspace.kinds import is_test
 
 MOST_LISTED = 20
-KEPT_FOR_RESUME = ("allow_network", "no_sandbox", "script_timeout", "allow_read")
+KEPT_FOR_RESUME = ("allow_network", "no_sandbox", "script_timeout", "allow_read", "allow_write", "env")
 """A record never widens the sandbox, so these have to be given again."""
 
 
-def describe_changes(changes: Sequence[FileChange], verb: str = "Changed") -> Iterator[str]:
+def describe_changes(changed: Changed, verb: str = "Changed") -> Iterator[str]:
+    yield from _describe_files(changed.files, verb)
+    for folder, files in changed.installed.items():
+        yield f"{verb} {counted(files, 'file')} of the packages installed in {_one_line(folder)}."
+    if changed.ignored:
+        yield f"{verb} {counted(changed.ignored, 'file')} that git ignores."
+
+
+def _describe_files(changes: Sequence[FileChange], verb: str) -> Iterator[str]:
     if not changes:
         return
     added, removed = sum(change.added for change in changes), sum(change.removed for change in changes)
-    yield f"{verb} {_counted(len(changes), 'file')}, +{added} -{removed}:"
+    yield f"{verb} {counted(len(changes), 'file')}, +{added} -{removed}:"
     for change in changes[:MOST_LISTED]:
         lines = f" +{change.added} -{change.removed}" if change.added or change.removed else ""
         yield f"  {change.change:8} {_one_line(change.path)}{lines}"
@@ -36,11 +46,12 @@ def describe_changes(changes: Sequence[FileChange], verb: str = "Changed") -> It
 def describe_totals(result: Result, seconds: float) -> str:
     cost = cost_usd(result)
     price = "price unknown" if cost is None else f"${cost:.4f}"
-    return f"Total: {_counted(len(result.usages), 'request')}, {describe_usage(result.usage)}, {seconds:.1f} s, {price}"
+    return f"Total: {counted(len(result.usages), 'request')}, {describe_usage(result.usage)}, {seconds:.1f} s, {price}"
 
 
 def describe_run(run: Listed) -> str:
-    files = _counted(run.files_changed, "file") + (", undone" if run.undone else "")
+    files = counted(run.files_changed, "file") + (", undone" if run.undone else "")
+    files += f", {run.parts} parts" if run.parts > 1 else ""
     return f"{run.run_id}  {run.status:12}  {files:16}  {' '.join((run.prompt or '').split())[:60]}"
 
 
@@ -53,12 +64,9 @@ def next_steps(result: Result, flags: Namespace) -> Iterator[str]:
     if result.undoable:
         yield f"Undo: {shlex.join(program)} --undo {result.run_id}"
     if result.resumable:
-        again = [flag for name in KEPT_FOR_RESUME for flag in as_flags(name, getattr(flags, name))]
+        given = vars(flags) | {"env": [pair.partition("=")[0] if credentials_in(pair) else pair for pair in flags.env]}
+        again = [flag for name in KEPT_FOR_RESUME for flag in as_flags(name, given[name])]
         yield f"Resume: {shlex.join([*program, *again])} --resume {result.run_id}"
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
 
 
 def _one_line(name: str) -> str:

@@ -1,20 +1,60 @@
 """What happened to one path."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from corral.journal.store import Version
+from corral.workspace.kinds import Kind
 
 
 class Change(NamedTuple):
     path: str
     before: Version | None
     after: Version | None
+    kind: Kind = Kind.WORK
+    """What a tool wrote counts as work, even if git ignores it."""
+    area: str = ""
+    """The folder of packages, or git's own, that it belongs to. Undo takes one of those whole or not at all."""
+
+    @property
+    def inverse(self) -> "Change":
+        return self._replace(before=self.after, after=self.before)
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Change":
+        path, before, after, kind, area = stored
+        return cls(path, before and Version(*before), after and Version(*after), Kind(kind), area)
+
+
+def by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
+    histories: dict[str, list[Change]] = {}
+    for change in changes:
+        histories.setdefault(change.path, []).append(change)
+    return histories
+
+
+def overall(history: list[Change]) -> Change:
+    """The changes to one path as one. What was work at any time is work."""
+    chosen = next((change for change in history if change.kind is Kind.WORK), history[-1])
+    return chosen if len(history) == 1 else chosen._replace(before=history[0].before, after=history[-1].after)
 
 
 def net(changes: Iterable[Change]) -> list[Change]:
     """One change for each path that ended up different, sorted by path."""
-    overall: dict[str, Change] = {}
-    for change in changes:
-        overall[change.path] = overall.get(change.path, change)._replace(after=change.after)
-    return [change for _, change in sorted(overall.items()) if change.before != change.after]
+    joined = (overall(history) for _, history in sorted(by_path(changes).items()))
+    return [change for change in joined if change.before != change.after]
+
+
+def file_changes(changes: Iterable[Change]) -> list[Change]:
+    """The net changes to files and links, which is what a patch or a person cares about."""
+    files = (change._replace(before=_as_file(change.before), after=_as_file(change.after)) for change in net(changes))
+    return [change for change in files if change.before != change.after]
+
+
+def work_changes(changes: Iterable[Change]) -> list[Change]:
+    """Those of them that git would show."""
+    return [change for change in file_changes(changes) if change.kind in (Kind.WORK, Kind.SECRET, Kind.PROTECTED)]
+
+
+def _as_file(version: Version | None) -> Version | None:
+    return version if version and (version.is_file or version.is_link) else None

@@ -1,60 +1,91 @@
 """The changes of one run, in order. Each is on disk before it is made, or can be worked out afterwards."""
 
 import os
-import shutil
 import stat
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Any
 
+from corral.errors import StateError
 from corral.journal.changes import Change
-from corral.journal.jsonl import append_lines, read_lines, saving
-from corral.journal.patch import patch
-from corral.journal.restore import undo
-from corral.journal.snapshot import Snapshot
-from corral.journal.state_folder import RUNS_KEPT, StateFolder
+from corral.journal.jsonl import saving
+from corral.journal.sealed_log import SealedLog
+from corral.journal.state_folder import StateFolder
 from corral.journal.store import Store, Version, version_at
 from corral.workspace.paths import parents
-from corral.workspace.repository import find_repository
 
-FILE_NAME = "journal.jsonl"
+
+@dataclass(frozen=True)
+class Reversal:
+    """An undo of some parts, or with `parts` None a redo of the latest undo."""
+
+    parts: Sequence[int] | None
+    plan: Sequence[Change]
+    """What it does to the workspace. A redo is the reversal of this."""
+    at: int
 
 
 class Journal:
-    """The journal of one run."""
-
     def __init__(self, state: StateFolder, run_id: str) -> None:
-        self.state, self.run_id = state, run_id
-        self.store = Store(state.objects)
-        self.folder = state.run_folder(run_id)
-        self.changes: list[Change] = []
-        """The changes that stand."""
-        self.undone: list[Change] = []
-        """The changes that the latest undo took back."""
-        for entry in read_lines(self.folder / FILE_NAME):
-            self._replay(entry)
-
-    @property
-    def shown(self) -> list[Change]:
-        """What a patch or a listing shows: a run that was undone can still be looked at."""
-        return self.changes or self.undone
-
-    def add(self, changes: Iterable[Change]) -> None:
-        self._write([change._asdict() for change in changes])
-
-    def _write(self, entries: list[dict[str, Any]]) -> None:
-        if entries:
-            append_lines(self.folder / FILE_NAME, entries)
+        self.state, self.run_id, self.folder = state, run_id, state.run_folder(run_id)
+        self.store, self.log = Store(self.folder / "objects"), SealedLog(self.folder)
+        self.parts: list[list[Change]] = [[]]
+        """The changes of each prompt: the first, and each follow-up."""
+        self.undos: list[Reversal] = []
+        """Those that have not been redone, oldest first."""
+        self.unfinished: Reversal | None = None
+        self.made: list[Change] = []
+        """All that Corral has done to the workspace, reversals included."""
+        entries, self.is_whole = self.log.read()
         for entry in entries:
             self._replay(entry)
 
-    def _replay(self, entry: dict[str, Any]) -> None:
-        if (start := entry.get("undone_from")) is not None:
-            self.changes, self.undone = self.changes[:start], self.changes[start:]
-        else:
-            before, after = (Version(*entry[side]) if entry[side] else None for side in ("before", "after"))
-            self.changes.append(Change(entry["path"], before, after))
+    @classmethod
+    def create(cls, state: StateFolder) -> "Journal":
+        now = time.time()
+        run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 0x10000):04x}"
+        with saving():  # A run has its seal from the moment that it exists.
+            (state.folder / "runs").mkdir(0o700, parents=True, exist_ok=True)
+            (draft := state.folder / "runs" / "new").mkdir(0o700, exist_ok=True)
+            log = SealedLog(draft)
+            log.seal = {}
+            log.commit(active=time.time_ns())
+            draft.rename(state.run_folder(run_id))
+        return cls(state, run_id)
+
+    @property
+    def damage(self) -> str | None:
+        if not self.is_whole:
+            return f"The journal of run {self.run_id} is damaged: part of it is missing."
+        if self.log.seal.get("command") or self.log.seal.get("gap"):
+            return f"Run {self.run_id} was killed in a command, and the record of what that changed is damaged."
+        return None
+
+    @property
+    def standing(self) -> list[int]:
+        """The parts that have not been undone."""
+        undone = {part for undo in self.undos for part in undo.parts or ()}
+        return [part for part in range(len(self.parts)) if part not in undone]
+
+    @property
+    def changes(self) -> list[Change]:
+        return self.changes_of(self.standing)
+
+    def changes_of(self, parts: Iterable[int]) -> list[Change]:
+        return [change for part in parts for change in self.parts[part]]
+
+    def go_on(self, as_new_part: bool) -> None:
+        if self.damage or self.unfinished:
+            problem = self.damage or f"An undo or redo of run {self.run_id} was cut short."
+            raise StateError(f"{problem} It cannot go on; start a new run.")
+        is_undone = len(self.parts) - 1 not in self.standing
+        self._write([{"part": len(self.parts)}] if as_new_part or is_undone else [], active=time.time_ns())
+
+    def add(self, changes: Iterable[Change], **facts: Any) -> None:
+        entries = [{"change": change} for change in changes]
+        self._write(entries, **facts, **({"changed": True} if entries else {}))
 
     @contextmanager
     def writing(self, name: str, data: bytes, mode: int, folder_mode: int) -> Iterator[None]:
@@ -70,37 +101,37 @@ class Journal:
             yield
         finally:
             # It may have failed, or the system may have had its own ideas about a mode.
-            made = [Change(path, after, self._standing(path)) for path, _, after in changes]
-            self.add(change for change in made if change.before != change.after)
+            made = [Change(change.path, change.after, version_at(str(root / change.path))) for change in changes]
+            if corrections := [change for change in made if change.before != change.after]:
+                self.add(corrections)
 
-    def _standing(self, name: str) -> Version | None:
-        path = self.state.root / name
-        return version_at(str(path)) if os.path.lexists(path) else None
+    def begin_reversal(self, parts: Sequence[int] | None, plan: Sequence[Change]) -> None:
+        self._write([{"reversal": {"parts": parts, "plan": plan, "at": time.time_ns()}}])
 
-    def undo(self, start: int = 0) -> dict[str, str]:
-        """Take back the changes from number `start` on. Returns the paths left, each with the reason."""
-        left = undo(self.state.root, self.changes[start:], self.store.read)
-        if not left:
-            self._write([{"undone_from": start}])
-        return left
+    def end_reversal(self, done: bool) -> None:
+        self._write([{"reversed": done}])
+        self.log.commit(undone_at=self.undos[-1].at if self.undos else 0)
 
-    def patch(self, origin: Path) -> Iterator[bytes]:
-        """Inside a repository, `git apply` reads paths from its top, and skips without a word what it cannot place."""
-        repository = find_repository(origin)
-        prefix = repository.prefix if repository else ""
-        return patch(self.shown, self.store, prefix)
+    def _write(self, entries: list[dict[str, Any]], **facts: Any) -> None:
+        if not self.is_whole:  # A forced undo goes on from what can be read, and the gap stays on record.
+            self.log.seal = {}
+            self.log.commit(self.log.read()[0], gap=True, changed=True)
+            self.is_whole = True
+        self.log.commit(entries, **facts)
+        for entry in entries:
+            self._replay(entry)
 
-
-def prune(state: StateFolder) -> None:
-    """Keep the newest runs that changed something, as many of the others, and the contents that they need."""
-    run_ids = state.run_ids()
-    changing = [run_id for run_id in run_ids if (state.run_folder(run_id) / FILE_NAME).exists()]
-    old, idle = changing[:-RUNS_KEPT], sorted(set(run_ids) - set(changing))[:-RUNS_KEPT]
-    with saving():
-        for run_id in old + idle:
-            shutil.rmtree(state.run_folder(run_id))
-        if old:
-            wanted = {version.content for version in Snapshot(state.root, state.snapshot).versions.values()}
-            for log in (Journal(state, run_id) for run_id in changing[-RUNS_KEPT:]):
-                wanted |= {side.content for change in log.changes + log.undone for side in change[1:] if side}
-            Store(state.objects).keep_only(wanted)
+    def _replay(self, entry: dict[str, Any]) -> None:
+        match entry:
+            case {"change": stored}:
+                self.parts[-1].append(change := Change.from_json(stored))
+                self.made.append(change)
+            case {"part": _}:
+                self.parts.append([])
+            case {"reversal": {"parts": parts, "plan": plan, "at": at}}:
+                self.unfinished = Reversal(parts, [*map(Change.from_json, plan)], at)
+            case {"reversed": done} if self.unfinished:
+                if done:
+                    self.made += self.unfinished.plan
+                    self.undos = self.undos[:-1] if self.unfinished.parts is None else [*self.undos, self.unfinished]
+                self.unfinished = None

@@ -1,7 +1,7 @@
 """Versioned JSON Lines files, in which all records are kept."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -25,20 +25,20 @@ def saving() -> Iterator[None]:
         ) from error
 
 
-def append_lines(path: Path, entries: list[dict[str, Any]]) -> None:
+def append_lines(path: Path, entries: Sequence[dict[str, Any]]) -> None:
     """Add to a versioned JSON Lines file. Each entry starts a new line, so a torn one spoils only itself."""
     with saving():
         if not path.exists():
             write_lines(path, [])
         with path.open("ab") as file:
-            file.write(_encoded(entries))
+            file.write(encoded(entries))
 
 
-def write_lines(path: Path, entries: list[dict[str, Any]]) -> None:
-    write_atomically(path, [HEADER.encode(), _encoded(entries)])
+def write_lines(path: Path, entries: Sequence[dict[str, Any]]) -> None:
+    write_atomically(path, [HEADER.encode(), encoded(entries)])
 
 
-def _encoded(entries: list[dict[str, Any]]) -> bytes:
+def encoded(entries: Sequence[dict[str, Any]]) -> bytes:
     return "".join("\n" + json.dumps(entry) for entry in entries).encode()
 
 
@@ -48,6 +48,8 @@ def read_lines(path: Path) -> Iterator[dict[str, Any]]:
             try:
                 entry = json.loads(line)
             except ValueError:  # Torn by a kill or a full disk, before what it announced took place.
+                continue
+            if not isinstance(entry, dict):
                 continue
             if entry.get("version", VERSION) not in (1, VERSION):
                 raise StateError(f"{path} has format version {entry['version']}. Upgrade Corral to open it.")

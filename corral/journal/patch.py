@@ -5,17 +5,22 @@ import hashlib
 import os
 import re
 import stat
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-from corral.journal.changes import Change, net
-from corral.journal.scan import LARGEST_HELD
+from corral.errors import StateError
+from corral.journal.after_kill import UNKNOWN
+from corral.journal.changes import Change, work_changes
 from corral.journal.store import Store, Version
-from corral.text.diff import hunks
-from corral.workspace.paths import in_git
+from corral.text import diff
+from corral.text.reading import BLOCK
+from corral.workspace.kinds import Kind
 
 LINK = "120000"
+EMPTY = hashlib.sha256().hexdigest()
 LENGTH_CODES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
 
@@ -25,18 +30,17 @@ class Side:
     data: bytes
 
 
-def file_changes(changes: Iterable[Change]) -> list[Change]:
-    """The net changes to files and links, which is what a patch or a person cares about."""
-    files = (Change(path, _as_file(before), _as_file(after)) for path, before, after in net(changes))
-    return [change for change in files if change.before != change.after and not in_git(change.path)]
-
-
-def _as_file(version: Version | None) -> Version | None:
-    return version if version and (version.is_file or version.is_link) else None
-
-
 def patch(changes: Iterable[Change], store: Store, prefix: str = "") -> Iterator[bytes]:
-    for change in file_changes(changes):
+    """Inside a repository `prefix` is the workspace's path from its top, which is where `git apply` starts."""
+    changes = work_changes(changes)
+    moves = _renames(changes)
+    moved = set(moves.values())
+    for change in changes:
+        if change.path in moves:
+            yield _rename(prefix + moves[change.path], prefix + change.path)
+            continue
+        if change.path in moved:
+            continue
         if not (sides := _sides(change, store)):
             yield b"# Left out, as a secret or as too large: %s\n" % _quoted(prefix + change.path)
             continue
@@ -50,11 +54,26 @@ def patch(changes: Iterable[Change], store: Store, prefix: str = "") -> Iterator
 
 def count_lines(change: Change, store: Store) -> tuple[int, int]:
     """Lines added and removed."""
-    old, new = (side.data if side else b"" for side in _sides(change, store) or (None, None))
-    if b"\0" in old or b"\0" in new:
-        return 0, 0
-    marks = [line[:1] for line in hunks(old, new)]
-    return marks.count(b"+"), marks.count(b"-")
+    with suppress(StateError):
+        old, new = (side.data if side else b"" for side in _sides(change, store) or (None, None))
+        if b"\0" not in old and b"\0" not in new:
+            return diff.count_lines(old, new)
+    return 0, 0
+
+
+def _renames(changes: list[Change]) -> dict[str, str]:
+    """For each new file that is a deleted one under another name: that name."""
+    deleted: dict[Version, list[str]] = {}
+    for change in changes:
+        if change.before and not change.after and change.before.content != EMPTY:
+            deleted.setdefault(change.before, []).append(change.path)
+    created = (change for change in changes if not change.before)
+    return {c.path: deleted[c.after].pop(0) for c in created if c.after and deleted.get(c.after)}
+
+
+def _rename(old: str, new: str) -> bytes:
+    names = (_quoted(f"a/{old}"), _quoted(f"b/{new}"), _quoted(old), _quoted(new))
+    return b"diff --git %s %s\nsimilarity index 100%%\nrename from %s\nrename to %s\n" % names
 
 
 def _sides(change: Change, store: Store) -> list[Side | None]:
@@ -64,10 +83,12 @@ def _sides(change: Change, store: Store) -> list[Side | None]:
             sides.append(None)
         elif not version.is_file:
             sides.append(Side(LINK, os.fsencode(version.content)))
-        elif (size := store.size(version.content)) is None or size > LARGEST_HELD:
+        elif change.kind is Kind.SECRET or version.content == UNKNOWN or version.is_hard_linked:
             return []
+        elif not store.is_intact(version.content):
+            raise StateError(f"The stored copy of {change.path} is damaged or missing, so there is no whole patch.")
         else:
-            mode = "100755" if version.mode & stat.S_IXUSR else "100644"
+            mode = "100755" if version.mode & stat.S_IXUSR and sys.platform != "win32" else "100644"
             sides.append(Side(mode, b"".join(store.read(version.content))))
     return sides
 
@@ -90,7 +111,7 @@ def _file_patch(name: str, old: Side | None, new: Side | None) -> Iterator[bytes
         yield from _literal(before)
     else:
         yield b"--- %s\n+++ %s\n" % (a if old else b"/dev/null", b if new else b"/dev/null")
-        yield from hunks(before, after)
+        yield from diff.hunks(before, after)
 
 
 def _blob_id(side: Side | None) -> str:
@@ -101,7 +122,8 @@ def _blob_id(side: Side | None) -> str:
 
 def _literal(data: bytes) -> Iterator[bytes]:
     yield b"literal %d\n" % len(data)
-    packed = zlib.compress(data)
+    packer = zlib.compressobj(1)  # A piece at a time, so that a signal gets through.
+    packed = b"".join(packer.compress(data[i : i + BLOCK]) for i in range(0, len(data), BLOCK)) + packer.flush()
     for start in range(0, len(packed), len(LENGTH_CODES)):
         piece = packed[start : start + len(LENGTH_CODES)]
         yield b"%c%s\n" % (LENGTH_CODES[len(piece) - 1], base64.b85encode(piece, pad=True))

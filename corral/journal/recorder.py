@@ -1,142 +1,162 @@
 """Find out what a command changed, by looking at the workspace before and after it."""
 
 import os
+import shutil
 import stat
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from corral.errors import Refusal
+from corral.journal.after_kill import changed_since, follow_renames, without_later_work
 from corral.journal.changes import Change
 from corral.journal.journal import Journal
-from corral.journal.jsonl import read_lines, saving, write_lines
-from corral.journal.scan import LARGEST_HELD, LONGEST_PATH, Scan, scan
+from corral.journal.jsonl import saving, write_lines
+from corral.journal.keeper import Keeper
+from corral.journal.scan import GitFiles, Scan, scan
 from corral.journal.snapshot import Snapshot
-from corral.journal.state_folder import StateFolder
-from corral.journal.store import Store, measure
-from corral.sandbox.policy import Level
+from corral.journal.store import Store, Version, is_folder, version_at
 from corral.workspace.bytecode import outdate_bytecode
-from corral.workspace.kinds import Kind, folder_kind
-from corral.workspace.paths import parents
-from corral.workspace.scratch import Scratch
-from corral.workspace.secrets import Secrets
+from corral.workspace.kinds import Kind, Kinds
 from corral.workspace.tree import Access
 
-UNKNOWN = "unknown"
-"""In place of a digest: what a killed command left in a file that has been changed again since."""
+RESERVE = 4_000_000
+"""Bytes set aside while a command runs, so that its changes can be recorded and undone if it fills the disk."""
 
 
 @dataclass(frozen=True)
 class PendingCommand:
-    """On disk while a command runs. With the snapshot, it lets the next run record one that was killed."""
+    """In the journal's seal while a command runs. With the snapshot, it lets the next run record a killed one."""
 
-    run_id: str
-    protected: list[str]
-    fenced: bool
+    git: GitFiles
     guards_git: bool
-    unheld: list[str]
-    secrets: dict[str, int]
-    died_at: int | None = None
+    guards_secrets: bool
+    """The sandbox keeps the command from changing secrets. So any change to one is the user's."""
+    protected: Sequence[str] = ()
+    snapshot: int = 0
+    left_out: Sequence[str] = ()
+    installed: Sequence[str] = ()
+    secrets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Observation:
+    scan: Scan
+    versions: dict[str, Version | None]
+    changes: list[Change] = field(default_factory=list)
 
 
 class Recorder:
-    def __init__(self, state: StateFolder, secrets: Secrets, scratch: Scratch, journal: Journal | None = None) -> None:
-        self.state, self.secrets, self._scratch, self._journal = state, secrets, scratch, journal
-        self.store = journal.store if journal else Store(state.objects)
-        self.heartbeat, self._limited = state.command, True
+    def __init__(self, journal: Journal, kinds: Kinds) -> None:
+        self.journal, self.kinds, self._state = journal, kinds, journal.state
+        self.store = Store(self._state.objects)
+        """The snapshot's contents. Those that an undo needs are linked into the run's own store."""
+        self.heartbeat, self._reserve = self._state.command, self._state.folder / "reserve"
+        self._not_kept: set[str] | None = None
 
-    @contextmanager
-    def recording(
-        self, level: Level, protected: list[str], own: Sequence[str]
-    ) -> Iterator[tuple[PendingCommand, Scan]]:
-        assert self._journal
-        fenced = level is Level.FULL
-        # What this run has made stays in the journal, even if it is large or looks installed.
-        held = {*own, *(name for change in self._journal.changes for name in (change.path, *parents(change.path)))}
-
-        def leave_out(name: str, path: str, mode: int) -> bool:
-            kind = folder_kind(path) if stat.S_ISDIR(mode) else None
-            return name not in held and (fenced if kind in (None, Kind.GIT) else kind is Kind.INSTALLED)
-
-        def keep(name: str, path: str) -> str:
-            try:
-                if name not in secrets:
-                    return self.store.add_file(path)
-                return measure(path) if fenced else self._secret_copies.add_file(path)
-            except PermissionError:
-                if os.access(path, os.R_OK):
-                    raise
-                found.left_out.append(name)  # Another user's file.
-                return ""
-
-        with saving(), Access() as access:
-            found = scan(self.state.root, access, leave_out, self._limited)
-            secrets = {name: found.stamps[name][1] for name in self.secrets.among(found.stamps)}
-            again = self._snapshot.not_in(self.store) | secrets.keys()
-            self._snapshot.update(found, self._snapshot.compare(found, access, keep, again))
-            self._snapshot.save()
-            pending = PendingCommand(
-                self._journal.run_id, protected, fenced, level is not Level.OFF, found.left_out, secrets
-            )
-            write_lines(self.heartbeat, [asdict(pending)])
-        self._limited = False  # What the run itself adds must not lock it out.
-        with ExitStack() as descriptors:
-            for name in secrets:  # While it is open, no new file can be given a secret's inode.
-                with suppress(OSError):
-                    descriptors.enter_context(open(self.state.root / name, "rb"))
-            yield pending, found
-
-    def unfinished(self) -> PendingCommand | None:
-        for entry in read_lines(self.heartbeat):
-            return replace(PendingCommand(**entry), died_at=self.heartbeat.stat().st_mtime_ns)
-        return None
-
-    def observe(self, pending: PendingCommand) -> tuple[Scan, list[Change]]:
-        left_out, inodes = set(pending.unheld), set(pending.secrets.values())
-
-        def keep(name: str, path: str) -> str:
-            _, inode, size, *_ = found.stamps[name]
-            if size <= LARGEST_HELD and inode not in inodes and not self.secrets.named(name):
-                with suppress(OSError):  # Only a patch needs the new content. Undo must work on a full disk.
-                    return self.store.add_file(path)
-            return measure(path) if os.access(path, os.R_OK) else ""
-
-        with saving(), Access() as access:
-            found = scan(self.state.root, access, lambda name, path, mode: name in left_out or len(path) > LONGEST_PATH)
-            return found, self._snapshot.compare(found, access, keep)
-
-    def finish(self, pending: PendingCommand, found: Scan, changes: list[Change]) -> None:
-        made = []
-        for change in changes:
-            if change.before == change.after or change.path in pending.secrets:
-                continue
-            if not self.is_later(change, pending):
-                made.append(change)
-                outdate_bytecode(self.state.root / change.path)
-            elif change.before and change.after:
-                made.append(change._replace(after=change.after._replace(content=UNKNOWN)))
-        (self._journal or Journal(self.state, pending.run_id)).add(made)
-        self.heartbeat.unlink()
-        self._snapshot.update(found, changes)
-
-    def is_later(self, change: Change, pending: PendingCommand) -> bool:
-        """What changed after the command had died is the user's work, which undo must leave."""
-        with suppress(OSError):
-            if pending.died_at and change.after:
-                return os.lstat(self.state.root / change.path).st_ctime_ns > pending.died_at
-        return False
-
-    def read(self, digest: str) -> Iterator[bytes]:
-        return (self.store if digest in self.store.digests else self._secret_copies).read(digest)
-
-    def secret_copies_if_any(self) -> list[str]:
-        return [str(self._scratch.secret_copies)] if self._scratch.secret_copies.exists() else []
+    @property
+    def pending(self) -> PendingCommand | None:
+        stored = self.journal.log.seal.get("command")
+        return stored and PendingCommand(**stored | {"git": GitFiles(stored["git"])})
 
     @cached_property
-    def _snapshot(self) -> Snapshot:
-        return Snapshot(self.state.root, self.state.snapshot)
+    def snapshot(self) -> Snapshot:
+        return Snapshot(self._state.snapshot)
+
+    def begin(self, terms: PendingCommand) -> tuple[Scan, PendingCommand]:
+        is_first, snapshot = self._not_kept is None, self.snapshot
+        with saving(), Access() as access:
+            found = scan(self.kinds, access, terms.git, held=() if is_first else snapshot.stamps)
+            if found.too_deep:
+                raise Refusal(f"No command can run: folders are nested too deeply under {found.too_deep[0][:100]}.")
+            secrets = secrets_in(found, self.kinds)
+            names = {*snapshot.differing(found), *(self._missing() if self._not_kept is None else self._not_kept)}
+            # What the run itself adds must not lock it out, so only its first command is held to the limits.
+            versions = self._keeper.before(sorted(names.difference(secrets)), found, access, limited=is_first)
+            for name in secrets:
+                with suppress(PermissionError):
+                    versions[name] = version_at(f"{self._state.root}/{name}", self.store.add_secret)
+            snapshot.update(found, versions)
+            snapshot.save()
+            self._not_kept = set()
+            self._set_space_aside()
+            write_lines(self.heartbeat, [{"run_id": self.journal.run_id}])
+        facts = {"left_out": found.left_out, "installed": sorted(self.kinds.installed), "secrets": secrets}
+        pending = replace(terms, snapshot=snapshot.checksum, **facts)  # type: ignore[arg-type]
+        self.journal.add((), command=vars(pending))
+        return found, pending
+
+    def observe(self, pending: PendingCommand, died_at: int | None = None) -> Observation:
+        """`died_at` is for a command that was killed: what changed after that is the user's work."""
+        root, snapshot = self._state.root, self.snapshot
+        self.kinds.installed.update(pending.installed)
+        with saving(), Access() as access:
+            found = scan(self.kinds, access, pending.git, snapshot.stamps, pending.left_out)
+            if died_at:
+                follow_renames(died_at, root, snapshot, found)
+            names = sorted(snapshot.differing(found))
+            later = {name for name in names if died_at and changed_since(died_at, root, name)}
+            secrets = secrets_in(found, self.kinds) if names else []
+            versions = self._keeper.after(names, found, access, secrets)
+            changes = [self._change(name, snapshot.version(name), versions[name]) for name in names]
+        changes = [change for change in changes if not self.store.same(change.before, change.after)]
+        if pending.guards_secrets:
+            inodes = {snapshot.stamps[name][1] for name in pending.secrets if name in snapshot.stamps}
+            theirs = {*pending.secrets, *(name for name in secrets if found.stamps[name][1] in inodes)}
+            changes = [change for change in changes if change.path not in theirs]
+        return Observation(found, versions, without_later_work(changes, later))
+
+    def finish(self, observed: Observation) -> None:
+        with saving():
+            self._reserve.unlink(missing_ok=True)
+            for _, before, after, kind, _ in observed.changes:
+                for version in (before, after if kind is Kind.WORK else None):
+                    if version and version.is_file:
+                        self.journal.store.take_from(self.store, version.content)
+            self.journal.add(observed.changes, command=None)
+            self.heartbeat.unlink(missing_ok=True)
+        self.snapshot.update(observed.scan, observed.versions)
+        files = {name: version.content for name, version in observed.versions.items() if version and version.is_file}
+        self._not_kept = {name for name, key in files.items() if key not in self.store.keys}
+        for change in observed.changes:
+            if change.after and change.after.is_file and not change.after.is_hard_linked:
+                outdate_bytecode(self._state.root / change.path)
+
+    def close(self) -> None:
+        """Drop what the snapshot no longer needs."""
+        if self._not_kept is not None and not self.pending:
+            with suppress(OSError):
+                self.store.discard(self.store.keys.difference(self.snapshot.contents.values()))
 
     @cached_property
-    def _secret_copies(self) -> Store:
-        """They may hold the key, so they stay out of the state folder and go with the run."""
-        return Store(self._scratch.secret_copies)
+    def _keeper(self) -> Keeper:
+        return Keeper(self.kinds, self.store, self.snapshot)
+
+    def _missing(self) -> list[str]:
+        """The files of an earlier run's snapshot whose copy is gone, or was cut short by a power failure."""
+        keys, stamps, files = self.store.keys, self.snapshot.stamps, list(self.snapshot.files())
+        self.store.discard([key for name, key in files if "_" not in key and self.store.size(key) != stamps[name][2]])
+        return [name for name, key in files if key not in keys]
+
+    def _change(self, name: str, before: Version | None, after: Version | None) -> Change:
+        kind = self.kinds.of(name, is_folder(after or before)) if name != "." else Kind.WORK
+        area = self.kinds.folder(name).area if is_folder(after or before) else self.kinds.area(name)
+        if kind in (Kind.INSTALLED, Kind.GIT):
+            return Change(name, before, after, kind, area)
+        return Change(name, before, after, Kind.IGNORED if kind is Kind.BUILD else kind)
+
+    def _set_space_aside(self) -> None:
+        if hasattr(os, "posix_fallocate"):
+            with suppress(OSError), open(self._reserve, "wb", opener=lambda n, flags: os.open(n, flags, 0o600)) as file:
+                os.posix_fallocate(file.fileno(), 0, min(RESERVE, shutil.disk_usage(self._state.folder).free // 2))
+
+
+def secrets_in(found: Scan, kinds: Kinds) -> list[str]:
+    """Every name in the scan that leads to a secret."""
+    secrets = kinds.secrets
+    secrets.learn(found.secret_candidates)
+    names = {*secrets.known, *found.links}.intersection(found.stamps) if secrets.inodes else ()
+    return sorted(
+        name for name in names if found.stamps[name][1] in secrets.inodes and stat.S_ISREG(found.stamps[name][0])
+    )

@@ -1,99 +1,65 @@
-"""Put paths back to earlier versions, without ever following a link."""
+"""Make paths what they should be, without ever following a link."""
 
 import os
 import stat
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from corral.journal.changes import Change
-from corral.journal.store import Version, is_folder, version_at
-from corral.workspace.atomic import draft_of, write_atomically
+from corral.journal.store import Store, Version, is_folder
 from corral.workspace.bytecode import outdate_bytecode
-from corral.workspace.paths import parents
-from corral.workspace.tree import Access
-
-Read = Callable[[str], Iterator[bytes]]
-LATER_WORK = "it has changed since"
+from corral.workspace.tree import Access, remove_tree
 
 
-def undo(root: Path, changes: Iterable[Change], read: Read) -> dict[str, str]:
-    """Take the changes back. Returns the paths left as they are, each with the reason."""
-    histories: dict[str, list[Change]] = {}
-    for change in changes:
-        histories.setdefault(change.path, []).append(change)
-    targets, left = {}, {}
-    for name, history in histories.items():
-        try:
-            with Access() as access:
-                now = _current(root, name, access)
-        except OSError as error:
-            left[name] = str(error.strerror)
-            continue
-        if now != history[0].before:
-            if _leads_back(now, history):
-                targets[name] = history[0].before
-            else:
-                left[name] = LATER_WORK
-    return left | restore(root, targets, read)
+class Route:
+    """Opens the folders on the way to a path, and knows where a link or a file is in the way."""
+
+    def __init__(self, root: Path, access: Access) -> None:
+        self._root, self._access, self._open = str(root), access, set[str]()
+
+    def to(self, name: str) -> str | None:
+        """The name's path, if each folder above it is one."""
+        if name == ".":
+            return self._root
+        if (parent := name.rpartition("/")[0]) not in self._open:
+            folder = self._root
+            for part in ["", *parent.split("/")]:
+                folder = os.path.join(folder, part) if part else folder
+                if os.path.islink(folder) or not os.path.isdir(folder):
+                    return None
+                self._access.grant(folder, stat.S_IRWXU)
+            self._open.add(parent)
+        return os.path.join(self._root, name)
 
 
-def _leads_back(version: Version | None, history: list[Change]) -> bool:
-    """Whether only these changes stand between the first version and this one."""
-    for change in reversed(history):
-        if version not in (change.after, change.before):  # The latter: announced, but never made.
-            return False
-        version = change.before
-    return True
-
-
-def _current(root: Path, name: str, access: Access) -> Version | None:
-    """What is at the name now. Also sweeps up a write that a kill cut short."""
-    if not _open_way(root, name, access):
-        return None
-    path = os.path.join(root, name)
-    with suppress(OSError):
-        os.unlink(draft_of(path))
-    try:
-        return version_at(path)
-    except PermissionError:
-        mode = os.lstat(path).st_mode
-        access.grant(path, stat.S_IRUSR)
-        version = version_at(path)
-        return version and version._replace(mode=mode)
-
-
-def _open_way(root: Path, name: str, access: Access, create: bool = False) -> bool:
-    """Make the folders above a name usable. False if one of them is a link, a file or missing."""
-    for folder in [] if name == "." else ["", *reversed(list(parents(name)))]:
-        path = os.path.join(root, folder) if folder else str(root)
-        if create and not os.path.lexists(path):
-            os.mkdir(path)
-        if os.path.islink(path) or not os.path.isdir(path):
-            return False
-        access.grant(path, stat.S_IRWXU)
-    return True
-
-
-def restore(root: Path, targets: Mapping[str, Version | None], read: Read) -> dict[str, str]:
-    """Make each path so. Returns those that could not be, each with the reason."""
+def restore(
+    root: Path, targets: Mapping[str, Version | None], store: Store, disposable: Collection[str] = ()
+) -> dict[str, str]:
+    """Returns the paths that could not be made so, each with the reason. `disposable` ones are deleted first."""
     failed: dict[str, str] = {}
     top_down = sorted(targets, key=lambda name: (name != ".", name))
-    for step, order in ((_clear, top_down[::-1]), (_put, top_down), (_set_folder_mode, top_down[::-1])):
-        for name in (name for name in order if name not in failed):
-            path, version = os.path.normpath(os.path.join(root, name)), targets[name]
-            try:
-                with Access() as access:
-                    if _open_way(root, name, access, create=step is _put and version is not None):
-                        step(path, version, read)
-                    elif step is _put and version:
+    with Access() as access:
+        route = Route(root, access)
+        for path in filter(None, map(route.to, disposable)):
+            remove_tree(path) if os.path.isdir(path) and not os.path.islink(path) else os.unlink(path)
+    for step, order in ((_clear, top_down[::-1]), (_put, top_down)):
+        with Access() as access:
+            route = Route(root, access)
+            for name in (name for name in order if name not in failed):
+                try:
+                    if place := route.to(name):
+                        step(place, targets[name], store)
+                    elif step is _put and targets[name]:
                         failed[name] = "a link or a file has taken the place of its folder"
-            except OSError as error:
-                failed[name] = "it holds later work" if step is _clear and os.path.isdir(path) else str(error)
+                except OSError as error:
+                    failed[name] = error.strerror or str(error)
+    for name in reversed(top_down):
+        if (version := targets[name]) and is_folder(version) and name not in failed:
+            _set_folder_mode(root, name, version.mode, failed)
     return failed
 
 
-def _clear(path: str, version: Version | None, read: Read) -> None:
+def _clear(path: str, version: Version | None, store: Store) -> None:
     with suppress(FileNotFoundError):
         if stat.S_ISDIR(os.lstat(path).st_mode):
             if not is_folder(version):
@@ -102,12 +68,13 @@ def _clear(path: str, version: Version | None, read: Read) -> None:
             os.unlink(path)
 
 
-def _put(path: str, version: Version | None, read: Read) -> None:
+def _put(path: str, version: Version | None, store: Store) -> None:
     if version is None:
         return
     if version.is_file:
-        write_atomically(path, read(version.content), stat.S_IMODE(version.mode))
-        outdate_bytecode(Path(path))
+        store.restore(version, path)
+        if not version.is_hard_linked:
+            outdate_bytecode(Path(path))
     elif is_folder(version):
         os.makedirs(path, exist_ok=True)
     elif version.is_link:
@@ -117,6 +84,10 @@ def _put(path: str, version: Version | None, read: Read) -> None:
         os.chmod(path, stat.S_IMODE(version.mode))
 
 
-def _set_folder_mode(path: str, version: Version | None, read: Read) -> None:
-    if version and is_folder(version):
-        os.chmod(path, stat.S_IMODE(version.mode))
+def _set_folder_mode(root: Path, name: str, mode: int, failed: dict[str, str]) -> None:
+    try:
+        with Access() as access:
+            if (path := Route(root, access).to(name)) and os.lstat(path).st_mode != mode:
+                os.chmod(path, stat.S_IMODE(mode))
+    except OSError as error:
+        failed[name] = error.strerror or str(error)

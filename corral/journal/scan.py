@@ -1,74 +1,125 @@
-"""Look at every path in the workspace, reading none of them."""
+"""Look at every path that the journal holds, reading none of them."""
 
 import os
 import stat
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Collection, Container
 from dataclasses import dataclass, field
-from pathlib import Path
+from enum import StrEnum
 
-from corral.errors import Refusal
-from corral.workspace.tree import Access, walk
+from corral.workspace.kinds import Folder, Kind, Kinds
+from corral.workspace.secrets import may_be_secret
+from corral.workspace.tree import Access
 
 Stamp = tuple[int, int, int, int, int]
 """Mode, inode, size, mtime and ctime. A file with the same stamp has the same content."""
 
 LISTABLE = stat.S_IRUSR | stat.S_IXUSR
-MOST_FILES = 100_000
-MOST_BYTES = 2_000_000_000
-LARGEST_HELD = 100_000_000
 LONGEST_PATH = 3500
+MOST_IN_ONE_AREA = {Kind.IGNORED: 200_000, Kind.INSTALLED: 1_000_000}
+GIT_CONTROLS = ("config", "config.worktree", "commondir", "hooks")
+
+
+class GitFiles(StrEnum):
+    """How much of an existing .git is looked at."""
+
+    NONE = "none"
+    CONTROLS = "controls"
+    """What can make git run a program."""
+    ALL = "all"
 
 
 @dataclass
 class Scan:
     stamps: dict[str, Stamp] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
-    """Paths that the journal leaves out, with all that is under them."""
+    """Paths that the journal does not hold, with all that is under them."""
+    unheld: list[str] = field(default_factory=list)
+    """Those of them that are no build output, and so may not change."""
+    too_deep: list[str] = field(default_factory=list)
+    git_folders: list[str] = field(default_factory=list)
+    secret_candidates: list[str] = field(default_factory=list)
+    sockets: list[str] = field(default_factory=list)
     links: dict[str, int] = field(default_factory=dict)
-    """The number of hard links, of each file that has several."""
+    """The number of hard links, of each file that has several. Installed packages are not counted."""
     started: int = field(default_factory=time.time_ns)
 
     def linked_elsewhere(self) -> list[str]:
-        """The regular files that also have a name somewhere else."""
-        names_here = Counter(self.stamps[name][1] for name in self.links)
-        regular = (name for name in self.links if stat.S_ISREG(self.stamps[name][0]))
-        return [name for name in regular if names_here[self.stamps[name][1]] < self.links[name]]
+        """The regular files that also have a name outside the workspace."""
+        linked = [name for name in self.links if name in self.stamps]
+        names_here = Counter(self.stamps[name][1] for name in linked)
+        return [name for name in linked if names_here[self.stamps[name][1]] < self.links[name]]
+
+    def give_up(self, area: str) -> None:
+        self.left_out.append(area)
+        self.unheld.append(area)
+        for name in [name for name in self.stamps if name.startswith(f"{area}/")] if self.is_folder(area) else ():
+            del self.stamps[name]
+        self.stamps.pop(area, None)
+
+    def is_folder(self, name: str) -> bool:
+        return name in self.stamps and stat.S_ISDIR(self.stamps[name][0])
 
 
-def scan(root: Path, access: Access, leave_out: Callable[[str, str, int], bool], limited: bool = False) -> Scan:
-    """`leave_out` is asked about each folder and each large file, by name, path and mode."""
-    found = Scan({".": (os.lstat(root).st_mode, 0, 0, 0, 0)})
-    stamps, files, size = found.stamps, 0, 0
-    access.grant(str(root), LISTABLE)
-    for name, entry in walk(root, lambda name, entry: name in stamps):
+def scan(
+    kinds: Kinds, access: Access, git: GitFiles, held: Container[str] = (), left_out: Collection[str] | None = None
+) -> Scan:
+    """A folder in `held` is entered even if it now looks like build output.
+
+    After a command, `left_out` is what the scan before it left out. That must not be taken for the command's work.
+    """
+    root, is_after, skipped = str(kinds.root), left_out is not None, set(left_out or ())
+    found, sizes = Scan({".": (os.lstat(root).st_mode, 0, 0, 0, 0)}), Counter[str]()
+    access.grant(root, LISTABLE)
+
+    def enter(folder: Folder) -> bool:
+        name = folder.prefix[:-1]
+        if len(root) + len(name) > LONGEST_PATH:
+            found.too_deep.append(name)
+        elif name in skipped or (folder.kind is Kind.BUILD and name not in held):
+            found.left_out.append(name)
+        else:
+            return folder.area not in found.unheld
+        found.stamps.pop(name, None)
+        return False
+
+    kinds.refresh()
+    for folder, entries in kinds.walk("", enter):
+        name = folder.prefix[:-1]
+        if folder.kind is Kind.GIT and folder.area == name and (name in held or not is_after):
+            found.git_folders.append(name)
+            if git is not GitFiles.ALL:
+                entries[:] = [entry for entry in entries if git is GitFiles.CONTROLS and entry.name in GIT_CONTROLS]
+        _stamp(folder, entries, found, access)
+        if folder.kind in (Kind.WORK, Kind.IGNORED):
+            found.secret_candidates += may_be_secret(folder.prefix, [entry.name for entry in entries])
+        if folder.kind in MOST_IN_ONE_AREA and not is_after:
+            sizes[folder.area] += len(entries)
+            if sizes[folder.area] > MOST_IN_ONE_AREA[folder.kind]:
+                found.give_up(folder.area)
+    for name in skipped:
+        found.stamps.pop(name, None)
+    return found
+
+
+def _stamp(folder: Folder, entries: list[os.DirEntry[str]], found: Scan, access: Access) -> None:
+    # Holding a file by a hard link moves its ctime, so installed packages go by their mtime alone.
+    stamps, prefix, with_ctime = found.stamps, folder.prefix, folder.kind is not Kind.INSTALLED
+    for entry in entries:
         try:
             status = entry.stat(follow_symlinks=False)
         except (FileNotFoundError, PermissionError):
             continue
-        mode = status.st_mode
+        name, mode = prefix + entry.name, status.st_mode
         if stat.S_ISDIR(mode):
+            stamps[name] = (mode, 0, 0, 0, 0)
             if mode & LISTABLE != LISTABLE:
                 access.grant(entry.path, LISTABLE)
-            if leave_out(name, entry.path, mode):
-                found.left_out.append(name)
-            elif len(entry.path) > LONGEST_PATH:
-                raise Refusal(f"No command can run: folders are nested too deeply to look at, under {name[:100]}.")
-            else:
-                stamps[name] = (mode, 0, 0, 0, 0)
-        elif status.st_size > LARGEST_HELD and leave_out(name, entry.path, mode):
-            found.left_out.append(name)
+        elif stat.S_ISSOCK(mode):
+            found.sockets.append(name)
         else:
             inode = status.st_ino or entry.inode()  # Windows gives none with a folder's listing.
-            stamps[name] = (mode, inode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-            if status.st_nlink > 1:
+            stamps[name] = (mode, inode, status.st_size, status.st_mtime_ns, status.st_ctime_ns if with_ctime else 0)
+            if with_ctime and status.st_nlink > 1 and stat.S_ISREG(mode):
                 found.links[name] = status.st_nlink
-            files += 1
-            size += status.st_size
-            if limited and (files > MOST_FILES or size > MOST_BYTES):
-                raise Refusal(
-                    f"The workspace has over {MOST_FILES:,} files or {MOST_BYTES / 1e9:g} GB to keep for undo, so "
-                    "no command can run in it. Choose a smaller directory with -C, or move the bulk out."
-                )
-    return found

@@ -1,81 +1,81 @@
 """What every path held when it was last looked at. Only a path whose stamp has moved is read again."""
 
-import os
+import json
 import stat
-from collections.abc import Callable, Container
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from corral.journal.changes import Change
-from corral.journal.jsonl import read_lines, write_lines
+from corral.journal.jsonl import HEADER, encoded
 from corral.journal.scan import Scan, Stamp
-from corral.journal.store import Store, Version, version_at
-from corral.workspace.tree import Access
+from corral.journal.store import Version
+from corral.workspace.atomic import write_atomically
 
-DISTRUSTED: Stamp = (0, 0, 0, 0, 0)
 SECOND = 10**9
-
-Keep = Callable[[str, str], str]
-"""Gives the digest of a file from its name and path, and may store it on the way."""
 
 
 class Snapshot:
-    def __init__(self, root: Path, path: Path) -> None:
-        self._root, self._path = root, path
+    """One that is missing or damaged is empty. A killed command's record has the checksum, to tell the two apart."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._is_saved = path, False
         self.stamps: dict[str, Stamp] = {}
-        self.versions: dict[str, Version] = {}
-        self._saved = True
-        for entry in read_lines(path):
-            self.stamps = dict(zip(entry["paths"], map(tuple, entry["stamps"]), strict=True))
-            self.versions = dict(zip(entry["paths"], map(Version._make, entry["versions"]), strict=True))
+        self.contents: dict[str, str] = {}
+        self.checksum = 0
+        with suppress(OSError, LookupError, TypeError, ValueError):
+            data = path.read_bytes()
+            entry = json.loads(data.partition(b"\n")[2])
+            stamps, contents = entry["stamps"], entry.get("contents")
+            if contents is None:  # Version 1.
+                stamps = [[mode, *stamp[1:]] for (mode, _), stamp in zip(entry["versions"], stamps, strict=True)]
+                contents = [content for _, content in entry["versions"]]
+            self.stamps = dict(zip(entry["paths"], map(tuple, stamps), strict=True))
+            self.contents = dict(zip(entry["paths"], contents, strict=True))
+            self.checksum, self._is_saved = zlib.crc32(data), True
 
-    def not_in(self, store: Store) -> set[str]:
-        """The files whose content the store does not hold."""
-        held = store.digests
-        return {name for name, (mode, content) in self.versions.items() if content not in held and stat.S_ISREG(mode)}
+    def version(self, name: str) -> Version | None:
+        return Version(self.stamps[name][0], self.contents[name]) if name in self.stamps else None
 
-    def compare(self, scan: Scan, access: Access, keep: Keep, again: Container[str] = ()) -> list[Change]:
-        """Read each path whose stamp has moved, and those named in `again`."""
-        old = self.stamps
-        gone = [Change(name, self.versions[name], None) for name in old.keys() - scan.stamps.keys()]
-        return gone + [
-            Change(name, self.versions.get(name), self._read(name, stamp[0], access, keep))
-            for name, stamp in scan.stamps.items()
-            if old.get(name) != stamp or name in again
-        ]
+    def files(self) -> Iterable[tuple[str, str]]:
+        """The name and the key of each regular file."""
+        return ((name, self.contents[name]) for name, stamp in self.stamps.items() if stat.S_ISREG(stamp[0]))
 
-    def update(self, scan: Scan, found: list[Change]) -> None:
-        for name, before, after in found:
-            old = self.stamps.pop(name, None)
-            if after is None:
-                self.versions.pop(name, None)
-            else:
-                stamp = scan.stamps[name]
-                self.versions[name] = after
-                self.stamps[name] = stamp if _settled(stamp[4], scan.started) else DISTRUSTED
-            self._saved &= before == after and old == self.stamps.get(name)
+    def differing(self, found: Scan) -> list[str]:
+        """The paths that are new, gone, or have another stamp."""
+        old, new = self.stamps, found.stamps
+        if old == new:
+            return []
+        return [name for name, stamp in new.items() if old.get(name) != stamp] + [*(old.keys() - new.keys())]
+
+    def update(self, found: Scan, versions: Mapping[str, Version | None]) -> None:
+        for name, version in versions.items():
+            if version is None or name not in found.stamps:
+                self._is_saved &= self.stamps.pop(name, None) is None
+                self.contents.pop(name, None)
+                continue
+            stamp = found.stamps[name]
+            if not _is_settled(stamp[4], found.started):
+                stamp = (*stamp[:4], -1)  # It matches no scan, so the file is read again next time.
+            self._is_saved &= (self.stamps.get(name), self.contents.get(name)) == (stamp, version.content)
+            self.stamps[name], self.contents[name] = stamp, version.content
+
+    def rename(self, old: str, new: str) -> None:
+        for name in [name for name in self.stamps if name == old or name.startswith(f"{old}/")]:
+            moved = new + name[len(old) :]
+            self.stamps[moved], self.contents[moved] = self.stamps.pop(name), self.contents.pop(name)
+            self._is_saved = False
 
     def save(self) -> None:
-        if not self._saved:
-            paths = list(self.versions)
-            entry = {
-                "paths": paths,
-                "stamps": [self.stamps.get(name, DISTRUSTED) for name in paths],
-                "versions": list(self.versions.values()),
-            }
-            write_lines(self._path, [entry])
-            self._saved = True
-
-    def _read(self, name: str, mode: int, access: Access, keep: Keep) -> Version | None:
-        if stat.S_ISDIR(mode):
-            return Version(mode)
-        path = os.path.join(self._root, name)
-        if not mode & stat.S_IRUSR:
-            access.grant(path, stat.S_IRUSR)
-        version = version_at(path, lambda path: keep(name, path))
-        return version and version._replace(mode=mode)
+        if not self._is_saved:
+            paths = list(self.stamps)
+            entry = {"paths": paths, "stamps": [*self.stamps.values()], "contents": [*map(self.contents.get, paths)]}
+            data = HEADER.encode() + encoded([entry])
+            write_atomically(self._path, [data])
+            self.checksum, self._is_saved = zlib.crc32(data), True
 
 
-def _settled(changed_at: int, scanned_at: int) -> bool:
+def _is_settled(changed_at: int, scanned_at: int) -> bool:
     """A file can change again within one tick of the file system's clock, and keep its stamp."""
     tick = 2 * SECOND if changed_at % SECOND == 0 else SECOND // 50
     return changed_at < scanned_at - tick

@@ -1,32 +1,30 @@
-"""Where Corral keeps what it knows of a workspace, and for how long. docs/formats.md has the layout."""
+"""Where Corral keeps what it knows of a workspace, and the lock on it. docs/formats.md has the layout."""
 
 import hashlib
+import itertools
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
+from filelock import FileLock, Timeout
 
-from corral.errors import Refusal
-from corral.journal.jsonl import saving
+from corral.errors import Refusal, StateError
+from corral.journal.jsonl import read_lines, saving, write_lines
+from corral.workspace.tree import remove_tree
 
-RUNS_KEPT = 50
 DAYS_KEPT = 90
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
-
-
-def state_home() -> Path:
-    return platformdirs.user_state_path("corral", appauthor=False).resolve()
+IDENTITY = "workspace.jsonl"
 
 
 class StateFolder:
     def __init__(self, root: Path, home: Path | None = None) -> None:
         self.root = root
-        self.home = home or state_home()
+        self.home = home or platformdirs.user_state_path("corral", appauthor=False).resolve()
         self.folder = self.home / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self.objects = self.folder / "objects"
         self.command = self.folder / "command.jsonl"
@@ -35,25 +33,29 @@ class StateFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Hold the workspace. The lock goes with the process, however that ends."""
-        from filelock import FileLock, Timeout
-
         if self.home.is_relative_to(self.root):
             raise Refusal(f"The workspace holds Corral's records ({self.home}). Set XDG_STATE_HOME elsewhere.")
-        lock = FileLock(self.folder / "lock", blocking=False, mode=0o600)
+        lock, running = _lock(self.folder), self.home / "running" / self.folder.name
         with saving():
-            self.home.mkdir(0o700, parents=True, exist_ok=True)
+            running.parent.mkdir(0o700, parents=True, exist_ok=True)
             self.home.chmod(0o700)
             if not self.folder.exists():
-                self._drop_abandoned()
+                self._look_over_the_others()
             self.folder.mkdir(0o700, exist_ok=True)
-            os.utime(self.folder)
             try:
                 lock.acquire()
             except Timeout:
                 raise Refusal(f"Another run is at work in {self.root}. Wait for it to end.") from None
         try:
+            with suppress(OSError):  # Undo must start on a full disk.
+                self._note_identity()
+                running.touch(0o600)
+            self._refuse_overlap(running)
             yield
         finally:
+            with suppress(OSError):
+                running.unlink()
+                self._note_identity()
             lock.release()
 
     def run_ids(self) -> list[str]:
@@ -63,24 +65,47 @@ class StateFolder:
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
 
-    def find_run(self, wanted: str) -> str:
-        known = self.run_ids()
-        if wanted == "last" and known:
-            return known[-1]
-        if wanted not in known:
-            raise Refusal(f"There is no run {wanted!r} in {self.root}. --runs lists them; -C picks the workspace.")
-        return wanted
+    def _refuse_overlap(self, ours: Path) -> None:
+        """A run in a folder and one in its parent would each take the other's changes for its own."""
+        for folder in (self.home / path.name for path in ours.parent.iterdir() if path != ours):
+            other, _ = _identity(folder)
+            if other and (other.is_relative_to(self.root) or self.root.is_relative_to(other)):
+                try:
+                    with _lock(folder):
+                        pass
+                except Timeout:
+                    raise Refusal(f"Another run is at work in {other}, which overlaps. Wait for it to end.") from None
 
-    def new_run(self) -> str:
-        now = time.time()
-        run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 0x10000):04x}"
-        with saving():
-            (self.folder / "runs").mkdir(0o700, parents=True, exist_ok=True)
-            self.run_folder(run_id).mkdir(0o700)
-        return run_id
+    def _note_identity(self) -> None:
+        write_lines(self.folder / IDENTITY, [{"path": str(self.root), "entries": self._some_entries()}])
 
-    def _drop_abandoned(self) -> None:
+    def _some_entries(self) -> list[str]:
+        """A name with its inode and time stays the same through a rename of the workspace, and is no other's."""
+        with suppress(OSError), os.scandir(self.root) as entries:
+            first = itertools.islice(entries, 50)
+            return [f"{e.name} {e.inode()} {e.stat(follow_symlinks=False).st_mtime_ns}" for e in first]
+        return []
+
+    def _look_over_the_others(self) -> None:
+        """Take over the records that this workspace had under another name, and drop those long abandoned."""
+        ours = {*self._some_entries()}
         for folder in self.home.glob("[0-9a-f]" * 16):
+            path, entries = _identity(folder)
             with suppress(OSError):
-                if time.time() - folder.stat().st_mtime > DAYS_KEPT * 86400:
-                    shutil.rmtree(folder)
+                if path and not ours.isdisjoint(entries) and not path.exists():
+                    with _lock(folder):
+                        pass
+                    folder.rename(self.folder)
+                elif time.time() - folder.stat().st_mtime > DAYS_KEPT * 86400:
+                    remove_tree(folder)
+
+
+def _lock(folder: Path) -> FileLock:
+    return FileLock(folder / "lock", blocking=False, mode=0o600)
+
+
+def _identity(folder: Path) -> tuple[Path | None, list[str]]:
+    with suppress(StateError):
+        for entry in read_lines(folder / IDENTITY):
+            return Path(entry["path"]), entry["entries"]
+    return None, []

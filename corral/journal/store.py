@@ -1,15 +1,20 @@
-"""File contents by their digest, each stored once."""
+"""File contents, each kept once: as a copy under its digest, or as a hard link under its inode, size and time."""
 
 import hashlib
 import os
+import shutil
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from corral.errors import Refusal
 from corral.text.reading import read_bytes
-from corral.workspace.atomic import write_atomically
+from corral.workspace.atomic import draft_of, write_atomically
+
+LARGEST_COPIED = 100_000_000
 
 
 class Version(NamedTuple):
@@ -18,7 +23,7 @@ class Version(NamedTuple):
     mode: int
     """All of st_mode: the kind and the permissions."""
     content: str = ""
-    """A file's digest, or a link's target."""
+    """A file's key in a store, or a link's target."""
 
     @property
     def is_file(self) -> bool:
@@ -28,9 +33,23 @@ class Version(NamedTuple):
     def is_link(self) -> bool:
         return stat.S_ISLNK(self.mode)
 
+    @property
+    def is_hard_linked(self) -> bool:
+        return self.is_file and "_" in self.content
+
 
 def is_folder(version: Version | None) -> bool:
     return version is not None and stat.S_ISDIR(version.mode)
+
+
+def link_key(inode: int, size: int, mtime: int) -> str:
+    """A write in place reaches the stored link too. It moves the size or the time, and so shows."""
+    return f"{inode}_{size}_{mtime}"
+
+
+def link_key_of(path: str) -> str:
+    status = os.lstat(path)
+    return link_key(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 def digest_of(blocks: Iterable[bytes]) -> str:
@@ -44,13 +63,13 @@ def measure(path: str) -> str:
     return digest_of(read_bytes(path))
 
 
-def version_at(path: str, keep: Callable[[str], str] = measure) -> Version | None:
-    """`keep` gives a file's digest, and may store the file on the way."""
+def version_at(path: str, key: Callable[[str], str] = measure) -> Version | None:
+    """`key` gives a file's key, and may store the file on the way."""
     try:
         mode = os.lstat(path).st_mode
         if stat.S_ISLNK(mode):
             return Version(mode, os.readlink(path))
-        return Version(mode, keep(path) if stat.S_ISREG(mode) else "")
+        return Version(mode, key(path) if stat.S_ISREG(mode) else "")
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -58,17 +77,20 @@ def version_at(path: str, keep: Callable[[str], str] = measure) -> Version | Non
 class Store:
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder)
+        self.in_memory: dict[str, bytes] = {}
+        """Secrets, which are never written among the records."""
 
     @cached_property
-    def digests(self) -> set[str]:
-        os.makedirs(self._folder, 0o700, exist_ok=True)
+    def keys(self) -> set[str]:
+        with suppress(FileExistsError):
+            os.mkdir(self._folder, 0o700)
         return set(os.listdir(self._folder))
 
     def add(self, data: bytes) -> str:
         digest = digest_of([data])
-        if digest not in self.digests:
+        if digest not in self.keys:
             write_atomically(self._path(digest), [data])
-            self.digests.add(digest)
+            self.keys.add(digest)
         return digest
 
     def add_file(self, path: str) -> str:
@@ -77,26 +99,81 @@ class Store:
         if not second:
             return self.add(first)
         digest = measure(path)
-        if digest not in self.digests:
+        if digest not in self.keys:
             # The copy is measured again, because the file may be changing as we read it.
             write_atomically(self._path("incoming"), read_bytes(path))
             digest = measure(self._path("incoming"))
             os.replace(self._path("incoming"), self._path(digest))
-            self.digests.add(digest)
+            self.keys.add(digest)
         return digest
 
-    def read(self, digest: str) -> Iterator[bytes]:
-        if digest not in self.digests:
-            raise FileNotFoundError("no copy of it was kept")
-        return read_bytes(self._path(digest))
+    def add_secret(self, path: str) -> str:
+        data = b"".join(read_bytes(path))
+        self.in_memory[digest := digest_of([data])] = data
+        return digest
 
-    def size(self, digest: str) -> int | None:
-        return os.path.getsize(self._path(digest)) if digest in self.digests else None
+    def link(self, path: str, key: str, or_copy: bool = True) -> str:
+        if key not in self.keys:
+            _link(path, self._path(key), or_copy)
+            self.keys.add(key)
+        return key
 
-    def keep_only(self, wanted: set[str]) -> None:
-        for digest in self.digests - wanted:
-            os.unlink(self._path(digest))
-        self.digests &= wanted
+    def take_from(self, other: "Store", key: str) -> None:
+        if key in other.keys:
+            self.link(other._path(key), key)
 
-    def _path(self, digest: str) -> str:
-        return f"{self._folder}{os.sep}{digest}"
+    def restore(self, version: Version, path: str) -> None:
+        if not version.is_hard_linked:
+            write_atomically(path, self.read(version.content), stat.S_IMODE(version.mode))
+            return
+        _link(self._path(version.content), draft := draft_of(path), or_copy=True)
+        if os.lstat(draft).st_mode != version.mode:
+            os.chmod(draft, stat.S_IMODE(version.mode))
+        os.replace(draft, path)
+        with suppress(FileNotFoundError):  # A rename does nothing if both are names of one file.
+            os.unlink(draft)
+
+    def read(self, key: str) -> Iterator[bytes]:
+        return iter([self.in_memory[key]]) if key in self.in_memory else read_bytes(self._path(key))
+
+    def size(self, key: str) -> int | None:
+        with suppress(OSError):
+            return os.lstat(self._path(key)).st_size
+        return None
+
+    def is_intact(self, key: str) -> bool:
+        with suppress(OSError, Refusal):
+            if "_" in key:
+                return link_key_of(self._path(key)).partition("_")[2] == key.partition("_")[2]
+            return digest_of(self.read(key)) == key
+        return False
+
+    def same(self, one: Version | None, other: Version | None) -> bool:
+        """One content can have several keys, if it was held by links."""
+        if one == other or not (one and other and one.mode == other.mode):
+            return one == other
+        return (one.is_hard_linked or other.is_hard_linked) and self._digest(one) == self._digest(other)
+
+    def discard(self, keys: Iterable[str]) -> None:
+        for key in self.keys.intersection(keys):
+            os.unlink(self._path(key))
+            self.keys.remove(key)
+
+    def _digest(self, version: Version) -> str:
+        key = version.content
+        return measure(self._path(key)) if version.is_hard_linked and self.is_intact(key) else key
+
+    def _path(self, key: str) -> str:
+        return f"{self._folder}{os.sep}{key}"
+
+
+def _link(source: str, target: str, or_copy: bool) -> None:
+    try:
+        os.link(source, target)
+    except FileNotFoundError:
+        raise
+    except OSError:  # Another file system, or one without hard links.
+        if not or_copy:
+            raise
+        shutil.copy2(source, draft := draft_of(target))
+        os.replace(draft, target)

@@ -1,7 +1,7 @@
-"""The basic level: Landlock rules and a seccomp filter. They are built here and enforced by the launcher."""
+"""The basic level: Landlock rules, a seccomp filter, and the supervisor for what Landlock cannot express."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,9 +10,10 @@ from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 
 from corral.sandbox import seccomp
 from corral.sandbox.launcher.namespaces import DEVICES
-from corral.sandbox.plan import Plan
+from corral.sandbox.plan import Plan, Supervision
 from corral.sandbox.policy import Policy
-from corral.workspace.paths import within
+from corral.sandbox.stand_in_files import stand_in_files
+from corral.workspace.paths import parents, within
 from corral.workspace.scratch import Scratch
 
 SCOPES_SINCE = 6
@@ -40,35 +41,51 @@ def abi() -> int:
 
 
 def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
-    read_only = not policy.workspace_writable
-    program = seccomp.program(namespaces=False, abi=abi(), network=policy.network, read_only=read_only)
-    with Ruleset(handled_net=AccessNet.NONE, scoped=SCOPES) as ruleset:
-        for path, rights in _rules(policy):
-            with suppress(FileNotFoundError, PermissionError):
-                ruleset.allow_path(path, rights if os.path.isdir(path) else rights & FILE_RIGHTS)
-        return replace(plan, seccomp=program, rulesets=[os.dup(ruleset.fileno())])
-
-
-def _rules(policy: Policy) -> list[tuple[str, AccessFS]]:
+    above_hidden = {folder for path in policy.hidden for folder in parents(path)} | ({"/"} if policy.hidden else set())
     readable = {os.path.realpath(path) for path in (*policy.readable, *policy.writable, "/proc")}
+    parts = [part for path in readable for part in _without(path, policy.hidden, above_hidden)]
     rules = [
-        *((path, AccessFS.READ_DIR) for path in (*readable, *policy.listable)),
-        *((part, CONTENT) for path in readable for part in _without(path, policy.hidden)),
+        *((path, AccessFS.READ_DIR) for path in readable),
+        *((path, CONTENT) for path in parts),
         *((path, CHANGE) for path in policy.all_writable),
+        *((path, AccessFS.RESOLVE_UNIX) for path in policy.writable),
         *((path, FILE_RIGHTS) for path in DEVICES),
     ]
     if not any(within(path, "/dev/shm") for path in (policy.workspace, *policy.writable)):
         rules.append(("/dev/shm", SEMAPHORES))
-    return rules
+    stand_ins = stand_in_files(policy, scratch)
+    withheld = {folder for folder in above_hidden if within(folder, policy.workspace)}
+    connects = abi() < seccomp.UNIX_SOCKETS_GUARDED_SINCE
+    supervision = Supervision(
+        *seccomp.supervised(tree=True, reads=bool(stand_ins or withheld), connects=connects),
+        shared_inodes=policy.shared_inodes,
+        workspace=policy.workspace,
+        writable=policy.all_writable,
+        read_only={*policy.read_only, *policy.hidden},
+        stand_ins=stand_ins,
+        secret_inodes=policy.secret_inodes,
+        withheld=withheld,
+        granted_inodes={os.lstat(path).st_ino for path in parts if os.path.dirname(path) in withheld},
+        home=plan.environment["HOME"],
+        caches=list(policy.caches.values()),
+        network=policy.network,
+    )
+    with Ruleset(handled_net=AccessNet.NONE, scoped=SCOPES) as ruleset:
+        for path, rights in rules:
+            with suppress(FileNotFoundError, PermissionError):
+                ruleset.allow_path(path, rights if os.path.isdir(path) else rights & FILE_RIGHTS)
+        denials = seccomp.denials(namespaces=False, abi=abi(), network=policy.network)
+        return replace(plan, seccomp=denials, rulesets=[os.dup(ruleset.fileno())], supervision=supervision)
 
 
-def _without(path: str, hidden: Sequence[str]) -> Iterator[str]:
+def _without(path: str, hidden: Collection[str], above_hidden: Collection[str]) -> Iterator[str]:
     """Landlock cannot subtract, so a folder that holds a hidden file is granted entry by entry."""
-    inside = [secret for secret in hidden if within(secret, path)]
-    if not inside:
+    if path in hidden:
+        return
+    if path not in above_hidden:
         yield path
-    elif path not in inside:
-        with suppress(OSError), os.scandir(path) as entries:
-            for entry in entries:
-                if not entry.is_symlink():
-                    yield from _without(entry.path, inside)
+        return
+    with suppress(OSError), os.scandir(path) as entries:
+        for entry in entries:
+            if not entry.is_symlink():
+                yield from _without(entry.path, hidden, above_hidden)

@@ -1,59 +1,110 @@
-"""The variables that a command gets: a few harmless ones of the user's, and our own."""
+"""The variables that a command gets: those of the user's that steer toolchains and tests, and our own."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
-from corral.sandbox.policy import Policy
+from corral.sandbox.policy import Level, Policy
+from corral.sandbox.toolchains import MOVING_VARIABLES
+from corral.text.credentials import names_a_credential, shaped_like_credentials, without_url_passwords
 
-PASSED_ON = (
-    "CONDA_PREFIX GOROOT JAVA_HOME LANG LANGUAGE LC_ALL LC_CTYPE LOGNAME PYENV_ROOT PYENV_VERSION RUSTUP_HOME "
-    "RUSTUP_TOOLCHAIN TZ USER VIRTUAL_ENV COMSPEC PATHEXT SYSTEMROOT WINDIR"
+PASSED_ON = re.compile(
+    r"CI|LANG|LANGUAGE|LC_\w+|TZ|USER|LOGNAME|NO_COLOR|SOURCE_DATE_EPOCH|COMSPEC|PATHEXT|SYSTEMROOT|WINDIR"
+    r"|(PYTHON|PYTEST_|PYENV_|PIP_|UV_|POETRY_|CONDA_|MAMBA_|TOX|HYPOTHESIS_|COVERAGE_|MYPY|RUFF_|PIPX_)\w*|VIRTUAL_ENV"
+    r"|DJANGO_(SETTINGS_MODULE|CONFIGURATION)|FLASK_(APP|ENV|DEBUG)|(APP|RAILS|RACK|MIX|BABEL)_ENV|MPLBACKEND"
+    r"|(NODE_|NPM_CONFIG_|npm_config_|PNPM_|YARN_|COREPACK_|NVM_|VOLTA_|TS_NODE_|JEST_|VITEST_|PLAYWRIGHT_)\w+"
+    r"|(CARGO_|RUST|CGO_|JAVA_|JDK_|MAVEN_|GRADLE_|CMAKE_|ASDF_|MISE_|RBENV_|GEM_|DOTNET_|OMP_|OPENBLAS_|MKL_)\w+"
+    r"|GO(ROOT|FLAGS|PROXY|PRIVATE|NOPROXY|NOSUMDB|SUMDB|INSECURE|OS|ARCH|AMD64|TOOLCHAIN|WORK|EXPERIMENT|DEBUG)"
+    r"|CC|CXX|AR|(C|CXX|CPP|LD|MAKE)FLAGS|CPATH|(LD_|DYLD_)?LIBRARY_PATH|PKG_CONFIG_PATH|CLASSPATH|M2_HOME|SDKROOT"
+    r"|QT_QPA_PLATFORM|SDL_VIDEODRIVER|DEVELOPER_DIR|GO111MODULE"
 )
-PASSED_ON_WITH_NETWORK = (
-    "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy "
-    "NODE_EXTRA_CA_CERTS PIP_CERT REQUESTS_CA_BUNDLE SSL_CERT_DIR SSL_CERT_FILE"
+PROXIES = re.compile(r"(?i)(https?|no|all)_proxy")
+CERTIFICATES = re.compile(
+    r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|PIP_CERT|CARGO_HTTP_CAINFO|(?i:npm_config_cafile)"
 )
+OWN_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "CORRAL_API_KEY")
 PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
 
 
-def own_venv(root: Path) -> Path | None:
-    return next((root / name for name in (".venv", "venv") if os.path.isfile(root / name / "pyvenv.cfg")), None)
+def own_venv(root: Path, top: Path | None) -> Path | None:
+    """The workspace's, else the nearest above it in its repository."""
+    folders = (folder for folder in (root, *root.parents) if folder.is_relative_to(top or root))
+    venvs = (folder / name for folder in folders for name in (".venv", "venv"))
+    return next((venv for venv in venvs if os.path.isfile(venv / "pyvenv.cfg")), None)
 
 
-def search_path(root: Path) -> list[str]:
-    """The workspace's own environment, then the user's PATH, then our Python in case there is no other."""
-    venv = own_venv(root)
+def search_path(venv: Path | None) -> list[str]:
+    """The project's own environment, then the user's PATH, then our Python in case there is no other."""
     folders = [str(venv / PROGRAMS) if venv else "", *os.get_exec_path(), os.path.dirname(sys.executable)]
     return list(dict.fromkeys(filter(os.path.isabs, folders)))
 
 
-def environment(policy: Policy, programs: Path, home: Path, temporary: Path) -> dict[str, str]:
-    root, network = Path(policy.workspace), policy.network or not policy.sandboxed
-    names = f"{PASSED_ON} {PASSED_ON_WITH_NETWORK if network else ''}".split()
-    # A proxy's address can carry a password before an @.
-    variables = {name: os.environ[name] for name in names if "@" not in os.environ.get(name, "@")}
-    if venv := own_venv(root):
-        variables |= {"VIRTUAL_ENV": str(venv), "UV_NO_SYNC": "1"}
-    if not network:
-        variables["UV_OFFLINE"] = "1"
-    if (rustup := Path.home() / ".rustup").is_dir():
-        variables.setdefault("RUSTUP_HOME", str(rustup))
-    if policy.sandboxed:  # The user's own list of safe directories is out of sight.
-        variables |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "safe.directory", "GIT_CONFIG_VALUE_0": "*"}
+def certificates() -> list[str]:
+    return [value for name, value in os.environ.items() if CERTIFICATES.fullmatch(name) and os.path.isabs(value)]
+
+
+def environment(
+    policy: Policy, level: Level, venv: Path | None, programs: Path, home: Path, tmp: Path
+) -> dict[str, str]:
+    variables = {name: value for name, value in os.environ.items() if name not in OWN_KEYS}
+    if level is not Level.OFF:
+        variables = _passed_on(policy.network) | _private_places(policy, level, home, tmp)
+    if venv:
+        variables["VIRTUAL_ENV"] = str(venv)
     return variables | {
-        **policy.variables,
-        "PATH": os.pathsep.join([str(programs), *search_path(root)]),
-        **dict.fromkeys(["HOME", "USERPROFILE"], str(home)),
-        **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(temporary)),
-        "PYTHONUSERBASE": str(Path.home() / ".local"),
+        "PATH": os.pathsep.join([str(programs), *search_path(venv)]),
         "PYTHONUNBUFFERED": "1",  # What was printed before a timeout must come back.
         "PYTHONIOENCODING": "utf-8",
-        # Caches stay out of the workspace, and so out of its patch. pytest puts its own in TOX_ENV_DIR.
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "TOX_ENV_DIR": str(temporary),
-        "MYPY_CACHE_DIR": str(temporary / "mypy"),
-        "RUFF_CACHE_DIR": str(temporary / "ruff"),
         "GIT_OPTIONAL_LOCKS": "0",
-        "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",  # At the full level the workspace is a mount of its own.
+        **policy.variables,
     }
+
+
+def _passed_on(network: bool) -> dict[str, str]:
+    passed = {}
+    for name, value in os.environ.items():
+        if PASSED_ON.fullmatch(name) or (network and (PROXIES.fullmatch(name) or CERTIFICATES.fullmatch(name))):
+            value = without_url_passwords(value)
+            has_credential = names_a_credential(name) or any(shaped_like_credentials(value))
+            if name not in MOVING_VARIABLES and (name == "GOPRIVATE" or not has_credential):
+                passed[name] = value
+    return passed
+
+
+def _private_places(policy: Policy, level: Level, home: Path, tmp: Path) -> dict[str, str]:
+    variables = {
+        "HOME": str(home),
+        **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(tmp)),
+        # The user's own list of safe directories is out of sight, and the workspace may be a mount of its own.
+        "GIT_CONFIG_COUNT": "1",
+        "GIT_CONFIG_KEY_0": "safe.directory",
+        "GIT_CONFIG_VALUE_0": "*",
+        "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
+    }
+    if level is not Level.FULL or home != _home_in_passwd():  # Java reads neither $HOME nor $TMPDIR.
+        options = [os.environ.get("JAVA_TOOL_OPTIONS", ""), f'"-Duser.home={home}"', f'"-Djava.io.tmpdir={tmp}"']
+        variables["JAVA_TOOL_OPTIONS"] = " ".join(options).strip()
+    if not policy.network:
+        variables |= {"UV_OFFLINE": "1", "UV_NO_SYNC": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}
+        variables |= _caches_in_place(policy) if level is not Level.FULL else {}
+    if not policy.workspace_writable:  # pytest puts its own cache in TOX_ENV_DIR.
+        variables |= {"TOX_ENV_DIR": str(tmp), "MYPY_CACHE_DIR": f"{tmp}/mypy", "RUFF_CACHE_DIR": f"{tmp}/ruff"}
+    return variables
+
+
+def _caches_in_place(policy: Policy) -> dict[str, str]:
+    """Cargo and Go build everything again if their sources have moved. With no network they only read them."""
+    variables = {"GOMODCACHE": modules} if (modules := policy.caches.get("go/pkg/mod")) else {}
+    if registry := policy.caches.get(".cargo/registry"):
+        variables["CARGO_HOME"] = os.path.dirname(registry)
+    return variables
+
+
+def _home_in_passwd() -> Path:
+    import pwd
+
+    try:
+        return Path(pwd.getpwuid(os.getuid()).pw_dir)
+    except KeyError:
+        return Path()

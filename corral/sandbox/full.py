@@ -1,29 +1,35 @@
 """The full level: a file system that holds only what the policy grants. The launcher builds it."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from landlockpy import AccessFS, AccessNet, Ruleset
 
 from corral.sandbox import basic, seccomp
-from corral.sandbox.plan import Plan
+from corral.sandbox.plan import Mount, Plan, Supervision
 from corral.sandbox.policy import Policy
+from corral.sandbox.stand_in_files import in_sight, stand_in_files
 from corral.workspace.paths import parents, within
 from corral.workspace.scratch import Scratch
 
 
 def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
-    blank = scratch.path / "blank"
-    blank.touch(0o400)
-    mounts, links = _mounts(policy, str(blank))
+    mounts, links = _mounts(policy, scratch, plan.environment)
+    supervision = None
+    if policy.shared_inodes:
+        calls = seccomp.supervised(tree=False, reads=False, connects=False)
+        supervision = Supervision(*calls, policy.shared_inodes, policy.workspace)
     return replace(
         plan,
-        seccomp=seccomp.program(namespaces=True, abi=basic.abi(), network=policy.network, read_only=False),
+        seccomp=seccomp.denials(namespaces=True, abi=basic.abi(), network=policy.network),
         rulesets=[_scopes_only()] if basic.abi() >= basic.SCOPES_SINCE else [],
+        supervision=supervision,
         new_root=str(scratch.folder("root")),
         mounts=mounts,
+        layers=str(scratch.folder("layers")),
         links=links,
         network=policy.network,
     )
@@ -35,24 +41,34 @@ def _scopes_only() -> int:
         return os.dup(ruleset.fileno())
 
 
-def _mounts(policy: Policy, blank: str) -> tuple[list[tuple[str, str, bool]], dict[str, str]]:
-    """The mounts in order, and the links on the way to them. `blank` is an empty file."""
+def _mounts(policy: Policy, scratch: Scratch, environment: Mapping[str, str]) -> tuple[list[Mount], dict[str, str]]:
+    """The mounts in order, and the links on the way to them."""
+    root, home = policy.workspace, environment["HOME"]
     routes = [_route(path) for path in policy.readable]
     links = {link: target for _, met in routes for link, target in met}
     readable = _outermost(real for real, _ in routes)
-    mounts = [(path, path, False) for path in readable]
-    mounts += [(path, path, True) for path in policy.writable]
+    private = {"/tmp": str(scratch.folder("tmp")), home: str(scratch.folder("home"))}
+    mounts: list[Mount] = [("write", source, place) for place, source in private.items()]
+    # Around the workspace nothing can be written, rather than written to a private folder and lost.
+    for parent in map(str, Path(root).parents):
+        if os.path.dirname(parent) in private and not any(within(parent, path) for path in readable):
+            mounts += [] if parent in private else [("empty", "", parent)]
+    mounts += [("read", path, path) for path in readable if path != root]
+    mounts += [("overlay", source, f"{home}/{place}") for place, source in policy.caches.items()]
+    mounts += [("write", path, path) for path in policy.writable if path != private[home]]
+    mounts.append(("write" if policy.workspace_writable else "read", root, root))
 
-    root, writable = policy.workspace, policy.workspace_writable
-    mounts.append((root, root, writable))
-    if writable:
+    inside: list[Mount] = [("read", file, path) for path, file in stand_in_files(policy, scratch).items()]
+    inside += [("empty", "", path) for path in in_sight(policy) if os.path.isdir(path)]
+    mounts += [mount for mount in inside if not within(mount[2], root)]
+    mounts.sort(key=lambda mount: mount[2].count("/"))
+    if policy.workspace_writable and policy.read_only:
         # A folder that is a mount point cannot be renamed, which would carry off what is read-only inside it.
         # The workspace then goes over these once more, so that files still move freely between folders.
         above = {f"{root}/{folder}" for path in policy.read_only for folder in parents(os.path.relpath(path, root))}
-        mounts += [(path, path, True) for path in (*sorted(above), root)]
-        mounts += [(path, path, False) for path in policy.read_only]
-    visible = [path for path in policy.hidden if any(within(path, folder) for folder in (root, *readable))]
-    return mounts + [(blank, path, False) for path in visible if not os.path.isdir(path)], links
+        mounts += [("write", path, path) for path in (*sorted(above), root)]
+        mounts += [("read", path, path) for path in policy.read_only]
+    return mounts + [mount for mount in inside if within(mount[2], root)], links
 
 
 def _outermost(paths: Iterable[str]) -> list[str]:

@@ -3,10 +3,12 @@
 import os
 import shlex
 import shutil
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from corral.workspace.atomic import write_atomically
+from corral.workspace.paths import within
 from corral.workspace.repository import Repository
 
 # Git would report each tracked file that it cannot see as deleted, and print what it held. So these two
@@ -27,19 +29,12 @@ exec {git} "$@"
 """
 
 
-def readable_for_git(repository: Repository | None) -> list[str]:
-    if not repository:
-        return []
-    above = [repository.top / folder for folder in Path(repository.prefix).parents]
-    rules = [folder / name for folder in above for name in (".git", ".gitattributes", ".gitignore")]
-    return [str(path) for path in (*repository.folders, *(r for r in rules if r.is_file() and not r.is_symlink()))]
-
-
-def wrap_git(repository: Repository, hidden: Sequence[str], programs: Path) -> None:
-    unseen = [f":(literal){path}" for path in hidden if Path(path).is_relative_to(repository.top)]
+def wrap_git(repository: Repository, hidden: Iterable[str], programs: Path) -> None:
+    names = (Path(path).relative_to(repository.top).as_posix() for path in hidden if within(path, str(repository.top)))
+    unseen = [f":(literal){name}" for name in names if name in repository.tracked]
     if repository.prefix:
         unseen.append(f":(exclude,literal){repository.prefix}")
-    if repository.folders and (git := shutil.which("git")):
+    if repository.folders and sys.platform != "win32" and (git := shutil.which("git")):
         script = WRAPPER.format(
             git=shlex.quote(git),
             top=shlex.quote(str(repository.top)),

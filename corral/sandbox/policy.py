@@ -1,8 +1,11 @@
 """What a command may touch, in terms that every system can be told."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+
+Hidden = dict[str, str]
+"""Paths that a command may not read, each with the text that it gets instead."""
 
 
 class Level(StrEnum):
@@ -23,9 +26,14 @@ class Policy:
     workspace_writable: bool = True
     writable: Sequence[str] = ()
     readable: Sequence[str] = ()
-    listable: Sequence[str] = ()
     read_only: Sequence[str] = ()
-    hidden: Sequence[str] = ()
+    hidden: Hidden = field(default_factory=dict)
+    secret_inodes: Collection[int] = ()
+    """Those of the hidden files in the workspace."""
+    shared_inodes: Collection[int] = ()
+    """Files that also have a name where no write may reach. A command that writes to one gets a copy."""
+    caches: Mapping[str, str] = field(default_factory=dict)
+    """Folders that must look writable and stay unchanged, by their place in the command's home."""
     variables: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
     sandboxed: bool = True

@@ -16,9 +16,9 @@ from corral.sandbox.plan import Plan
 from corral.sandbox.result import CommandResult
 from corral.text.excerpt import HeadAndTail
 
-OUTPUT_LIMIT = 10_000
+MOST_OUTPUT = 2_000_000
 STREAMS: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
-LAUNCHER_MODULES = ("kernel", "namespaces", "watchdog", "main")
+LAUNCHER_MODULES = ("kernel", "namespaces", "watchdog", "caller", "copies", "supervisor", "main")
 BOOTSTRAP = """
 import marshal, sys
 package = sys.modules["corral.sandbox.launcher"] = type(sys)("launcher")
@@ -43,6 +43,7 @@ class Launcher:
 
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
+        self._has_started = False
         self._channel, theirs = socket.socketpair()
         with theirs:
             if sys.platform != "win32":
@@ -58,7 +59,7 @@ class Launcher:
 
     def run(self, plan: Plan, timeout: float) -> CommandResult:
         try:
-            process, output = self._start(plan), HeadAndTail(OUTPUT_LIMIT)
+            process, output = self._start(plan), HeadAndTail(MOST_OUTPUT)
             reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
             waiter = threading.Thread(target=process.wait, daemon=True)  # Popen's own timeout polls, and wakes late.
             reader.start()
@@ -75,6 +76,9 @@ class Launcher:
             if sys.platform == "win32":
                 subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True)
             else:
+                self._channel.close()  # At this the launcher ends all that the command started.
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(10 if self._has_started else 0)
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
             process.wait()
@@ -89,9 +93,14 @@ class Launcher:
             return self._process
         assert self._process.stdout
         self._process.stdout.read(1)  # It has read its code, so it cannot read past that and drop the descriptors.
+        data = marshal.dumps(vars(plan) | {"supervision": plan.supervision and vars(plan.supervision)})
+        self._has_started = True
         with suppress(ConnectionError):  # Then its output says why.
-            socket.send_fds(self._channel, [b"!"], plan.rulesets)
-            self._channel.sendall(marshal.dumps(vars(plan)))
+            if plan.rulesets:  # macOS has refused a message with an empty list of descriptors.
+                socket.send_fds(self._channel, [len(data).to_bytes(8)], plan.rulesets)
+            else:
+                self._channel.sendall(len(data).to_bytes(8))
+            self._channel.sendall(data)
         for descriptor in plan.rulesets:
             os.close(descriptor)
         return self._process

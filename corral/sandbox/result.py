@@ -12,13 +12,15 @@ class CommandResult:
     timeout: float
     notes: Sequence[str] = ()
     """What the sandbox refused or undid."""
-    put_back: Sequence[str] = ()
-    """The paths that it changed and had no right to."""
+    tampered: Sequence[str] = ()
+    """The protected files that it rewrote, and that were put back."""
+    whole_output: str = ""
+    """`output` before it was cut to size."""
 
     @property
     def ending(self) -> str:
         if self.exit_code is None:
-            return f"Timed out after {self.timeout:g} s and was stopped (the user's flag: --script-timeout)"
+            return f"Timed out after {self.timeout:g} s and was stopped"
         return f"Exit code {self.exit_code}"
 
     def report(self) -> str:

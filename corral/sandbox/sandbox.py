@@ -8,19 +8,33 @@ from functools import cached_property
 from pathlib import Path
 
 from corral.errors import Refusal
-from corral.sandbox.environment import environment, search_path
-from corral.sandbox.git import readable_for_git, wrap_git
+from corral.sandbox import limits
+from corral.sandbox.environment import certificates, environment, own_venv, search_path
+from corral.sandbox.git import wrap_git
 from corral.sandbox.hints import hints
+from corral.sandbox.home import furnish
+from corral.sandbox.installations import installations
 from corral.sandbox.plan import Plan
-from corral.sandbox.policy import Level, Policy
+from corral.sandbox.policy import Hidden, Level, Policy
 from corral.sandbox.process import Launcher, launcher_code
 from corral.sandbox.result import CommandResult
-from corral.sandbox.toolchain import toolchain
-from corral.workspace.repository import find_repository
+from corral.sandbox.toolchains import Use, present
+from corral.text.command_output import as_on_a_terminal, shortened
+from corral.text.mask import Mask
+from corral.text.stand_ins import without_credentials
+from corral.workspace.paths import within
+from corral.workspace.repository import Repository
 from corral.workspace.scratch import Scratch
+from corral.workspace.secrets import start_of
 
-LEVELS = {"linux": [Level.FULL, Level.BASIC], "darwin": [Level.SEATBELT]}
+TRIALS = {
+    "linux": [(Level.FULL, True), (Level.BASIC, True), (Level.FULL, False)],
+    "darwin": [(Level.SEATBELT, False)],
+}
+"""The levels in order, each with or without the supervisor. Some containers, and WSL2 in one mode, allow none."""
 TRIAL_TIMEOUT = 30
+OUTPUT_LIMIT = 10_000
+SHELL = "cmd.exe" if sys.platform == "win32" else "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 
 
 def back_end(level: Level) -> Callable[[Plan, Policy, Scratch], Plan]:
@@ -38,67 +52,137 @@ def back_end(level: Level) -> Callable[[Plan, Policy, Scratch], Plan]:
 
 
 class Sandbox:
-    def __init__(self, policy: Policy, scratch: Scratch) -> None:
-        self.policy, self._scratch, self._root = policy, scratch, Path(policy.workspace)
-        self._repository = find_repository(self._root)
+    def __init__(
+        self,
+        policy: Policy,
+        look_around: Callable[[], tuple[list[str], Hidden]],
+        repository: Repository | None,
+        scratch: Scratch,
+        mask: Mask,
+    ) -> None:
+        self.policy, self._look_around, self._repository = policy, look_around, repository
+        self._scratch, self._mask = scratch, mask
         self._next_launcher: Launcher | None = None
+        self._commands = 0
         launcher_code()  # Read now, because the workspace may be Corral's own source.
 
-    @cached_property
+    @property
     def level(self) -> Level:
-        """Found by trying. Raises Refusal if none works: there is never a silent fall back to none."""
-        if not self.policy.sandboxed:
-            return Level.OFF
-        reasons = []
-        for level in LEVELS.get(sys.platform, []):
-            try:
-                trial = self._launch(level, "exit 0", self.policy, TRIAL_TIMEOUT)
-            except (ImportError, OSError, RuntimeError) as error:
-                reasons.append(f"{level}: {error}")
-                continue
-            if trial.exit_code == 0:
-                return level
-            reasons.append(f"{level}: {trial.output.strip()}")
-        why = "; ".join(reasons) or f"there is none for {sys.platform}"
-        raise Refusal(
-            f"Commands cannot run, because no sandbox works here ({why}). The file tools still work. "
-            "The user can run commands unconfined with --no-sandbox."
-        )
+        """Raises Refusal if none works: there is never a silent fall back to none."""
+        return self._tried[0]
+
+    @property
+    def copies_on_write(self) -> bool:
+        """Whether it can keep `Policy.shared_inodes`."""
+        return self._tried[1]
 
     def run(self, command: str, policy: Policy, timeout: float, heartbeat: Path | None = None) -> CommandResult:
         """`policy` is `self.policy`, with what this one command must keep off."""
         if "\0" in command:
             raise Refusal("A command cannot hold a NUL character.")
-        return self._launch(self.level, command, policy, timeout, heartbeat)
+        level, self._commands = self.level, self._commands + 1
+        if level is not Level.OFF:
+            readable, hidden = self._around
+            policy = self._with_toolchains(replace(policy, readable=[*policy.readable, *readable]), hidden)
+            if self._commands == 1:
+                furnish(self._scratch.folder("home"), self._home(level) == Path.home(), self._repository, self._mask)
+            if self._repository:
+                wrap_git(self._repository, policy.hidden, self._scratch.folder("bin"))
+        plan = self._plan(level, command, policy, heartbeat)
+        result = self._launch(plan, timeout)
+        whole = self._mask(as_on_a_terminal(result.output))
+        result = replace(result, output=shortened(whole, OUTPUT_LIMIT), whole_output=whole)
+        notes = [*result.notes, *hints(command, result, self._with_scratch(policy), level, plan.environment)]
+        if result.output != whole:
+            (kept := self._scratch.folder("output") / f"{self._commands}.txt").write_text(whole, encoding="utf-8")
+            result = replace(result, output=f"{result.output.rstrip()}\n[All of it is in {kept}: use grep or sed.]")
+        return replace(result, notes=notes)
 
     def close(self) -> None:
         if self._next_launcher:
             self._next_launcher.close()
 
-    def _launch(
-        self, level: Level, command: str, policy: Policy, timeout: float, heartbeat: Path | None = None
-    ) -> CommandResult:
-        launcher, self._next_launcher = self._next_launcher or Launcher(), Launcher()
-        home, temporary, programs = map(self._scratch.folder, ("home", "tmp", "bin"))
-        if policy.sandboxed:
-            policy = replace(
-                policy,
-                writable=[*policy.writable, str(home), str(temporary)],
-                readable=[policy.workspace, str(programs), *self._tools, *policy.readable],
-                listable=[str(self._repository.top)] if self._repository else [],
-            )
-            if self._repository:
-                wrap_git(self._repository, policy.hidden, programs)
-        plan = Plan(
-            ["/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh", "-c", command],
-            policy.workspace,
-            environment(policy, programs, home if policy.sandboxed else Path.home(), temporary),
-            heartbeat=str(heartbeat) if heartbeat else None,
-            limited=policy.sandboxed,
+    @cached_property
+    def _tried(self) -> tuple[Level, bool]:
+        if not self.policy.sandboxed:
+            return Level.OFF, False
+        reasons = {}
+        for level, supervised in TRIALS.get(sys.platform, []):
+            policy = replace(self.policy, readable=self._tools[0], shared_inodes={0} if supervised else set())
+            try:
+                trial = self._launch(self._plan(level, ": > /dev/null", policy), TRIAL_TIMEOUT)
+            except (ImportError, OSError, RuntimeError) as error:
+                reasons[level] = f"{level}: {error}"
+                continue
+            if trial.exit_code == 0:
+                return level, supervised
+            reasons[level] = f"{level}: {trial.output.strip()}"
+        why = "; ".join(reasons.values()) or f"there is none for {sys.platform}"
+        raise Refusal(
+            f"Commands cannot run, because no sandbox works here ({why}). The file tools still work. "
+            "The user can run commands unconfined with --no-sandbox."
         )
-        result = launcher.run(back_end(level)(plan, policy, self._scratch), timeout)
-        return replace(result, notes=[*result.notes, *hints(command, result, policy, level)])
 
     @cached_property
-    def _tools(self) -> list[str]:
-        return toolchain(search_path(self._root), self._root) + readable_for_git(self._repository)
+    def _around(self) -> tuple[list[str], Hidden]:
+        return self._look_around()
+
+    @property
+    def _venv(self) -> Path | None:
+        return own_venv(Path(self.policy.workspace), self._repository.top if self._repository else None)
+
+    @cached_property
+    def _tools(self) -> tuple[list[str], Hidden, dict[str, str]]:
+        """What is readable, the stand-ins for settings that hold credentials, and the caches."""
+        workspace = self.policy.workspace
+        readable, settings = installations(search_path(self._venv), Path(workspace))
+        caches = {place: real for place, real in present(Use.CACHE).items() if _is_apart(real, workspace)}
+        # Cargo's are read where they are, when its cache is.
+        own = [real for place, real in present(Use.SETTINGS).items() if place.startswith(".cargo/")]
+        more = [*present(Use.INSTALL).values(), *caches.values(), *own, *certificates()]
+        texts = {os.path.realpath(path): start_of(path) for path in (*settings, *own) if _is_apart(path, workspace)}
+        hidden = {path: safe for path, text in texts.items() if (safe := without_credentials(text)) != text}
+        return [*readable, *(path for path in more if _is_apart(path, workspace))], hidden, caches
+
+    def _with_toolchains(self, policy: Policy, hidden_around: Hidden) -> Policy:
+        readable, hidden, caches = self._tools
+        hidden = {path: text for path, text in hidden.items() if path not in self.policy.readable}
+        caches = {place: real for place, real in caches.items() if not any(within(real, p) for p in policy.writable)}
+        return replace(
+            policy, readable=[*readable, *policy.readable], hidden=hidden | hidden_around | policy.hidden, caches=caches
+        )
+
+    def _with_scratch(self, policy: Policy) -> Policy:
+        home, tmp, programs, output = (str(self._scratch.folder(name)) for name in ("home", "tmp", "bin", "output"))
+        readable = [policy.workspace, programs, output, *policy.readable]
+        return replace(policy, writable=[*policy.writable, home, tmp], readable=readable)
+
+    def _home(self, level: Level) -> Path:
+        """With mounts, the private home can be where the real one is, so that paths in it stay as tools know them."""
+        home, opened = Path.home(), (*self.policy.readable, *self.policy.writable)
+        can_cover = home == home.resolve() != home.parent and not any(within(str(home), path) for path in opened)
+        return home if level is Level.FULL and can_cover else self._scratch.folder("home")
+
+    def _plan(self, level: Level, command: str, policy: Policy, heartbeat: Path | None = None) -> Plan:
+        tmp, programs = self._scratch.folder("tmp"), self._scratch.folder("bin")
+        is_tmp_private = level is Level.FULL and "/tmp" not in (*policy.readable, *policy.writable, policy.workspace)
+        plan = Plan(
+            [SHELL, "-c", command],
+            policy.workspace,
+            environment(
+                policy, level, self._venv, programs, self._home(level), Path("/tmp") if is_tmp_private else tmp
+            ),
+            heartbeat=str(heartbeat) if heartbeat else None,
+            limited=policy.sandboxed,
+            most_memory=limits.most_memory(),
+            most_disk=limits.most_disk([policy.workspace, str(tmp)]),
+        )
+        return back_end(level)(plan, self._with_scratch(policy), self._scratch)
+
+    def _launch(self, plan: Plan, timeout: float) -> CommandResult:
+        launcher, self._next_launcher = self._next_launcher or Launcher(), Launcher()
+        return launcher.run(plan, timeout)
+
+
+def _is_apart(path: str, workspace: str) -> bool:
+    return not (within(path, workspace) or within(workspace, path))

@@ -12,7 +12,10 @@ from corral.workspace.scratch import Scratch
 PROGRAM = "/usr/bin/sandbox-exec"
 SYSTEM = (
     "/System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple /Library/Developer "
-    "/Library/Frameworks /Applications/Xcode.app /private/var/db/timezone /private/var/select /dev/fd"
+    "/Library/Frameworks /Applications/Xcode.app /private/var/db/timezone /private/var/select /dev/fd "
+    # A file that can be seen and not opened is fatal to many tools.
+    "/private/etc /Library/Preferences /Library/Java /opt/homebrew/etc/gitconfig /opt/homebrew/etc/openssl@3 "
+    "/opt/homebrew/etc/ca-certificates /opt/homebrew/lib /opt/homebrew/share"
 )
 OPENING = """\
 (version 1)
@@ -24,7 +27,8 @@ OPENING = """\
 (allow sysctl-read)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
 (allow ipc-posix-sem)
-(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
+(allow file-read* file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db"))
 (allow file-read-metadata)
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))"""
@@ -45,9 +49,8 @@ def profile(policy: Policy) -> str:
         OPENING,
         NETWORK if policy.network else "",
         _rule("allow file-read*", "subpath", [*SYSTEM.split(), *policy.readable, *policy.all_writable]),
-        _rule("allow file-read*", "literal", policy.listable),
         _rule("allow file-write*", "subpath", policy.all_writable),
-        _rule("deny file-write*", "subpath", [*policy.read_only, f"{policy.workspace}/.git"]),
+        _rule("deny file-write*", "subpath", policy.read_only),
         _rule("deny file-read-data file-write*", "subpath", policy.hidden),
     ]
     return "\n".join(filter(None, rules)) + "\n"

@@ -7,7 +7,6 @@ from corral.errors import CheckFailedError, ConfigurationError, Refusal
 from corral.journal.changes import net
 from corral.task.events import Checked, Checking
 from corral.task.settings import Prompts
-from corral.workspace.paths import in_git
 from corral.workspace.workspace import Workspace
 
 CANNOT_START = (125, 126, 127)
@@ -26,7 +25,7 @@ class Check:
     @property
     def current(self) -> Checked | None:
         """The latest result, unless files have changed since."""
-        return None if net(self._workspace.journal.changes[self._changes_then :]) else self._latest
+        return None if net(self._workspace.journal.made[self._changes_then :]) else self._latest
 
     def start(self) -> str:
         """Run it before any request, and return what to tell the model."""
@@ -55,10 +54,10 @@ class Check:
         self._emit(Checking(self._command))
         finished = workspace.shell.run(self._command, self._timeout)
         # Code that rewrites a protected test as the check runs must not pass by it.
-        tampered = any((workspace.root / name).is_file() for name in finished.put_back if not in_git(name))
+        tampered = bool(finished.tampered)
         self._latest = Checked(
             self._command, finished.exit_code == 0 and not tampered, finished.exit_code, finished.report(), finished
         )
-        self._changes_then = len(workspace.journal.changes)
+        self._changes_then = len(workspace.journal.made)
         self._emit(self._latest)
         return self._latest

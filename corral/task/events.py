@@ -11,7 +11,7 @@ class Started(Event):
     type = "start"
     run_id: str | None
     workspace: str
-    model: str
+    model: str | None
     sandbox: str
     prompt: str | None
 
@@ -40,3 +40,4 @@ class Listed(Event):
     files_changed: int
     undone: bool
     prompt: str | None
+    parts: int

@@ -1,61 +1,165 @@
-"""--runs, --diff and --undo: look at a workspace's past runs, and take one back."""
+"""--runs, --diff, --undo and --redo: look at a workspace's past runs, take one back, and bring it back."""
 
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from corral.engine.events import Sink
-from corral.errors import Refusal
-from corral.journal.changes import net
+from corral.errors import Refusal, StateError
+from corral.journal.changes import Change, net, work_changes
 from corral.journal.journal import Journal
-from corral.journal.patch import file_changes
+from corral.journal.patch import patch
+from corral.journal.retention import latest_first
+from corral.journal.sealed_log import read_seal
 from corral.journal.state_folder import StateFolder
+from corral.journal.undo import Outcome, redo, undo
+from corral.task.changed import Changed
 from corral.task.events import Listed
-from corral.task.result import Ending, FileChange, Result
+from corral.task.result import Ending, Result
 from corral.task.transcript import SavedTranscript
-from corral.workspace.opening import hold, look_at
+from corral.text.excerpt import counted, first_few
+from corral.workspace.kinds import Kinds
+from corral.workspace.opening import hold, kinds_in, look_at
+from corral.workspace.repository import find_repository
+
+Wanted = str | Literal[True]
+"""True is a flag with no ID."""
+WHERE_TO_LOOK = "--runs lists them; -C picks the workspace."
+MOST_NAMED = 20
 
 
 def list_runs(root: Path, emit: Sink) -> Result:
-    """Newest first."""
     state = look_at(root)
-    for run_id in reversed(state.run_ids()):
+    for run_id in latest_first(state):
         saved, journal = SavedTranscript.read(state.run_folder(run_id)), Journal(state, run_id)
-        undone = bool(journal.undone and not journal.changes)
-        emit(Listed(run_id, saved.status, len(file_changes(journal.shown)), undone, saved.prompt))
+        files, undone = len(work_changes(_shown(journal))), bool(journal.undos and not net(journal.changes))
+        emit(
+            Listed(
+                run_id, saved.status if journal.is_whole else "damaged", files, undone, saved.prompt, len(journal.parts)
+            )
+        )
     return Result(remark=None if state.run_ids() else f"There are no runs in {root} yet.")
 
 
-def diff_run(root: Path, wanted: str | Literal[True]) -> Result:
-    journal = _journal(look_at(root), wanted)
-    changes = [FileChange.of(change) for change in file_changes(journal.shown)]
-    return Result(run_id=journal.run_id, changes=changes, patch=b"".join(journal.patch(root)))
-
-
-def undo_run(root: Path, wanted: str | Literal[True]) -> Result:
-    with hold(root) as state:
-        return take_back(_journal(state, wanted))
-
-
-def take_back(journal: Journal, start: int = 0) -> Result:
-    changed = file_changes(journal.changes[start:])
-    if not journal.changes[start:]:
-        return Result(remark=f"Run {journal.run_id} has no changes left to undo.", run_id=journal.run_id)
-    left = journal.undo(start)
-    restored = [FileChange.of(c._replace(before=c.after, after=c.before)) for c in changed if c.path not in left]
-    lines = "".join(f"\n  {name}: {reason}" for name, reason in sorted(left.items()))
+def diff_run(root: Path, wanted: Wanted) -> Result:
+    journal, part = _chosen(look_at(root), wanted)
+    if not journal.is_whole:
+        raise StateError(journal.damage)
+    changes = _shown(journal) if part is None else journal.parts[part]
+    remark = None if net(changes) else _changed_nothing(journal)
     return Result(
-        Ending("error", 1, f"Not everything was undone. These are left as they are:{lines}") if left else Ending(),
-        remark=f"Run {journal.run_id}: {len(restored)} of {len(changed)} changed files taken back.",
-        run_id=journal.run_id,
-        changes=restored,
+        remark=remark, run_id=journal.run_id, changed=Changed.of(changes), patch=patch_of(journal, changes, root)
     )
 
 
-def _journal(state: StateFolder, wanted: str | Literal[True]) -> Journal:
-    """With no ID: the latest run whose changes still stand."""
-    if wanted is not True:
-        return Journal(state, state.find_run(wanted))
-    for run_id in reversed(state.run_ids()):
-        if net((journal := Journal(state, run_id)).changes):
-            return journal
-    raise Refusal(f"No run in {state.root} has changes that still stand. --runs lists them; -C picks the workspace.")
+def undo_run(root: Path, wanted: Wanted, force: bool) -> Result:
+    with hold(root) as state:
+        journal, part = _chosen(state, wanted)
+        if journal.damage and not force:
+            raise StateError(f"{journal.damage} Nothing was changed. --force takes back what can still be read.")
+        parts = [number for number in journal.standing if part in (None, number)]
+        if not (net(journal.changes_of(parts)) or journal.unfinished or journal.damage):
+            was_undone = len(parts) < (len(journal.parts) if part is None else 1)
+            remark = f"Run {journal.run_id} has no changes left to undo." if was_undone else _changed_nothing(journal)
+            return Result(remark=remark, run_id=journal.run_id)
+        result = take_back(journal, kinds_in(root), parts, force)
+        return replace(result, ending=Ending("error", 1, journal.damage)) if journal.damage else result
+
+
+def redo_run(root: Path, wanted: Wanted, force: bool) -> Result:
+    with hold(root) as state:
+        journal = Journal(state, _last_undone(state) if wanted is True else find_run(state, wanted))
+        if not journal.is_whole:
+            raise StateError(f"{journal.damage} Nothing was changed.")
+        if not (journal.undos or journal.unfinished):
+            raise Refusal(f"Run {journal.run_id} has not been undone, so there is nothing to redo.")
+        return bring_back(journal, kinds_in(root), force)
+
+
+def take_back(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool = False) -> Result:
+    return _result(journal, undo(journal, kinds, parts, force), "taken back", "--redo brings it all back.")
+
+
+def bring_back(journal: Journal, kinds: Kinds, force: bool = False) -> Result:
+    where = f"What it replaced is in {journal.folder / 'set-aside'}."
+    return _result(journal, redo(journal, kinds, force), "brought back", where)
+
+
+def patch_of(journal: Journal, changes: Sequence[Change], root: Path) -> Iterator[bytes]:
+    repository = find_repository(root)
+    return patch(changes, journal.store, repository.prefix if repository else "")
+
+
+def find_run(state: StateFolder, wanted: str) -> str:
+    known = latest_first(state) if wanted == "last" else state.run_ids()
+    matching = (
+        known[:1] if wanted == "last" else [run for run in known if run.startswith(wanted) or run.endswith(wanted)]
+    )
+    if not matching:
+        raise Refusal(f"There is no run {wanted!r} in {state.root}. {WHERE_TO_LOOK}")
+    if matching[1:]:
+        raise Refusal(f"{wanted!r} fits {first_few(matching, 5)}. Give more of the ID.")
+    return matching[0]
+
+
+def _chosen(state: StateFolder, wanted: Wanted) -> tuple[Journal, int | None]:
+    """The run, and for an ID such as `f50d.2` its part. With no ID, the latest run that has not been undone."""
+    if wanted is True:
+        for journal in (Journal(state, run_id) for run_id in latest_first(state)):
+            if journal.standing or journal.unfinished:
+                return journal, None
+        raise Refusal(f"There is no run in {state.root} that has not been undone. {WHERE_TO_LOOK}")
+    run, number = match.groups() if (match := re.fullmatch(r"(.+)\.(\d{1,6})", wanted)) else (wanted, None)
+    journal = Journal(state, find_run(state, run))
+    if number and not 1 <= int(number) <= len(journal.parts):
+        raise Refusal(f"Run {journal.run_id} has {counted(len(journal.parts), 'part')}, so there is no part {number}.")
+    return journal, int(number) - 1 if number else None
+
+
+def _last_undone(state: StateFolder) -> str:
+    times = {run_id: read_seal(state.run_folder(run_id)).get("undone_at", 0) for run_id in state.run_ids()}
+    if not any(times.values()):
+        raise Refusal(f"Nothing has been undone in {state.root}, so there is nothing to redo.")
+    return max(times, key=times.__getitem__)
+
+
+def _shown(journal: Journal) -> list[Change]:
+    """A run that was undone can still be looked at."""
+    return journal.changes or journal.changes_of(range(len(journal.parts)))
+
+
+def _changed_nothing(journal: Journal) -> str:
+    for run_id in latest_first(journal.state):
+        with suppress(StateError):
+            if net(Journal(journal.state, run_id).changes):
+                return f"Run {journal.run_id} changed nothing. The last run that did is {run_id}; give its ID for that."
+    return f"Run {journal.run_id} changed nothing."
+
+
+def _result(journal: Journal, outcome: Outcome, verb: str, if_forced: str) -> Result:
+    plan = outcome.plan
+    if not outcome.done:
+        state = "It is half done; give the same command again" if journal.unfinished else "Nothing was changed"
+        problem = f"{state}, because of these:{_listed(plan.conflicts)}\n--force goes ahead all the same."
+        return Result(Ending("error", 1, problem), run_id=journal.run_id)
+    changed = Changed.of(list(plan.steps.values()))
+    lines = [f"Run {journal.run_id}: {counted(len(changed.files) + changed.ignored, 'file')} {verb}."]
+    lines += [f"The packages in {folder} were {verb} too." for folder in changed.installed]
+    if plan.merged:
+        lines.append(f"Later edits were kept in {first_few(sorted(set(plan.merged)), MOST_NAMED)}.")
+    if replaced := sorted(plan.later_work - {*plan.merged}):
+        lines.append(f"Later work was affected in {first_few(replaced, MOST_NAMED)}. {if_forced}")
+    if outcome.not_kept:
+        lines.append(f"The disk is too full to keep {first_few(outcome.not_kept, MOST_NAMED)} for --redo.")
+    if plan.left:
+        lines.append(f"These are not work that git would show, and are left as they are:{_listed(plan.left)}")
+    ending = Ending("error", 1, f"These could not be {verb}:{_listed(plan.lost)}") if plan.lost else Ending()
+    return Result(ending, remark="\n".join(lines), run_id=journal.run_id, changed=changed)
+
+
+def _listed(reasons: dict[str, str]) -> str:
+    lines = [f"\n  {name}: {reason}" for name, reason in sorted(reasons.items())]
+    return "".join(lines[:MOST_NAMED]) + (f"\n  and {len(lines) - MOST_NAMED} more" if lines[MOST_NAMED:] else "")

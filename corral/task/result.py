@@ -1,6 +1,6 @@
 """How a run ended. This is the one table from outcome to status and exit code."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from corral.engine.model import Usage
@@ -13,8 +13,8 @@ from corral.errors import (
     ServiceError,
     StateError,
 )
-from corral.journal.changes import Change
 from corral.providers.endpoint import Endpoint
+from corral.task.changed import Changed
 from corral.task.events import Checked
 from corral.task.signals import Interrupted, OutOfTime
 
@@ -46,19 +46,6 @@ class Ending:
 
 
 @dataclass(frozen=True)
-class FileChange:
-    path: str
-    change: str
-    added: int = 0
-    removed: int = 0
-
-    @classmethod
-    def of(cls, change: Change, added: int = 0, removed: int = 0) -> "FileChange":
-        kind = "created" if not change.before else "modified" if change.after else "deleted"
-        return cls(change.path, kind, added, removed)
-
-
-@dataclass(frozen=True)
 class Result:
     ending: Ending = field(default_factory=Ending)
     answer: str | None = None
@@ -67,9 +54,11 @@ class Result:
     run_id: str | None = None
     endpoint: Endpoint | None = None
     usages: Sequence[Usage] = ()
-    changes: Sequence[FileChange] = ()
+    changed: Changed = field(default_factory=Changed)
     check: Checked | None = None
-    patch: bytes | None = None
+    patch: Iterable[bytes] | None = None
+    is_of_a_run: bool = False
+    """Rather than of a look at a past one."""
     undoable: bool = False
     resumable: bool = False
 

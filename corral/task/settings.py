@@ -1,15 +1,19 @@
 """What main.py hands to a run: the user's settings, the prompts and the tools."""
 
+import os
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Protocol
 
 from corral.engine.messages import Call, Json
 from corral.engine.tools import ToolRegistry, ToolResult
+from corral.errors import ConfigurationError
 from corral.providers.endpoint import GEMINI_KEYS, SERVER_KEY
 from corral.providers.variables import Variables
 from corral.sandbox.policy import Policy
-from corral.workspace.workspace import Workspace
+from corral.text.credentials import is_credential
+from corral.text.mask import Mask
+from corral.workspace.workspace import Timeouts, Workspace
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Settings:
     max_iterations: int
     token_budget: int | None
     time_limit: float | None
-    script_timeout: float
+    timeouts: Timeouts
     check_timeout: float
     dry_run: bool
     resume: str | None
@@ -54,17 +58,34 @@ class Settings:
         """Every key that we know of, in use or not. None may be shown, sent to a model or stored."""
         return self.variables.every(*GEMINI_KEYS, SERVER_KEY)
 
+    def mask(self) -> Mask:
+        """It starts out knowing those keys, and the credentials among the variables that commands get."""
+        mask, passed = Mask(self.keys), {**({} if self.policy.sandboxed else os.environ), **self.policy.variables}
+        mask.learn(value for name, value in passed.items() if is_credential(name, value))
+        return mask
+
+    def policy_for(self, task: Task) -> Policy:
+        if task.read_only and not self.policy.sandboxed:
+            raise ConfigurationError("--read-only cannot go with --no-sandbox: the sandbox is what enforces it.")
+        if self.policy.writable and (task.read_only or self.dry_run):
+            raise ConfigurationError("--allow-write cannot go with --read-only or --dry-run, which change nothing.")
+        return replace(self.policy, workspace_writable=not task.read_only)
+
 
 class Prompts(Protocol):
     """What prompts.py provides."""
 
     SYSTEM_PROMPT: str
     TASK: str
+    COMMANDS: str
+    NO_NETWORK: str
+    GIT_IS_READ_ONLY: str
     READ_ONLY: str
     PROTECTED: str
     CHECK_BEFORE: str
     CHECK_FAILED: str
     UNDONE: str
+    REDONE: str
 
 
 class Tools(Protocol):

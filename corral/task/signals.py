@@ -38,7 +38,8 @@ def interruptible() -> Iterator[None]:
         yield
     finally:
         for number in SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
+            if signal.getsignal(number) is interrupt:
+                signal.signal(number, lambda number, frame: None)
 
 
 @contextmanager

@@ -59,7 +59,7 @@ class Transcript(Memory):
         self.write({"message": to_json(message), "seen": newly_seen})
         self._seen_on_disk |= newly_seen
         parts = (replace(p, text=self._mask(p.text)) if isinstance(p, Text) else p for p in message.parts)
-        super().append(replace(message, parts=tuple(parts)))
+        super().append(message if message.provider else replace(message, parts=tuple(parts)))
 
     def clear_history(self) -> None:
         self.write({"cleared": True})

@@ -1,62 +1,114 @@
-"""The lines that differ between two texts, in time that a large file cannot blow up."""
+"""Unified diffs, in time and memory that grow no faster than the texts."""
 
-import difflib
 import io
-import itertools
-import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+
+from corral.text.compare import MOST_LINES, Edit, edits, lines_of
 
 CONTEXT = 3
-MOST_COMPARISONS = 20_000_000
+BLOCK = 1 << 16
 NO_NEWLINE = b"\n\\ No newline at end of file\n"
-
-Edit = tuple[int, int, int, int]
-"""The start and end of some old lines, and of the new lines that take their place."""
 
 
 def hunks(before: bytes, after: bytes) -> Iterator[bytes]:
-    """The lines of a unified diff, without its header."""
-    old, new = io.BytesIO(before).readlines(), io.BytesIO(after).readlines()
-    for group in _groups(old, new):
-        (old_from, _, new_from, _), (_, old_to, _, new_to) = group[0], group[-1]
-        lead, trail = min(CONTEXT, old_from), min(CONTEXT, len(old) - old_to)
-        yield f"@@ -{_span(old_from - lead, old_to + trail)} +{_span(new_from - lead, new_to + trail)} @@\n".encode()
-        position = old_from - lead
-        for i, j, k, m in group:
-            yield from (*_marked(b" ", old[position:i]), *_marked(b"-", old[i:j]), *_marked(b"+", new[k:m]))
-            position = j
-        yield from _marked(b" ", old[position : old_to + trail])
+    """A unified diff without its header, in pieces of whole lines."""
+    if before == after:
+        return
+    head, tail = _common_ends(before, after)
+    lead, trail = _last_lines(before, head), _first_lines(before, len(before) - tail)
+    skipped = before.count(b"\n", 0, head) - len(lead)
+    removed, added = _line_count(before, head, tail), _line_count(after, head, tail)
+    if removed and added and removed + added <= MOST_LINES:
+        old, new = (lines_of(text[head : len(text) - tail]) for text in (before, after))
+        found = [(len(lead) + p, len(lead) + q, len(lead) + r, len(lead) + s) for p, q, r, s in edits(old, new)]
+        yield from _grouped(found, lead + old + trail, lead + new + trail, skipped)
+        return
+    around = len(lead) + len(trail)
+    yield _header(skipped, around + removed, skipped, around + added)
+    yield from _marked(b" ", b"".join(lead))
+    yield from _marked(b"-", before, head, tail)
+    yield from _marked(b"+", after, head, tail)
+    yield from _marked(b" ", b"".join(trail))
 
 
-def _groups(old: list[bytes], new: list[bytes]) -> list[list[Edit]]:
-    """The edits, with those that share their context together."""
+def count_lines(before: bytes, after: bytes) -> tuple[int, int]:
+    """Lines added and removed."""
+    added = removed = 0
+    for piece in hunks(before, after):
+        added += piece.startswith(b"+") + piece.count(b"\n+")
+        removed += piece.startswith(b"-") + piece.count(b"\n-")
+    return added, removed
+
+
+def _grouped(found: list[Edit], old: list[bytes], new: list[bytes], skipped: int) -> Iterator[bytes]:
+    """Edits that share their context go into one hunk."""
     groups: list[list[Edit]] = []
-    for edit in _edits(old, new):
+    for edit in found:
         if groups and edit[0] - groups[-1][-1][1] <= 2 * CONTEXT:
             groups[-1].append(edit)
         else:
             groups.append([edit])
-    return groups
+    for group in groups:
+        (old_from, _, new_from, _), (_, old_to, _, new_to) = group[0], group[-1]
+        above, below = min(CONTEXT, old_from), min(CONTEXT, len(old) - old_to)
+        position, around = old_from - above, above + below
+        yield _header(
+            skipped + position, old_to - old_from + around, skipped + new_from - above, new_to - new_from + around
+        )
+        for p, q, r, s in [*group, (old_to + below, old_to + below, 0, 0)]:
+            for mark, lines in ((b" ", old[position:p]), (b"-", old[p:q]), (b"+", new[r:s])):
+                yield from _marked(mark, b"".join(lines))
+            position = q
 
 
-def _edits(old: list[bytes], new: list[bytes]) -> list[Edit]:
-    """Compare only the stretch that differs. Where difflib would take minutes, call it one change."""
-    start = _common(old, new)
-    end = min(_common(reversed(old), reversed(new)), min(len(old), len(new)) - start)
-    a, b = old[start : len(old) - end], new[start : len(new) - end]
-    if len(set(itertools.pairwise(a)) ^ set(itertools.pairwise(b))) * min(len(a), len(b)) > MOST_COMPARISONS:
-        return [(start, start + len(a), start, start + len(b))]
-    steps = difflib.SequenceMatcher(None, a, b).get_opcodes()
-    return [(start + i, start + j, start + k, start + m) for tag, i, j, k, m in steps if tag != "equal"]
+def _common_ends(before: bytes, after: bytes) -> tuple[int, int]:
+    """How many bytes of whole lines the two share at their start, and then at their end."""
+    shorter = min(len(before), len(after))
+    head = _matching(lambda i, j: before[i:j] == after[i:j], shorter)
+    head = before.rfind(b"\n", 0, head) + 1
+    m, n = len(before), len(after)
+    tail = _matching(lambda i, j: before[m - j : m - i] == after[n - j : n - i], shorter - head)
+    if all(len(text) == tail or text[-tail - 1] == ord("\n") for text in (before, after)):
+        return head, tail
+    return head, m - (before.find(b"\n", m - tail) + 1 or m)
 
 
-def _marked(mark: bytes, lines: list[bytes]) -> Iterator[bytes]:
-    return (mark + line + (b"" if line.endswith(b"\n") else NO_NEWLINE) for line in lines)
+def _matching(same: Callable[[int, int], bool], most: int) -> int:
+    length, step = 0, BLOCK
+    while step:
+        if length + step <= most and same(length, length + step):
+            length += step
+        else:
+            step //= 2
+    return length
 
 
-def _common(old: Iterable[bytes], new: Iterable[bytes]) -> int:
-    return sum(itertools.takewhile(bool, map(operator.eq, old, new)))
+def _last_lines(text: bytes, end: int) -> list[bytes]:
+    start = end
+    for _ in range(CONTEXT):
+        start = text.rfind(b"\n", 0, max(start - 1, 0)) + 1
+    return lines_of(text[start:end])
 
 
-def _span(start: int, end: int) -> str:
-    return f"{start + 1 if end > start else start},{end - start}"
+def _first_lines(text: bytes, start: int) -> list[bytes]:
+    stream = io.BytesIO(text)
+    stream.seek(start)
+    return [line for _ in range(CONTEXT) if (line := stream.readline())]
+
+
+def _line_count(text: bytes, head: int, tail: int) -> int:
+    end = len(text) - tail
+    return text.count(b"\n", head, end) + (end > head and not text.endswith(b"\n", head, end))
+
+
+def _marked(mark: bytes, text: bytes, start: int = 0, tail: int = 0) -> Iterator[bytes]:
+    """Whole lines, each behind the mark."""
+    while start < len(text) - tail:
+        end = min(text.find(b"\n", start + BLOCK) + 1 or len(text), len(text) - tail)
+        ending = b"\n" if text.endswith(b"\n", start, end) else NO_NEWLINE
+        yield mark + text[start:end].removesuffix(b"\n").replace(b"\n", b"\n" + mark) + ending
+        start = end
+
+
+def _header(old_start: int, old_count: int, new_start: int, new_count: int) -> bytes:
+    return b"@@ -%d,%d +%d,%d @@\n" % (old_start + bool(old_count), old_count, new_start + bool(new_count), new_count)

@@ -1,21 +1,24 @@
 """Find the text that an edit means, and replace that and nothing else."""
 
+import bisect
 import difflib
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from corral.errors import Refusal
 from corral.text.excerpt import clip
-from corral.text.reading import NEWLINE, shown, with_line_ends
+from corral.text.reading import NEWLINE, STRAY_BYTE, line_end_at, shown
 
 LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 BLANKS = r"[ \t]*+"
-COMMENT = re.compile(r"^[ \t]*(?:#|//|/\*|<!--|--|\.\.\.|…).{0,200}$", re.M)
+COMMENT = re.compile(r"^[ \t]*+(?:[^\w\s]|REM\b|.{0,20}?(?:#|//|/\*)).{0,200}$", re.M)
+"""Every language starts a comment with punctuation of some kind."""
 ELISION = re.compile(
     r"\brest of (the )?(code|file|class|function|module|implementation|methods|tests)"
-    r"|(\.\.\.|…).*\b(unchanged|existing|remaining|previous|same as)\b"
+    r"|(\.\.\.|…)(?!\w+\s*[,)}\]]).*\b(unchanged|existing|remaining|previous|same as)\b"
     r"|\b(unchanged|existing code|remains? the same)\b.*(\.\.\.|…)",
     re.I,
 )
@@ -28,8 +31,12 @@ class Replacement:
     text: str
 
 
+class NotFound(Refusal):
+    pass
+
+
 def find_replacements(text: str, old: str, new: str, replace_all: bool = False) -> list[Replacement]:
-    """Where `old` stands in `text`: exactly, else but for line ends, else but for indentation."""
+    """Where `old` stands in `text`: exactly, else but for line ends and accents' forms, else but for indentation."""
     if not old:
         raise Refusal("old_text is empty. Quote the text to replace, or use write_file for a new file.")
     if old == new:
@@ -40,22 +47,24 @@ def find_replacements(text: str, old: str, new: str, replace_all: bool = False) 
         found = [match for match in found if text[match.start : match.end] == old] or found
     found = found or list(_but_for_indentation(text, old, new))
     if not found:
-        raise Refusal(f"old_text is not in the file. {_closest(text, old)}")
+        raise NotFound("old_text is not in the file.")
     if len(found) > 1 and not replace_all:
         lines = ", ".join(str(line_number(text, match.start)) for match in found[:10])
         raise Refusal(
             f"old_text matches {len(found)} times, at lines {lines}{', …' * (len(found) > 10)}. "
             "Quote more of the lines around it, or set replace_all."
         )
+    _refuse_split_characters(text, found)
     return found
 
 
 def apply(text: str, replacements: list[Replacement]) -> str:
     pieces, position = [], 0
+    line_end, valid_to = "", -1
     for replacement in replacements:
-        new = replacement.text
-        pieces.append(text[position : replacement.start])
-        pieces.append(with_line_ends(new, text, replacement.start) if NEWLINE.search(new) else new)
+        if replacement.start > valid_to:
+            line_end, valid_to = line_end_at(text, replacement.start)
+        pieces += [text[position : replacement.start], NEWLINE.sub(line_end, replacement.text)]
         position = replacement.end
     return "".join(pieces) + text[position:]
 
@@ -75,8 +84,22 @@ def refuse_elision(old: str, new: str) -> None:
                 )
 
 
+def _refuse_split_characters(text: str, found: list[Replacement]) -> None:
+    """In Shift-JIS, GBK and Big5 a character's second byte can look like ASCII, and in ISO-2022 both can."""
+    is_legacy = STRAY_BYTE.search(text) is not None
+    shifts = list(re.finditer("\x1b[$(]", text)) if "\x1b$" in text else []
+    for start in (match.start for match in found) if is_legacy or shifts else ():
+        shift = bisect.bisect(shifts, start, key=re.Match.start)
+        follows_high_byte = is_legacy and not text[start - 1 : start].isascii()
+        if (follows_high_byte and re.match("[0-9@-~]", text[start])) or (shift and shifts[shift - 1][0] == "\x1b$"):
+            raise Refusal(
+                f"The file is not UTF-8, and the match at line {line_number(text, start)} may be half of a character. "
+                "Start old_text at a space or a line's start, or use a command that knows the file's encoding."
+            )
+
+
 def _but_for_line_ends(text: str, old: str, new: str, overlap: bool) -> Iterator[Replacement]:
-    pattern = re.compile(LINE_END.join(map(re.escape, NEWLINE.split(old))))
+    pattern = re.compile(LINE_END.join(map(_literal, NEWLINE.split(old))))
     position = 0
     while match := pattern.search(text, position):
         yield Replacement(match.start(), match.end(), new)
@@ -87,7 +110,7 @@ def _but_for_indentation(text: str, old: str, new: str) -> Iterator[Replacement]
     if not old.strip():
         return
     lines = NEWLINE.split(old)
-    patterns = [f"({BLANKS}){re.escape(line.strip())}{BLANKS}" if line.strip() else BLANKS for line in lines]
+    patterns = [f"({BLANKS}){_literal(line.strip())}{BLANKS}" if line.strip() else BLANKS for line in lines]
     # Only whole lines match. An empty first or last line just says that a line end belongs to the match.
     patterns[0] = rf"(?<![^\r\n]){patterns[0]}" if lines[0] else ""
     patterns[-1] = rf"{patterns[-1]}(?![^\r\n])" if lines[-1] else ""
@@ -98,6 +121,16 @@ def _but_for_indentation(text: str, old: str, new: str) -> Iterator[Replacement]
         same_shape = tuple(indents[indent] for indent in given) == match.groups()
         if same_shape and actual == sorted(set(actual), key=len):
             yield Replacement(match.start(), match.end(), _reindent(new, indents))
+
+
+def _literal(line: str) -> str:
+    """A pattern for this text, with its accents composed or decomposed. On a screen the two look alike."""
+
+    def either(match: re.Match[str]) -> str:
+        forms = {match[0], *(unicodedata.normalize(form, match[0]) for form in ("NFC", "NFD"))}
+        return f"(?:{'|'.join(map(re.escape, sorted(forms, key=len, reverse=True)))})"
+
+    return re.sub(r"[A-Za-z]?[^\x00-\x7f]+", either, re.escape(line))
 
 
 def _indent(line: str) -> str:
@@ -123,7 +156,7 @@ def _reindent(new: str, indents: dict[str, str]) -> str:
     return "\n".join(map(convert, NEWLINE.split(new)))
 
 
-def _closest(text: str, old: str) -> str:
+def closest(text: str, old: str) -> str:
     lines, wanted = shown(text).split("\n"), [line.strip()[:200] for line in NEWLINE.split(old.strip())]
     places: dict[str, list[int]] = {}
     for number, line in enumerate(lines):

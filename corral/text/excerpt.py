@@ -11,6 +11,10 @@ def first_few(names: Sequence[str], count: int) -> str:
     return ", ".join(names[:count]) + (f" and {len(names) - count} more" if len(names) > count else "")
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def fit(lines: Iterable[str], limit: int) -> list[str]:
     """As many of the first lines as fit in `limit` bytes, with their line ends."""
     kept = []
@@ -27,16 +31,20 @@ class HeadAndTail:
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
-        self._head = self._tail = b""
+        self._head, self._tail = bytearray(), bytearray()
         self._size = 0
 
     def add(self, data: bytes) -> None:
         self._size += len(data)
         room = self._half - len(self._head)
         self._head += data[:room]
-        self._tail = (self._tail + data[max(room, len(data) - self._half) :])[-self._half :]
+        self._tail += data[room:]
+        del self._tail[: -self._half]
 
     def text(self) -> str:
-        missing = self._size - len(self._head) - len(self._tail)
-        cut = f"\n[… {missing:,} bytes left out. Narrow the command, or filter it with grep or tail.]\n"
-        return (self._head + (cut.encode() if missing else b"") + self._tail).decode(errors="replace")
+        if self._size == len(self._head) + len(self._tail):
+            return (self._head + self._tail).decode(errors="replace")
+        # Whole lines, where there are any, so that no secret is cut in two before it is masked.
+        head, tail = self._head[: self._head.rfind(b"\n") + 1 or None], self._tail[self._tail.find(b"\n") + 1 :]
+        cut = f"[… {self._size - len(head) - len(tail):,} bytes left out …]\n"
+        return (head + cut.encode() + tail).decode(errors="replace")

@@ -1,24 +1,53 @@
-"""The one place where secrets are masked."""
+"""The one place where secrets are masked, and where a mask becomes its secret again."""
 
-from collections.abc import Iterable
+import bisect
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-SHORTEST_SECRET = 8
+from corral.errors import Refusal
+from corral.text.credentials import CREDENTIAL_WORD, PLACEHOLDER, shaped_like_credentials
+
+LABEL = re.compile(r"\[secret:[0-9a-f]{6}\]")
+SHORTEST_KEY = 8
 """Anything shorter is a placeholder, and masking it would mangle ordinary text."""
+SHORTEST_PASSWORD = 4
+ORDINARY = re.compile(r"[A-Za-z][a-z]{0,13}|\d{1,9}|.{1,5}")
+"""A password like this is also an ordinary word or number, so it is masked only where it is used as one."""
 
 
 class Mask:
-    def __init__(self, keys: Iterable[str | None] = ()) -> None:
-        self._labels: dict[str, str] = {}
-        self.learn(keys, "[key hidden]")
+    """Each secret gets a label of its own, so that a text can be edited around its secrets and written back."""
 
-    def learn(self, values: Iterable[str | None], label: str = "[secret]") -> None:
-        self._labels |= {value: label for value in values if value and len(value) >= SHORTEST_SECRET}
+    def __init__(self, keys: Iterable[str | None] = (), by_shape: bool = True) -> None:
+        self.salt = ""
+        """Keeps a label from telling the model anything about its secret."""
+        self._keys = {key for key in keys if key and len(key) >= SHORTEST_KEY}
+        self._by_shape = by_shape
+        self._values: set[str] = set()
+        self._words: set[str] = set()
+        self._opened = self._given = ""
+
+    def learn(self, values: Iterable[str]) -> None:
+        for value in values:
+            if len(value) >= SHORTEST_PASSWORD and not PLACEHOLDER.fullmatch(value):
+                (self._words if ORDINARY.fullmatch(value) else self._values).add(value)
+
+    def leave_open(self, text: str) -> None:
+        """The user lets the model see what this text holds, but for Corral's own keys."""
+        self._opened += f"\n{text}"
+
+    def let_write(self, text: str) -> None:
+        """The user gave this text to the model, so the secrets in it may be written to any file."""
+        self._given += f"\n{text}"
 
     def __call__(self, text: str) -> str:
-        for value, label in self._labels.items():
-            text = text.replace(value, label)
-        return text
+        pieces, position = [], 0
+        for start, end in self._places(text):
+            pieces += [text[position:start], self._label(text[start:end])]
+            position = end
+        return "".join(pieces) + text[position:]
 
     def in_json(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -26,3 +55,50 @@ class Mask:
         if isinstance(value, list | tuple):
             return [self.in_json(item) for item in value]
         return self(value) if isinstance(value, str) else value
+
+    def reveal(self, text: str, original: str = "") -> str:
+        """Give back the secrets of `original`, the file that `text` is for. Any other mask is refused."""
+        if not LABEL.search(text):
+            return text
+        known = {label: label for label in LABEL.findall(original)}
+        for source in (original, self._given):
+            known |= {self._label(source[start:end]): source[start:end] for start, end in self._places(source)}
+        if unknown := set(LABEL.findall(text)) - known.keys():
+            raise Refusal(
+                f"{min(unknown)} is a mask for a secret. It stands for the secret only in write_file and edit_file, "
+                "in the file that holds it. Leave it out, or have the code read it from the environment."
+            )
+        return LABEL.sub(lambda match: known[match[0]], text)
+
+    def refuse_to_split(self, text: str, edits: Iterable[tuple[int, int]]) -> None:
+        """An edit inside a secret would damage what the model cannot see, and could uncover the rest of it."""
+        places = self._places(text)
+        for position in (position for edit in edits for position in edit) if places else ():
+            start, end = places[max(bisect.bisect(places, (position, 0)) - 1, 0)]
+            if start < position < end:
+                raise Refusal(f"A match lies inside {self._label(text[start:end])}. Quote more of the text around it.")
+
+    def _label(self, secret: str) -> str:
+        return f"[secret:{hashlib.sha256((self.salt + secret).encode(errors='replace')).hexdigest()[:6]}]"
+
+    def _places(self, text: str) -> list[tuple[int, int]]:
+        """In order, with those that overlap joined."""
+        found = [*_occurrences(text, self._values), *(shaped_like_credentials(text) if self._by_shape else ())]
+        for start, end in _occurrences(text, self._words):
+            used = rf"""(?i)(?:{CREDENTIAL_WORD})\w*["']?[ \t]*[:=][ \t]*["']?\Z"""
+            if not text[end : end + 1].isalnum() and re.search(used, text[max(start - 60, 0) : start]):
+                found.append((start, end))
+        found = [(start, end) for start, end in found if text[start:end] not in self._opened]
+        joined: list[tuple[int, int]] = []
+        for start, end in sorted([*found, *_occurrences(text, self._keys)]):
+            if joined and start < joined[-1][1]:
+                start, end = joined[-1][0], max(end, joined.pop()[1])
+            joined.append((start, end))
+        return joined
+
+
+def _occurrences(text: str, values: Iterable[str]) -> Iterator[tuple[int, int]]:
+    for value in values:
+        end = 0
+        while (start := text.find(value, end)) >= 0:
+            yield start, (end := start + len(value))

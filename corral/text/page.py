@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from corral.errors import Refusal
-from corral.text.reading import read_blocks
 
 
 @dataclass(frozen=True)
@@ -18,9 +16,9 @@ class Page:
     """Its only line did not fit."""
 
 
-def read_page(path: Path, first: int, last: int | None, limit: int) -> Page:
+def read_page(blocks: Iterator[str], first: int, last: int | None, limit: int) -> Page:
     ahead = ""
-    for block in _from_line(path, first):
+    for block in _from_line(blocks, first):
         ahead += block
         if len(ahead) > limit:
             break
@@ -33,8 +31,8 @@ def read_page(path: Path, first: int, last: int | None, limit: int) -> Page:
     return Page(text, first + text.removesuffix("\n").count("\n"), len(text) < len(ahead), torn)
 
 
-def _from_line(path: Path, first: int) -> Iterator[str]:
-    blocks, line, unfinished = read_blocks(path), 1, False
+def _from_line(blocks: Iterator[str], first: int) -> Iterator[str]:
+    line, unfinished = 1, False
     for block in blocks:
         ends = block.count("\n")
         if line + ends >= first and ((rest := block.split("\n", first - line)[-1]) or first == 1):

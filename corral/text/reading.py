@@ -20,6 +20,7 @@ UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 NEWLINE = re.compile(r"\r\n|\r|\n")
 STRAY_BYTE = re.compile("[\udc80-\udcff]")
 NOT_UTF8 = "The file is not UTF-8, and \ufffd stands for each byte that could not be read"
+HOW_TO_CONVERT = "To read those, run `iconv -f ENCODING -t UTF-8` on it, with GBK, SHIFT_JIS, CP1252 or the like"
 # Windows lacks the first two, and only Windows has the last.
 OPEN_FLAGS = sum(getattr(os, flag, 0) for flag in ("O_NONBLOCK", "O_NOFOLLOW", "O_BINARY"))
 
@@ -63,6 +64,17 @@ def read_blocks(path: str | Path) -> Iterator[str]:
     yield decoder.decode(b"", final=True)
 
 
+def read_pieces(path: str | Path) -> Iterator[str]:
+    """The same in pieces that end with a line, unless a line is longer than a piece."""
+    blocks = read_blocks(path)
+    text = next(blocks)
+    for block in blocks:
+        rest, newline, after = block.partition("\n")
+        yield text + rest + newline
+        text = after
+    yield text
+
+
 @dataclass(frozen=True)
 class TextFile:
     text: str
@@ -93,7 +105,9 @@ def shown(text: str) -> str:
     return STRAY_BYTE.sub("\ufffd", NEWLINE.sub("\n", text))
 
 
-def with_line_ends(new: str, model: str, position: int = 0) -> str:
-    """Give `new` the line ends that `model` has at `position`."""
-    found = NEWLINE.search(model, position) or NEWLINE.search(model)
-    return NEWLINE.sub(found[0], new) if found else new
+def line_end_at(text: str, position: int = 0) -> tuple[str, int]:
+    """The line end to use at a place in a text, and up to where it holds. A lone CR counts only where no LF is."""
+    if (end := text.find("\n", position)) >= 0:
+        return "\r\n" if text[end - 1 : end] == "\r" else "\n", end
+    last = text.rfind("\n")
+    return "\r\n" if text[last - 1 : last + 1] == "\r\n" else "\r" if last < 0 and "\r" in text else "\n", len(text)

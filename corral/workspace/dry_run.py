@@ -7,42 +7,108 @@ from dataclasses import replace
 from pathlib import Path
 
 from corral.journal.jsonl import saving
-from corral.journal.scan import scan
+from corral.journal.store import LARGEST_COPIED
 from corral.sandbox.environment import own_venv
-from corral.sandbox.git import readable_for_git
 from corral.sandbox.policy import Policy
-from corral.workspace.kinds import Kind, folder_kind
-from corral.workspace.repository import find_repository
-from corral.workspace.secrets import Secrets
-from corral.workspace.tree import Access
+from corral.text.stand_ins import stand_in
+from corral.workspace.folder_marks import holds_cache
+from corral.workspace.kinds import Folder, Kind, Kinds
+from corral.workspace.repository import Repository
+from corral.workspace.secrets import may_be_secret, start_of
+
+MOST_IGNORED_BYTES = 300_000_000
+"""Past this, ignored data is linked to, and so cannot be changed."""
+RULE_FILES = (".gitignore", ".gitattributes")
 
 
-def copy_workspace(policy: Policy, copy: Path, secrets: Secrets) -> Policy:
-    """Returns the policy for the copy. It leaves out secrets, and only links to .git, packages and very large files."""
-    root = Path(policy.workspace)
+def copy_workspace(kinds: Kinds, policy: Policy, folder: Path) -> tuple[Policy, Repository | None]:
+    """Returns the policy and the repository as they are for the copy.
 
-    def borrow(name: str, path: str, mode: int) -> bool:
-        return not stat.S_ISDIR(mode) or folder_kind(path) is not Kind.PROJECT
-
-    with saving(), Access() as access:
-        found = scan(root, access, borrow, limited=True)
-        hidden = set(secrets.among(found.stamps)) - secrets.opened
-        for name, (mode, *_) in found.stamps.items():
-            if stat.S_ISDIR(mode):
-                (copy / name).mkdir(stat.S_IMODE(mode) | stat.S_IRWXU)
-            elif stat.S_ISLNK(mode):
-                target = Path(os.readlink(root / name))
-                (copy / name).symlink_to(copy / target.relative_to(root) if target.is_relative_to(root) else target)
-            elif stat.S_ISREG(mode) and name not in hidden and os.access(root / name, os.R_OK):
-                shutil.copy2(os.path.join(root, name), os.path.join(copy, name))
-        for name in found.left_out:
-            (copy / name).symlink_to(root / name)
-    borrowed = [str(root / name) for name in found.left_out]
-    return replace(
+    It has stand-ins for secrets and no build output. It only links to .git, packages, and the repository around it.
+    """
+    root, repository = kinds.root, kinds.repository
+    top = repository.top if repository else root
+    copy = folder / top.name / root.relative_to(top)
+    with saving():
+        copy.mkdir(parents=True)
+        for above in root.relative_to(top).parents:
+            _link_entries(top / above, folder / top.name / above)
+        borrowed, hidden = _copy_tree(kinds, copy)
+    # An editable install would lead back to the original.
+    first = {"PYTHONPATH": os.pathsep.join([str(copy / "src"), str(copy)])} if own_venv(root, top) else {}
+    policy = replace(
         policy,
         workspace=str(copy),
-        readable=[*policy.readable, *borrowed, *readable_for_git(find_repository(root))],
-        hidden=[str(root / name) for name in hidden],
-        # An editable install would lead back to the original.
-        variables={"PYTHONPATH": os.pathsep.join([str(copy / "src"), str(copy)])} if own_venv(root) else {},
+        readable=[*policy.readable, *borrowed, str(folder)],
+        hidden=dict.fromkeys(hidden, ""),
+        variables={**first, **policy.variables},
     )
+    return policy, repository and replace(repository, top=folder / top.name)
+
+
+def _copy_tree(kinds: Kinds, copy: Path) -> tuple[list[str], list[str]]:
+    """Returns what is linked to, and the secrets that were left behind."""
+    borrowed: list[str] = []
+    hidden: list[str] = []
+    room = MOST_IGNORED_BYTES
+
+    def enter(folder: Folder) -> bool:
+        name = folder.prefix[:-1]
+        if folder.kind in (Kind.WORK, Kind.IGNORED):
+            (copy / name).mkdir(stat.S_IMODE(os.lstat(kinds.root / name).st_mode) | stat.S_IRWXU, exist_ok=True)
+            return True
+        if folder.kind is not Kind.BUILD:
+            borrowed.append(str(kinds.root / name))
+            if name.endswith("node_modules"):  # Tools keep caches of their own in there.
+                (copy / name).mkdir()
+                _link_entries(kinds.root / name, copy / name)
+            else:
+                (copy / name).symlink_to(kinds.root / name)
+        return False
+
+    for folder, entries in kinds.walk("", enter):
+        kinds.secrets.learn(found) if (found := may_be_secret(folder.prefix, [e.name for e in entries])) else None
+        for entry in entries:
+            name, target = folder.prefix + entry.name, f"{copy}{os.sep}{folder.prefix}{entry.name}"
+            if entry.is_symlink():
+                _copy_link(entry.path, target, kinds.root, copy)
+            elif not entry.is_file() or not os.access(entry.path, os.R_OK):
+                continue
+            elif entry.inode() in kinds.secrets.inodes and not _is_open(kinds, name):
+                Path(target).write_text(stand_in(name, start_of(entry.path)), encoding="utf-8")
+                hidden.append(entry.path)
+            elif _is_too_large(size := entry.stat().st_size, room, ignored := folder.kind is Kind.IGNORED):
+                os.symlink(entry.path, target)
+                borrowed.append(str(kinds.root / kinds.area(name)))
+            else:
+                shutil.copy2(entry.path, target)
+                room -= size if ignored else 0
+    return sorted(set(borrowed)), hidden
+
+
+def _is_too_large(size: int, room: int, ignored: bool) -> bool:
+    return size > LARGEST_COPIED or (ignored and size > room)
+
+
+def _is_open(kinds: Kinds, name: str) -> bool:
+    return name in kinds.secrets.opened or bool(kinds.repository and kinds.repository.shows(name))
+
+
+def _link_entries(source: Path, copy: Path) -> None:
+    for entry in os.scandir(source):
+        if os.path.lexists(target := copy / entry.name) or holds_cache(entry.path):
+            continue
+        if entry.is_symlink():  # A monorepo's link to one of its own packages must lead into the copy.
+            target.symlink_to(os.readlink(entry))
+        elif entry.name in RULE_FILES and entry.is_file():  # Git follows no link to these.
+            shutil.copy2(entry, target)
+        elif entry.name.startswith("@") and entry.is_dir():
+            target.mkdir()
+            _link_entries(Path(entry), target)
+        else:
+            target.symlink_to(entry.path)
+
+
+def _copy_link(path: str, target: str, root: Path, copy: Path) -> None:
+    leads_to = Path(os.readlink(path))
+    os.symlink(copy / leads_to.relative_to(root) if leads_to.is_relative_to(root) else leads_to, target)

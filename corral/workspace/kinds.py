@@ -1,41 +1,153 @@
-"""The one place that says what kind of file a path is."""
+"""The one place that says what kind of file a path is. docs/safety.md has what follows from each kind."""
 
 import os
 import re
-from enum import Enum
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from enum import StrEnum
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
 
-from corral.workspace.paths import in_git, parents
+from corral.workspace.folder_marks import holds_build_output, holds_cache, holds_packages
+from corral.workspace.ignore import IgnoreRules, read_rules
+from corral.workspace.paths import matcher
+from corral.workspace.repository import Repository
+from corral.workspace.secrets import Secrets
 
 TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|testdata)/|(^|/)(tests?|conftest|test_[^/]*)\.\w+$|[._](test|spec)s?\.\w+$|Tests?\.\w+$"
+    r"(^|/)(tests?|specs?|__tests__|testdata|testing)/|(^|/)(tests?|conftest|test_[^/]*)\.\w+$"
+    r"|[._](test|spec)s?\.\w+$|Tests?\.\w+$"
 )
 
 
-class Kind(Enum):
-    PROJECT = "the project's own"
-    INSTALLED = "installed by a package manager, which could make it again"
-    GIT = "git's own"
+class Kind(StrEnum):
+    WORK = "work"
+    """What git would show."""
+    IGNORED = "ignored"
+    INSTALLED = "installed"
+    BUILD = "build"
+    SECRET = "secret"
+    GIT = "git"
+    PROTECTED = "protected"
 
 
-def kind_of(root: os.PathLike[str], name: str) -> Kind:
-    if in_git(name):
-        return Kind.GIT
-    installed = any(_holds_packages(os.path.join(root, folder)) for folder in (name, *parents(name)))
-    return Kind.INSTALLED if installed else Kind.PROJECT
+class Folder(NamedTuple):
+    prefix: str
+    """Its name with a final slash, or nothing for the root."""
+    kind: Kind
+    area: str
+    """The topmost folder of the same kind, if that kind is not work."""
+    rules: tuple[tuple[int, IgnoreRules], ...]
+    """The ignore rules inside it, the strongest first, each with the length of the path to where it starts."""
 
 
-def folder_kind(path: str) -> Kind:
-    """The same for a folder whose parent is the project's own. It is all that a walk needs to ask."""
-    return Kind.GIT if path.endswith(os.sep + ".git") else Kind.INSTALLED if _holds_packages(path) else Kind.PROJECT
+class Kinds:
+    def __init__(self, root: Path, repository: Repository | None, secrets: Secrets, protected: Sequence[str] = ()):
+        self.root, self.repository, self.secrets, self.protected = root, repository, secrets, protected
+        self.installed: set[str] = set()
+        """Folders of packages. They are remembered, because a command may delete the marks that they are known by."""
+        self._is_protected = matcher(protected)
+        self._from_top = repository.prefix if repository else ""
+        self._folders: dict[str, Folder] = {}
+
+    def of(self, name: str, is_folder: bool = False) -> Kind:
+        parent, _, base = name.rpartition("/")
+        place = self.folder(parent)
+        kind = self.folder(name).kind if is_folder else self.of_file(place, base)
+        if place.kind is Kind.INSTALLED:  # What packages call tests or keys is not the user's.
+            return Kind.PROTECTED if self._is_protected(place.area) else kind
+        if kind is Kind.GIT:
+            return kind
+        if not is_folder and self.secrets.covers(name):
+            return Kind.SECRET
+        return Kind.PROTECTED if self._is_protected(name) else kind
+
+    def of_file(self, folder: Folder, base: str) -> Kind:
+        """The kind that a file's place gives it, whether or not it is also secret or protected."""
+        if folder.kind not in (Kind.WORK, Kind.IGNORED):
+            return folder.kind
+        if base.lower() == ".git":
+            return Kind.GIT
+        path = self._from_top + folder.prefix + base
+        if folder.kind is Kind.WORK and not _ignores(folder.rules, path, base):
+            return Kind.WORK
+        return Kind.WORK if self.repository and path in self.repository.tracked else Kind.IGNORED
+
+    def area(self, name: str) -> str:
+        """The folder of packages, of ignored data or of git's that a path belongs to. Else the path itself."""
+        return self.folder(name.rpartition("/")[0]).area or name
+
+    def has_tracked_files(self, folder: str) -> bool:
+        return bool(self.repository and self._from_top + folder in self.repository.tracked_folders)
+
+    def folder(self, name: str, entries: Collection[str] | None = None) -> Folder:
+        if name not in self._folders:
+            if entries is None:
+                entries = [entry.name for entry in _listed(f"{self.root}/{name}")]
+            self._folders[name] = self._classify(name, entries)
+        return self._folders[name]
+
+    def refresh(self) -> None:
+        """Look again from now on: ignore rules and folders may have changed."""
+        self._folders = {}
+
+    def walk(self, start: str, enter: Callable[[Folder], bool]) -> Iterator[tuple[Folder, list[os.DirEntry[str]]]]:
+        """Each folder that `enter` chooses, with its entries. One that the caller removes from those is skipped."""
+        names = [start]
+        while names:
+            entries = _listed(f"{self.root}/{(name := names.pop())}")
+            if enter(folder := self.folder(name, [entry.name for entry in entries])):
+                yield folder, entries
+                names += [folder.prefix + entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+
+    def _classify(self, name: str, entries: Collection[str]) -> Folder:
+        prefix = f"{name}/" if name else ""
+        if name:
+            parent = self.folder(name.rpartition("/")[0])
+            kind = self._folder_kind(name, parent, entries)
+            area = parent.area if kind is parent.kind else name
+            rules = parent.rules
+        else:
+            kind, area, rules = Kind.WORK, "", self._rules_from_outside
+        if kind is Kind.WORK and ".gitignore" in entries and (own := read_rules(f"{self.root}/{prefix}.gitignore")):
+            rules = ((len(self._from_top + prefix), own), *rules)
+        return Folder(prefix, kind, area, rules)
+
+    def _folder_kind(self, name: str, parent: Folder, entries: Collection[str]) -> Kind:
+        path, base = f"{self.root}/{name}", name[len(parent.prefix) :]
+        if parent.kind is Kind.INSTALLED and holds_cache(path):
+            return Kind.BUILD
+        if parent.kind not in (Kind.WORK, Kind.IGNORED):
+            return parent.kind
+        if base.lower() == ".git":
+            return Kind.GIT
+        ignored = parent.kind is Kind.IGNORED or _ignores(parent.rules, f"{self._from_top}{name}/", f"{base}/")
+        if (name in self.installed or holds_packages(path, entries, ignored)) and not self.has_tracked_files(name):
+            self.installed.add(name)
+            return Kind.INSTALLED
+        if (holds_cache(path) or holds_build_output(path, entries, ignored)) and not self.has_tracked_files(name):
+            return Kind.BUILD
+        return Kind.IGNORED if ignored else Kind.WORK
+
+    @cached_property
+    def _rules_from_outside(self) -> tuple[tuple[int, IgnoreRules], ...]:
+        files = reversed(self.repository.ignore_files) if self.repository else ()
+        return tuple((len(folder), rules) for folder, path in files if (rules := read_rules(path)))
 
 
 def is_test(name: str) -> bool:
     return TEST_FILE.search(name) is not None
 
 
-def _holds_packages(folder: str) -> bool:
-    if folder.endswith(os.sep + "node_modules"):
-        return True
-    return os.access(f"{folder}{os.sep}pyvenv.cfg", os.F_OK) and any(
-        os.path.isdir(os.path.join(folder, programs)) for programs in ("bin", "Scripts")
-    )
+def _ignores(rules: Sequence[tuple[int, IgnoreRules]], path: str, base: str) -> bool:
+    for start, file in rules:
+        if (verdict := file.verdict(path[start:], base)) is not None:
+            return verdict
+    return False
+
+
+def _listed(path: str) -> list[os.DirEntry[str]]:
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(path) as entries:
+        return list(entries)
+    return []

@@ -1,43 +1,33 @@
-"""The files that a developer would call the project's: not ignored, not installed, not git's own."""
+"""The files that git would show, found in one walk that also learns of the secrets among the rest."""
 
-import itertools
-import os
-import re
-from collections.abc import Iterator
-from pathlib import Path
-
-import rignore
-
-from corral.workspace.kinds import Kind, folder_kind
+from corral.workspace.kinds import Folder, Kind, Kinds
+from corral.workspace.secrets import may_be_secret
 
 MOST_ENTRIES = 200_000
-NEVER_LISTED = (".git", "node_modules/", "__pycache__/")
+MOST_IGNORED_ENTRIES = 20_000
+"""Ignored folders are entered only to look for secrets. Past this, the scan before a command finds the rest."""
 
 
-def project_files(root: Path, folder: Path) -> list[str]:
-    """The files under `folder`, empty folders among them, relative to `root` and sorted."""
-    start = len(os.path.join(root, ""))
-    paths = itertools.islice(_walk(root, folder), 1, MOST_ENTRIES + 1)
-    names = [str(path)[start:].replace(os.sep, "/") for path in paths]
-    folders = {name.rpartition("/")[0] for name in names}
-    return sorted(name for name in names if name not in folders)
+def work_files(kinds: Kinds, start: str = "") -> list[str]:
+    """Those under the folder `start`, empty folders among them, sorted. An ignored folder that is named is listed."""
+    names: list[str] = []
+    candidates: list[str] = []
+    ignored_entries, named = 0, kinds.folder(start)
 
+    def enter(folder: Folder) -> bool:
+        if folder.kind is Kind.IGNORED and ignored_entries > MOST_IGNORED_ENTRIES:
+            return named.kind is Kind.IGNORED or kinds.has_tracked_files(folder.prefix[:-1])
+        return folder.kind in (Kind.WORK, Kind.IGNORED, named.kind) and folder.kind is not Kind.GIT
 
-def _walk(root: Path, folder: Path) -> Iterator[Path]:
-    in_repository = any(os.path.exists(parent / ".git") for parent in (root, *root.parents))
-    installed = (path.name for path in root.glob("*/") if folder_kind(str(path)) is Kind.INSTALLED)
-    environments = [re.sub(r"(\W)", r"\\\1", name) + "/" for name in installed]
-    walker = rignore.walk(
-        folder,
-        ignore_hidden=False,
-        read_ignore_files=False,
-        require_git=in_repository,
-        read_parents_ignores=in_repository or folder != root,
-        overrides=[f"!{pattern}" for pattern in (*NEVER_LISTED, *environments)],
-    )
-    while True:
-        try:
-            yield from walker
-            return
-        except (OSError, ValueError):  # A closed folder, or a name that is not UTF-8. The walker goes on after it.
-            continue
+    for folder, entries in kinds.walk(start, enter):
+        files = [entry.name for entry in entries if not entry.is_dir(follow_symlinks=False)]
+        names += [folder.prefix + base for base in files if kinds.of_file(folder, base) in (Kind.WORK, named.kind)]
+        if folder.kind is Kind.WORK and folder.prefix and not entries:
+            names.append(folder.prefix[:-1])
+        if folder.kind in (Kind.WORK, Kind.IGNORED):
+            candidates += may_be_secret(folder.prefix, files)
+        ignored_entries += len(entries) if folder.kind is Kind.IGNORED else 0
+        if len(names) > MOST_ENTRIES:
+            break
+    kinds.secrets.learn(candidates)
+    return sorted(names)

@@ -2,24 +2,32 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from corral.errors import Refusal
-from corral.journal.journal import Journal, prune
+from corral.journal.journal import Journal
+from corral.journal.jsonl import read_lines, saving
+from corral.journal.migration import migrate
 from corral.journal.recorder import Recorder
+from corral.journal.retention import prune
 from corral.journal.state_folder import StateFolder
 from corral.sandbox.policy import Policy
 from corral.sandbox.sandbox import Sandbox
+from corral.text.credentials import credentials_in
 from corral.text.mask import Mask
 from corral.workspace.dry_run import copy_workspace
-from corral.workspace.paths import matcher
+from corral.workspace.kinds import Kind, Kinds
+from corral.workspace.listing import work_files
+from corral.workspace.paths import literal_glob, matcher
+from corral.workspace.repository import Repository, find_repository
 from corral.workspace.scratch import Scratch
-from corral.workspace.secrets import Secrets
+from corral.workspace.secrets import Secrets, start_of
 from corral.workspace.seen import Seen
-from corral.workspace.shell import Shell, recover_command
-from corral.workspace.tree import walk
-from corral.workspace.workspace import Workspace
+from corral.workspace.shell import Shell, finish_command
+from corral.workspace.surroundings import surroundings
+from corral.workspace.workspace import Timeouts, Workspace
 
 
 @contextmanager
@@ -27,26 +35,25 @@ def hold(root: Path) -> Iterator[StateFolder]:
     """Lock the workspace, and first complete the journal of any run that was killed in it."""
     state = StateFolder(root)
     with state.locked():
-        _tidy(state)
+        scratch = Scratch(state)
+        migrate(state, scratch.left_behind())
+        _recover_killed_command(state)
+        scratch.remove()
         try:
             yield state
         finally:
-            _tidy(state)
+            scratch.remove()
 
 
 def look_at(root: Path) -> StateFolder:
     """The records of a workspace, for reading. A run that is at work there is no obstacle."""
-    state = StateFolder(root)
-    if state.command.exists():
-        with suppress(Refusal), hold(root):
-            pass
-    return state
+    with suppress(Refusal), hold(root):
+        pass
+    return StateFolder(root)
 
 
-def _tidy(state: StateFolder) -> None:
-    scratch = Scratch(state)
-    recover_command(Recorder(state, Secrets(state.root), scratch))
-    scratch.remove()
+def kinds_in(root: Path, protected: Sequence[str] = ()) -> Kinds:
+    return Kinds(root, find_repository(root), Secrets(root, Mask()), protected)
 
 
 @contextmanager
@@ -54,38 +61,59 @@ def open_workspace(
     state: StateFolder,
     policy: Policy,
     mask: Mask,
-    script_timeout: float,
+    timeouts: Timeouts,
     protected: Sequence[str] = (),
     run_id: str | None = None,
     dry_run: bool = False,
 ) -> Iterator[Workspace]:
     """Start a run in a workspace that is held, or go on with `run_id`. A dry run gets a copy."""
-    root, scratch = state.root, Scratch(state)
+    root, scratch, repository = state.root, Scratch(state), find_repository(state.root)
     opened = [path.relative_to(root).as_posix() for path in map(Path, policy.readable) if path.is_relative_to(root)]
-    protected = [_checked_glob(root, glob) for glob in protected]
+    kinds = Kinds(root, repository, Secrets(root, mask, opened))
+    names = work_files(kinds)
+    protected = [_checked_glob(kinds, glob) for glob in protected]
+    _learn_from_git(repository, mask)
+    look_around = partial(surroundings, policy, repository, mask, state.home)  # Slow, so it waits for a command.
     if dry_run:
-        copy = scratch.folder("copy") / root.name
-        policy = copy_workspace(policy, copy, Secrets(root, opened))
-        root, objects, state = copy, state.objects, StateFolder(copy, scratch.folder("state"))
-        state.objects = objects  # The same contents need not be stored again.
-    journal = Journal(state, run_id or state.new_run())
-    if not run_id:
-        prune(state)
-    secrets = Secrets(root, opened)
-    with closing(Sandbox(policy, scratch)) as sandbox:
-        shell = Shell(sandbox, Recorder(state, secrets, scratch, journal), secrets, mask, protected)
-        yield Workspace(root, secrets, Seen(root), journal, shell, protected, policy.workspace_writable, script_timeout)
+        policy, repository = copy_workspace(kinds, policy, scratch.folder("copy"))
+        root = Path(policy.workspace)
+        state = StateFolder(root, scratch.folder("state"))
+    kinds = Kinds(root, repository, Secrets(root, mask, opened) if dry_run else kinds.secrets, protected)
+    journal = Journal(state, run_id) if run_id else Journal.create(state)
+    mask.salt = journal.run_id
+    with ExitStack() as stack:
+        stack.callback(prune, journal)
+        recorder = stack.enter_context(closing(Recorder(journal, kinds)))
+        sandbox = stack.enter_context(closing(Sandbox(policy, look_around, repository, scratch, mask)))
+        yield Workspace(root, kinds, names, mask, Seen(root), journal, Shell(sandbox, recorder), timeouts)
 
 
-def _checked_glob(root: Path, glob: str) -> str:
+def _recover_killed_command(state: StateFolder) -> None:
+    """If a record that this needs is damaged, the command stays pending, and undo then refuses the run."""
+    for marker in list(read_lines(state.command)):
+        journal = Journal(state, marker["run_id"])
+        stored = journal.log.seal.get("command")
+        recorder = Recorder(journal, kinds_in(state.root, stored["protected"] if stored else ()))
+        if journal.is_whole and (pending := recorder.pending) and pending.snapshot == recorder.snapshot.checksum:
+            finish_command(recorder, pending, died_at=state.command.stat().st_mtime_ns)
+            recorder.close()
+    with saving():
+        state.command.unlink(missing_ok=True)
+
+
+def _learn_from_git(repository: Repository | None, mask: Mask) -> None:
+    for folder in repository.folders if repository else ():
+        mask.learn(credentials_in(start_of(folder / "config"), by_name_alone=True))
+
+
+def _checked_glob(kinds: Kinds, glob: str) -> str:
     """A glob that matches nothing is a typing mistake, and would leave the files it meant unguarded."""
-    readings = (
-        glob,
-        glob.removeprefix(f"{root}{os.sep}"),
-        glob.removeprefix("./").removeprefix(f"{root.name}/"),
-    )
-    for reading in dict.fromkeys(readings):
-        names = (name for name, _ in walk(root, lambda name, entry: entry.name != ".git"))
-        if reading and any(map(matcher([reading]), names)):
+    root = kinds.root
+    readings = (glob, glob.removeprefix(f"{root}{os.sep}"), glob.removeprefix("./").removeprefix(f"{root.name}/"))
+    for reading in filter(None, dict.fromkeys(readings)):
+        if set(reading) & set("[{") and os.path.lexists(root / reading):
+            return literal_glob(reading.removeprefix("./"))
+        walk = kinds.walk("", lambda folder: folder.kind in (Kind.WORK, Kind.IGNORED))
+        if any(map(matcher([reading]), (folder.prefix + entry.name for folder, entries in walk for entry in entries))):
             return reading
     raise Refusal(f"--protect {glob!r} matches nothing in {root}. Give it relative to the workspace, in quotes.")

@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,12 +10,18 @@ from pathlib import Path
 from corral.errors import Refusal
 
 SUGGESTIONS = 5
+SHELL_PLACE = re.compile(r"~(\Z|[\w-]*[/\\])|(\$\{?[A-Z_]+\}?|%[A-Z_]+%)[/\\]")
+NOT_ON_WINDOWS = re.compile(r'(?i)[<>:"|?*\x00-\x1f]|(^|[/\\])(con|prn|aux|nul|com\d|lpt\d)(\.|[/\\]|$)')
 
 
 def resolve(root: Path, given: str) -> Path:
     """The real location of `given`, with every link followed. Refuses one outside `root`."""
     if "\0" in given:
         raise Refusal("A path cannot hold a NUL character.")
+    if SHELL_PLACE.match(given) and not os.path.lexists(root / given.partition("/")[0]):
+        raise Refusal(f"{given!r} is outside the workspace: only a shell expands ~ and $. Use run_command for $TMPDIR.")
+    if sys.platform == "win32" and NOT_ON_WINDOWS.search(os.path.splitdrive(given)[1]):
+        raise Refusal(f'Windows allows no name like {given!r}: none with <>:"|?*, and no device such as NUL or CON.')
     path = Path(os.path.realpath(root / _without_prefix(root, Path(given))))
     # A loop of links makes realpath give up, and what follows the loop is then only tidied as text.
     if not path.is_relative_to(root) or any(map(os.path.islink, (path, *path.parents))):
@@ -45,8 +52,9 @@ def parents(name: str) -> Iterator[str]:
         yield name
 
 
-def in_git(name: str) -> bool:
-    return "/.git/" in f"/{name.lower()}/"
+def literal_glob(name: str) -> str:
+    """A glob that matches this one path from the root, although it may hold brackets or stars."""
+    return "/" + re.sub(r"[\[*?{}]", r"[\g<0>]", name.strip("/"))
 
 
 def near_names(wanted: str, names: Iterable[str]) -> list[str]:
@@ -66,5 +74,11 @@ def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     from wcmatch import glob
 
     anchored = [g.removeprefix("./").strip("/") if "/" in g.rstrip("/") else f"**/{g.rstrip('/')}" for g in globs]
-    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | (glob.IGNORECASE if sys.platform == "darwin" else 0)
+    flags = (
+        glob.GLOBSTAR
+        | glob.DOTGLOB
+        | glob.BRACE
+        | glob.FORCEUNIX
+        | (glob.IGNORECASE if sys.platform == "darwin" else 0)
+    )
     return glob.compile([*anchored, *(f"{g}/**" for g in anchored)], flags=flags).match

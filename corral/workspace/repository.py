@@ -1,9 +1,20 @@
-"""The git repository that a workspace belongs to, found without running git."""
+"""The git repository that a workspace belongs to."""
 
+import hashlib
 import os
+import shutil
+import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+from corral.errors import Refusal
+from corral.text.reading import read_bytes
+
+# A repository's own settings can name programs, and git runs here outside the sandbox.
+INERT = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "protocol.allow=never", "commit.gpgSign=false")
+PERSONAL_SETTINGS = r"^(core\.excludesfile|user\.name|user\.email|init\.defaultbranch)$"
 
 
 @dataclass(frozen=True)
@@ -14,10 +25,74 @@ class Repository:
     folders: tuple[Path, ...]
     """Git's own folder, and for a worktree the one that it shares."""
 
+    @cached_property
+    def tracked(self) -> frozenset[str]:
+        """Paths from the top. Without git there are none."""
+        return frozenset(self.ask("ls-files", "-z").split("\0")[:-1])
+
+    @cached_property
+    def tracked_folders(self) -> frozenset[str]:
+        folders, level = set[str](), self.tracked
+        while level := frozenset(name.rpartition("/")[0] for name in level) - folders - {""}:
+            folders |= level
+        return frozenset(folders)
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        entries = self.ask("config", "-z", "--get-regexp", PERSONAL_SETTINGS).split("\0")[:-1]
+        return {name: value for name, _, value in (entry.partition("\n") for entry in entries)}
+
+    @property
+    def ignore_files(self) -> list[tuple[str, str]]:
+        """Those that apply from outside the workspace, the weakest first, each with the folder that it starts at."""
+        default = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
+        personal = os.path.realpath(os.path.expanduser(self.settings.get("core.excludesfile", default)))
+        parts = self.prefix.split("/")[:-1]
+        above = ["".join(f"{part}/" for part in parts[:depth]) for depth in range(len(parts))]
+        return [
+            ("", personal),
+            *(("", str(folder / "info/exclude")) for folder in self.folders[-1:]),
+            *((folder, str(self.top / folder / ".gitignore")) for folder in above),
+        ]
+
+    def shows(self, name: str) -> bool:
+        """Whether git has this file of the workspace as it is now, and so would show it to anyone who asked."""
+        path = self.prefix + name
+        if path in self.tracked:
+            with suppress(OSError, Refusal):
+                data = b"".join(read_bytes(self.top / path))
+                blob, entry = b"blob %d\0%s" % (len(data), data), self.ask("ls-files", "--stage", "--", path)
+                return any(hashlib.new(kind, blob).hexdigest() in entry for kind in ("sha1", "sha256"))
+        return False
+
+    def ask(self, *arguments: str) -> str:
+        """What git prints, or nothing if it fails or is not installed."""
+        with suppress(Refusal):
+            return os.fsdecode(self.run(*arguments))
+        return ""
+
+    def run(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+        """For git's plumbing alone, which runs no filter. Raises Refusal with git's complaint."""
+        workspace = self.top / self.prefix
+        trusted = [path for path in os.get_exec_path() if not Path(path).resolve().is_relative_to(workspace)]
+        if not (self.folders and (git := shutil.which("git", path=os.pathsep.join(trusted)))):
+            raise Refusal("git is not installed, or this is no repository that it can open.")
+        options = [f"--git-dir={self.folders[0]}", "--work-tree=.", "--literal-pathspecs"]
+        options += [word for setting in INERT for word in ("-c", setting)]
+        env = {name: value for name, value in os.environ.items() if name != "GIT_INDEX_FILE"}
+        env |= {"GIT_INDEX_FILE": str(index)} if index else {}
+        try:
+            done = subprocess.run([git, *options, *arguments], cwd=self.top, env=env, input=stdin, capture_output=True)
+        except OSError as error:
+            raise Refusal(f"git cannot run: {error.strerror}.") from error
+        if done.returncode:
+            raise Refusal(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
 
 def find_repository(root: Path) -> Repository | None:
     for top in (root, *root.parents):
-        if top == Path.home():  # A repository of dotfiles is no part of any project.
+        if top == Path.home().resolve():  # A repository of dotfiles is no part of any project.
             break
         if os.path.lexists(top / ".git"):
             prefix = "".join(f"{part}/" for part in root.relative_to(top).parts)

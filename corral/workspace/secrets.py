@@ -1,114 +1,98 @@
 """Which files are secret. docs/safety.md states the rule."""
 
-import itertools
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from functools import cache, cached_property
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.text.credentials import credentials_in
+from corral.text.mask import Mask
 from corral.text.reading import read_blocks
-from corral.workspace.kinds import Kind, folder_kind
-from corral.workspace.listing import MOST_ENTRIES
-from corral.workspace.tree import walk
 
-SETTINGS = re.compile(
-    r"\.env([._~-].*)?|.*\.env|\.envrc|\.(net|npm|pypi)rc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
-)
-KEYS = re.compile(
+SETTINGS = r"\.env([ ._~(-].*)?|.*\.env|\.envrc|[._]netrc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
+KEYS = (
     r".*\.(key|p12|pfx|jks|ppk|tfstate)|credentials|client_secret.*\.json|service[_-]?account.*\.json"
-    r"|(credentials|secrets)\.(json|toml|ya?ml)"
+    r"|(credentials|secrets?)([._-][\w.-]+)?\.(json|toml|ya?ml|ini|properties)"
 )
-MAYBE_KEYS = (".pem", "key", "_rsa", "_ed25519")
+IF_PRIVATE_KEY = r".*(\.pem|key|_rsa|_ed25519)"
+IF_CREDENTIALS = r"\.npmrc|\.pypirc|\.yarnrc\.yml"
+BACKUP = re.compile(r"([ ._-]+(bak|backup|bk|old|orig|save|sw[op]|tmp|copy|\(?\d+\)?)|[~#])+(?=(\.\w+)?\Z)")
+HINT = re.compile(r"(?i)env|rc|credentials|pgpass|id_|key|\.p(12|fx|pk|em)|\.jks|tfstate|secret|account|_rsa|_ed25519")
+"""Every name that the patterns above can match has one of these in it, and most names have none."""
 SAMPLES = (".example", ".sample", ".template", ".dist", "example.env", "sample.env", ".pub")
 SECRET_FOLDERS = {".aws", ".gnupg", ".kube", ".ssh"}
 TEST_FOLDERS = {"fixtures", "test", "testdata", "tests"}
-GIT_CREDENTIAL = re.compile(r"(?<=://)[^/@\s]{8,}(?=@)|(?<=extraheader = ).+")
-SHORTEST_LINE = 12
 
 
-@cache
-def _by_name(name: str) -> bool | None:
-    """Whether a file of this name is secret. None: only if it holds a private key."""
+def may_be_secret(prefix: str, bases: Collection[str]) -> list[str]:
+    """Narrow down the files of one folder quickly."""
+    if not SECRET_FOLDERS.isdisjoint(prefix.lower().split("/")):
+        return [prefix + base for base in bases]
+    return [prefix + base for base in bases if HINT.search(base)] if HINT.search("/".join(bases)) else []
+
+
+def is_secret(root: str | Path, name: str) -> bool:
+    """By its name, or that of the file which it is a backup of, and for some names by its content."""
     *folders, base = name.lower().split("/")
-    if base.endswith(SAMPLES) or ".git" in folders:
+    in_secret_folder = not SECRET_FOLDERS.isdisjoint(folders)
+    if not (in_secret_folder or HINT.search(base)):
         return False
-    if SETTINGS.fullmatch(base) or not SECRET_FOLDERS.isdisjoint(folders):
+    original = BACKUP.sub("", base.lstrip("#"))
+    if original.endswith(SAMPLES) or re.search(r"\.(example|sample|template)\.", original):
+        return False
+
+    def named(pattern: str) -> bool:
+        return any(re.fullmatch(pattern, reading) for reading in (base, original, original.removeprefix(".")))
+
+    if in_secret_folder or named(SETTINGS):
         return True
+    if named(IF_CREDENTIALS):
+        return bool(credentials_in(start_of(os.path.join(root, name))))
     if not TEST_FOLDERS.isdisjoint(folders):
         return False
-    return True if KEYS.fullmatch(base) else None if base.endswith(MAYBE_KEYS) else False
+    return named(KEYS) or (named(IF_PRIVATE_KEY) and "PRIVATE KEY" in start_of(os.path.join(root, name)))
+
+
+def start_of(path: str | Path) -> str:
+    try:
+        return next(read_blocks(os.path.realpath(path)))
+    except (OSError, Refusal):
+        return ""
 
 
 class Secrets:
-    """Knows a secret by its name, and by its inode under any other name."""
+    """Knows a secret by its name, and by its inode under any other name. What they hold goes to the mask."""
 
-    def __init__(self, root: Path, opened: Collection[str] = ()) -> None:
-        self._root = root
+    def __init__(self, root: Path, mask: Mask, opened: Collection[str] = ()) -> None:
+        self._root, self._mask = root, mask
         self.opened = frozenset(opened)
         """Secrets that the user lets the model read. It still cannot change them."""
-        self._known: set[str] = set()
+        self.known: set[str] = set()
         """Cutting the link that made a file secret does not open it."""
+        self.inodes: set[int] = set()
 
-    def named(self, name: str) -> bool:
-        verdict = _by_name(name)
-        return "PRIVATE KEY" in self._start_of(name) if verdict is None else verdict
+    def learn(self, candidates: Iterable[str]) -> None:
+        self.inodes = set()
+        for name in {*self.known, *(name for name in candidates if is_secret(self._root, name))}:
+            with suppress(OSError):
+                path = Path(os.path.realpath(self._root / name))  # A link with a secret name makes its target secret.
+                if stat.S_ISREG((status := path.stat()).st_mode):
+                    self.inodes.add(status.st_ino)
+                    self.known.add(path.relative_to(self._root).as_posix() if path.is_relative_to(self._root) else name)
+                    if name in self.opened:
+                        self._mask.leave_open(start_of(path))
+                    else:
+                        self._mask.learn(credentials_in(start_of(path)))
 
     def covers(self, name: str) -> bool:
-        if self.named(name):
+        if name in self.known or is_secret(self._root, name):
             return True
-        try:
-            status = os.lstat(os.path.join(self._root, name))
-        except OSError:
-            return False
-        return status.st_ino in (self._inodes if status.st_nlink > 1 else self._linked_inodes)
+        with suppress(OSError):
+            return bool(self.inodes) and os.lstat(f"{self._root}/{name}").st_ino in self.inodes
+        return False
 
     def hides(self, name: str) -> bool:
         return name not in self.opened and self.covers(name)
-
-    def among(self, files: Mapping[str, tuple[int, ...]]) -> list[str]:
-        """The secrets in a fresh scan, whose values start with the mode and the inode."""
-        self._inodes = self._linked_inodes = self._inodes_of(files)
-        if not self._inodes:
-            return []
-        found = [name for name, stamp in files.items() if stamp[1] in self._inodes and stat.S_ISREG(stamp[0])]
-        self._known.update(found)
-        return found
-
-    def lines(self, names: Iterable[str]) -> list[str]:
-        """What to mask of these files: git can print one that was committed."""
-        lines = [line.strip() for name in names for line in self._start_of(name).split("\n")]
-        lines = [line for line in lines if len(line) >= SHORTEST_LINE and not line.startswith("#")]
-        return lines + GIT_CREDENTIAL.findall(self._start_of(".git/config"))
-
-    @cached_property
-    def _inodes(self) -> set[int]:
-        return self._inodes_of(name for name, _ in self._entries())
-
-    @cached_property
-    def _linked_inodes(self) -> set[int]:
-        """Much quicker to find, and enough for a file with no second hard link."""
-        return self._inodes_of(name for name, entry in self._entries() if entry.is_symlink())
-
-    def _entries(self) -> Iterator[tuple[str, os.DirEntry[str]]]:
-        found = walk(self._root, lambda name, entry: folder_kind(entry.path) is Kind.PROJECT)
-        return itertools.islice(found, MOST_ENTRIES)
-
-    def _inodes_of(self, names: Iterable[str]) -> set[int]:
-        inodes = set()
-        for name in names:
-            if name in self._known or (_by_name(name) is not False and self.named(name)):
-                with suppress(OSError):
-                    status = os.stat(self._root / name)  # A link with a secret name makes its target secret.
-                    if stat.S_ISREG(status.st_mode):
-                        inodes.add(status.st_ino)
-        return inodes
-
-    def _start_of(self, name: str) -> str:
-        try:
-            return next(read_blocks(os.path.realpath(self._root / name)))
-        except (OSError, Refusal):
-            return ""

@@ -1,4 +1,4 @@
-"""Run a command in the workspace: sandboxed, recorded, and with its secrets masked."""
+"""Run a command in the workspace: sandboxed, recorded, and with what it may not change put back."""
 
 import os
 import stat
@@ -7,89 +7,117 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from corral.journal.recorder import PendingCommand, Recorder
-from corral.journal.scan import Scan, scan
+from corral.journal.recorder import PendingCommand, Recorder, secrets_in
+from corral.journal.scan import GitFiles, Scan, scan
 from corral.sandbox.policy import Level, Policy
 from corral.sandbox.result import CommandResult
 from corral.sandbox.sandbox import Sandbox
 from corral.text.excerpt import first_few
-from corral.text.mask import Mask
-from corral.workspace.kinds import Kind, folder_kind
+from corral.text.stand_ins import stand_in
+from corral.workspace.kinds import Kind
 from corral.workspace.paths import matcher
 from corral.workspace.protection import put_back
-from corral.workspace.secrets import Secrets
+from corral.workspace.secrets import start_of
 from corral.workspace.tree import Access
 
 MOST_MOUNTED = 200
-"""Mounts of one kind. Each makes the next slower. Protected paths past this are still put back."""
+"""Read-only paths of one kind. Each makes the next slower. Protected paths past this are still put back."""
 
 
 class Shell:
-    def __init__(
-        self, sandbox: Sandbox, recorder: Recorder, secrets: Secrets, mask: Mask, protected: Sequence[str]
-    ) -> None:
-        self._sandbox, self._recorder, self._secrets, self._mask = sandbox, recorder, secrets, mask
-        self._root, self._protected = Path(sandbox.policy.workspace), list(protected)
-
-    @property
-    def level(self) -> Level:
-        return self._sandbox.level
+    def __init__(self, sandbox: Sandbox, recorder: Recorder) -> None:
+        self.sandbox, self._recorder, self._kinds = sandbox, recorder, recorder.kinds
+        self._root = recorder.kinds.root
+        self.git_is_open = any(".git" in Path(path).parts for path in sandbox.policy.writable)
 
     def run(self, command: str, timeout: float) -> CommandResult:
-        if not self._sandbox.policy.workspace_writable:
+        if not self.sandbox.policy.workspace_writable:
             with Access() as access:
-                found = scan(self._root, access, lambda name, path, mode: folder_kind(path) is Kind.INSTALLED)
-                return self._sandbox.run(command, self._policy(found, self._secrets.among(found.stamps)), timeout)
+                found = scan(self._kinds, access, GitFiles.NONE, left_out=None)
+                policy = self._policy(found, secrets_in(found, self._kinds))
+            return self.sandbox.run(command, policy, timeout)
         self.recover()
-        # The packages that Corral itself runs on must not change under it.
-        own = [] if self.level is Level.FULL else _own_environment(self._root)
-        protected = [*self._protected, *(f"/{name}".replace("[", "[[]") for name in own)]
-        with self._recorder.recording(self.level, protected, own) as (pending, found):
-            try:
-                policy = self._policy(found, list(pending.secrets))
-                result = self._sandbox.run(command, policy, timeout, self._recorder.heartbeat)
-            finally:
-                restored = _finish(self._recorder, pending)
-        notes = [f"These may not change, and were put back: {first_few(restored, 5)}."] if restored else []
-        return replace(result, notes=[*result.notes, *notes], put_back=restored)
+        found, pending = self._recorder.begin(self._terms())
+        try:
+            result = self.sandbox.run(command, self._policy(found, pending.secrets), timeout, self._recorder.heartbeat)
+        finally:
+            restored = finish_command(self._recorder, pending)
+        if not restored:
+            return result
+        note = f"These may not change, and were put back: {first_few(sorted(restored), 5)}."
+        where = self._recorder.journal.folder / "set-aside"
+        note += f" What had been written there is in {where}." if where.exists() else ""
+        tampered = [name for name, kind in restored.items() if kind is Kind.PROTECTED and (self._root / name).is_file()]
+        return replace(result, notes=[*result.notes, note], tampered=tampered)
 
     def recover(self) -> None:
-        recover_command(self._recorder)
+        """Complete the journal for a command that an interruption cut short."""
+        if pending := self._recorder.pending:
+            finish_command(self._recorder, pending)
 
-    def _policy(self, found: Scan, secrets: list[str]) -> Policy:
-        hidden = [name for name in secrets if name not in self._secrets.opened]
-        self._mask.learn(self._secrets.lines(hidden))
-        # A socket leads to a process outside, wherever its file lies.
-        hidden += [name for name, stamp in found.stamps.items() if stat.S_ISSOCK(stamp[0])]
-        shared = found.linked_elsewhere()[:MOST_MOUNTED]  # Writing into one would change the file outside too.
-        policy, read_only = self._sandbox.policy, [*found.left_out, *secrets, *shared, *self._protected_in(found)]
-        return replace(
-            policy,
-            read_only=[f"{self._root}/{name}" for name in read_only],
-            hidden=[*policy.hidden, *self._recorder.secret_copies_if_any(), *(f"{self._root}/{n}" for n in hidden)],
+    def _terms(self) -> PendingCommand:
+        level = self.sandbox.level
+        git = {Level.OFF: GitFiles.ALL, Level.BASIC: GitFiles.CONTROLS}.get(level, GitFiles.NONE)
+        return PendingCommand(
+            git=GitFiles.NONE if self.git_is_open else git,
+            guards_git=level is not Level.OFF and not self.git_is_open,
+            guards_secrets=level is not Level.OFF,
+            protected=self._kinds.protected,
         )
 
+    def _policy(self, found: Scan, secrets: Sequence[str]) -> Policy:
+        kinds, policy, root = self._kinds, self.sandbox.policy, self._root
+        hidden = [name for name in secrets if name not in kinds.secrets.opened and not self._is_committed(name)]
+        git = [] if self.git_is_open else [*found.git_folders, *([".git"] if _is_file(found, ".git") else [])]
+        read_only = {*found.unheld, *secrets, *git, *self._protected_in(found), *_own_environment(root)}
+        # Writing into a file that has a name elsewhere, in the journal or outside, would change it there too.
+        files = self._recorder.snapshot.files() if policy.workspace_writable else ()
+        shared = [*found.linked_elsewhere(), *(name for name, key in files if "_" in key and name in found.stamps)]
+        if not self.sandbox.copies_on_write:
+            areas = {kinds.area(name) for name in shared}
+            # On macOS installers clone files rather than link them.
+            read_only.update(sorted(areas - kinds.installed if sys.platform == "darwin" else areas)[:MOST_MOUNTED])
+        return replace(
+            policy,
+            read_only=[f"{root}/{name}" for name in sorted(read_only)],
+            hidden={
+                **policy.hidden,
+                **{f"{root}/{name}": stand_in(name, start_of(root / name)) for name in hidden},
+                **{f"{root}/{name}": "" for name in found.sockets},  # Each leads to a process outside.
+            },
+            secret_inodes={found.stamps[name][1] for name in hidden},
+            shared_inodes={found.stamps[name][1] for name in shared} if self.sandbox.copies_on_write else set(),
+        )
+
+    def _is_committed(self, name: str) -> bool:
+        return bool(self._kinds.repository and self._kinds.repository.shows(name))
+
     def _protected_in(self, found: Scan) -> list[str]:
-        if not self._protected:
+        if not self._kinds.protected:
             return []
-        names = set(filter(matcher(self._protected), found.stamps)) - {"."}
+        matching = filter(matcher(self._kinds.protected), found.stamps)
+        names = {name for name in matching if name != "." and self._kinds.of(name) is Kind.PROTECTED}
         topmost = sorted(name for name in names if os.path.dirname(name) not in names)
         return [name for name in topmost if not stat.S_ISLNK(found.stamps[name][0])][:MOST_MOUNTED]
 
 
-def recover_command(recorder: Recorder) -> None:
-    """Complete the journal for a command that an interruption or a kill cut short."""
-    if pending := recorder.unfinished():
-        _finish(recorder, pending)
+def finish_command(recorder: Recorder, pending: PendingCommand, died_at: int | None = None) -> dict[str, Kind]:
+    """Record what the command did. Returns the paths that were put back."""
+    observed = recorder.observe(pending, died_at)
+    if restored := put_back(recorder, pending, observed.changes, strictly=died_at is None):
+        again, paths = recorder.observe(pending), {change.path for change in restored}
+        standing = {change.path: change for change in again.changes}
+        kept = [standing[c.path] if c.path in paths else c for c in observed.changes if c.path in standing]
+        observed = replace(again, changes=kept)
+    recorder.finish(observed)
+    return {change.path: change.kind for change in restored}
 
 
-def _finish(recorder: Recorder, pending: PendingCommand) -> list[str]:
-    observed = recorder.observe(pending)
-    restored = put_back(recorder, pending, *observed)
-    recorder.finish(pending, *(recorder.observe(pending) if restored else observed))
-    return restored
+def _is_file(found: Scan, name: str) -> bool:
+    return name in found.stamps and stat.S_ISREG(found.stamps[name][0])
 
 
 def _own_environment(root: Path) -> list[str]:
+    """The packages that Corral itself runs on must not change under it."""
     prefix = Path(sys.prefix).resolve()
     return [prefix.relative_to(root).as_posix()] if prefix != root and prefix.is_relative_to(root) else []

@@ -1,20 +1,26 @@
-"""Walk everything in the workspace, ignored files included, without following a link."""
+"""Get at files and folders of ours that were closed with chmod."""
 
 import os
+import shutil
 import stat
-from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 
 class Access(ExitStack):
-    """Opens up files and folders of ours that were closed with chmod, and closes them again on exit."""
+    """Opens them up, and closes them again on exit."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.modes: dict[str, int] = {}
+        """The modes that they had."""
 
     def grant(self, path: str, needed: int) -> None:
         with suppress(OSError):
             mode = os.lstat(path).st_mode
             if mode & needed != needed and not stat.S_ISLNK(mode):
                 os.chmod(path, stat.S_IMODE(mode) | needed)
+                self.modes.setdefault(path, mode)
                 self.callback(_set_mode, path, mode)
 
 
@@ -24,14 +30,16 @@ def _set_mode(path: str, mode: int) -> None:
             os.chmod(path, stat.S_IMODE(mode))
 
 
-def walk(root: Path, enter: Callable[[str, os.DirEntry[str]], bool]) -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Each name with its entry, a folder before its content. `enter` chooses the folders to go into."""
-    folders = [("", str(root))]
-    while folders:
-        prefix, folder = folders.pop()
-        with suppress(FileNotFoundError, NotADirectoryError, PermissionError), os.scandir(folder) as entries:
-            for entry in entries:
-                name = prefix + entry.name
-                yield name, entry
-                if entry.is_dir(follow_symlinks=False) and enter(name, entry):
-                    folders.append((name + "/", entry.path))
+def remove_tree(path: str | Path) -> None:
+    """Remove all of it that can be removed, following no link."""
+    with suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
+    folders = [os.fspath(path)] if os.path.isdir(path) and not os.path.islink(path) else []
+    for folder in folders:
+        with suppress(OSError):
+            os.chmod(folder, stat.S_IRWXU)
+            for entry in list(os.scandir(folder)):
+                folders.append(entry.path) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
+    for folder in reversed(folders):
+        with suppress(OSError):
+            os.rmdir(folder)

@@ -2,80 +2,102 @@
 
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from corral.errors import Refusal
 from corral.journal.journal import Journal
+from corral.text.mask import Mask
+from corral.text.reading import read_pieces
 from corral.workspace.atomic import umask, write_atomically
 from corral.workspace.bytecode import outdate_bytecode
-from corral.workspace.kinds import Kind, kind_of
-from corral.workspace.listing import project_files
-from corral.workspace.paths import in_git, matcher, near_names, parents, resolve
-from corral.workspace.secrets import Secrets
+from corral.workspace.kinds import Kind, Kinds
+from corral.workspace.listing import work_files
+from corral.workspace.paths import near_names, parents, resolve
 from corral.workspace.seen import Seen
 from corral.workspace.shell import Shell
+
+UNCHANGEABLE = {
+    Kind.GIT: "Nothing in .git may be changed.",
+    Kind.SECRET: "{name} may hold secrets, so it cannot be changed. Tell the user what to put in it.",
+    Kind.PROTECTED: "{name} is protected by the user and cannot be changed. Change other files instead.",
+    Kind.INSTALLED: "{name} belongs to an installed package. Change the project's own code, or use the installer.",
+    Kind.BUILD: "{name} is build output, which its tool makes anew. Change its source instead.",
+}
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """Seconds, for one command of the model's."""
+
+    usual: float
+    longest: float
 
 
 @dataclass(frozen=True)
 class Workspace:
     root: Path
-    secrets: Secrets
+    kinds: Kinds
+    files_at_start: Sequence[str]
+    mask: Mask
     seen: Seen
     journal: Journal
     shell: Shell
-    protected: Sequence[str]
-    writable: bool
-    script_timeout: float
+    timeouts: Timeouts
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
+    def files(self, folder: Path | None = None) -> list[str]:
+        """What git would show of it now."""
+        self.kinds.refresh()
+        return work_files(self.kinds, "" if folder in (None, self.root) else self.name(folder or self.root))
+
     def folder(self, given: str) -> Path:
-        path = self._existing(given)
+        path = self.existing(given)
         if not path.is_dir():
             raise Refusal(f"{given!r} is a file, not a directory. Read it with get_file_content.")
         return path
 
     def file(self, given: str) -> Path:
         """An existing file that the model may read."""
-        path = self._existing(given)
+        path = self.existing(given)
         if path.is_dir():
             raise Refusal(f"{given!r} is a directory, not a file. List it with get_files_info.")
         name = self.name(path)
-        if in_git(name):
+        kind = self.kinds.of(name)
+        if kind is Kind.GIT:
             raise Refusal("The files in .git are git's own. Ask git with run_command.")
-        if self.secrets.hides(name):
+        if kind is Kind.SECRET and name not in self.kinds.secrets.opened:
             raise Refusal(f"{name} may hold secrets, so it is not shown. The user can open it with --allow-read.")
         return path
+
+    def read(self, path: Path) -> Iterator[str]:
+        """A text file as the model may see it, in pieces. It is masked here, before anything cuts a secret in two."""
+        return map(self.mask, read_pieces(path))
 
     def target(self, given: str) -> Path:
         """A file, existing or not, that the model may change."""
         path = resolve(self.root, given)
         name = self.name(path)
-        if not self.writable:
+        if not self.shell.sandbox.policy.workspace_writable:
             raise Refusal("This run is read-only. Describe the change in your answer instead.")
         if path.is_dir() or given.endswith("/"):
             raise Refusal(f"{given!r} is a directory, not a file.")
-        if (kind := kind_of(self.root, name)) is not Kind.PROJECT:
-            raise Refusal(f"{name} is {kind.value}, and cannot be changed.")
-        if self.secrets.covers(name):
-            raise Refusal(f"{name} may hold secrets, so it cannot be changed. Tell the user what to put in it.")
-        if matcher(self.protected)(name):
-            raise Refusal(f"{name} is protected by the user and cannot be changed. Change other files instead.")
+        if reason := UNCHANGEABLE.get(self.kinds.of(name)):
+            raise Refusal(reason.format(name=name))
         if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
             raise Refusal(f"{name} is marked read-only. If it is meant to change, chmod it first.")
-        for folder in parents(name):
-            if (self.root / folder).is_file():
-                raise Refusal(f"{folder} is a file, so nothing can be created inside it.")
+        if folder := next((folder for folder in parents(name) if (self.root / folder).is_file()), None):
+            raise Refusal(f"{folder} is a file, so nothing can be created inside it.")
         return path
 
     def write(self, path: Path, data: bytes) -> None:
         """Write a path that `target` gave."""
-        mask = umask()
-        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666 & ~mask
-        with self.journal.writing(self.name(path), data, mode, 0o777 & ~mask):
+        withheld = umask()
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666 & ~withheld
+        with self.journal.writing(self.name(path), data, mode, 0o777 & ~withheld):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, [data], mode)
         outdate_bytecode(path)
@@ -84,9 +106,9 @@ class Workspace:
         """Write a new file, or raise FileExistsError."""
         if os.path.lexists(self.root / given):
             raise FileExistsError(given)
-        self.write(self.target(given), text.encode(errors="replace"))
+        self.write(self.target(given), self.mask.reveal(text).encode(errors="replace"))
 
-    def _existing(self, given: str) -> Path:
+    def existing(self, given: str) -> Path:
         try:
             path = resolve(self.root, given)
             if os.path.exists(path):
@@ -94,6 +116,6 @@ class Workspace:
             problem = f"{given!r} does not exist."
         except Refusal as refusal:
             problem = str(refusal)
-        files = project_files(self.root, self.root)
+        files = self.files()
         near = near_names(given, sorted({*files, *(folder for name in files for folder in parents(name))} - {given}))
         raise Refusal(f"{problem} Did you mean: {', '.join(near)}?" if near else f"{problem} No name is close to it.")

@@ -87,6 +87,11 @@ def test_a_missing_or_mangled_key(corral, key, told):
         (["--read-only", "--no-sandbox", "go"], "cannot go with"),
         (["--runs", "go"], "take no prompt"),
         (["--undo", "--dry-run"], "take no prompt"),
+        (["--force", "go"], "goes with --undo"),
+        (["--exec", "ls", "-l"], "unrecognized"),
+        (["--env", "NOT_SET_HERE", "go"], "no such variable"),
+        (["--allow-write", "/", "go"], "too wide"),
+        (["--allow-write", "tmp", "--dry-run", "go"], "cannot go with"),
         (["--undo", ""], "must not be empty"),
     ],
 )
@@ -102,6 +107,12 @@ def test_stdin_is_read_only_for_a_dash(corral):
     corral("given", stdin=b"piped")
 
     assert [request.texts[0].split("# Task\n\n")[1] for request in corral.service.requests] == ["piped é", "given"]
+
+
+def test_a_prompt_in_another_encoding_is_not_garbled(corral):
+    run = corral("-", stdin="caf\u00e9 au lait".encode("latin-1"))
+
+    assert run.code == 2 and "neither UTF-8 nor UTF-16" in run.err
 
 
 def test_thinking_is_sent_only_when_asked_for(corral):

@@ -24,11 +24,11 @@ MAY_IMPORT = {
     "providers": "engine text",
     "library": "engine providers text",
     "sandbox": "text workspace",
-    "journal": "sandbox text workspace",
+    "journal": "text workspace",
     "workspace": "journal sandbox text",
     "briefing": "text workspace",
     "task": "briefing engine journal providers sandbox text workspace",
-    "console": "engine library sandbox task text workspace",
+    "console": "engine journal library sandbox task text workspace",
 }
 
 

@@ -75,7 +75,7 @@ def test_no_color(corral, terminal):
 def test_the_user_learns_the_flag_once(corral):
     run = corral.play(shell("touch ../a"), shell("touch ../b"), say())
 
-    assert run.err.count("--no-sandbox") == 1
+    assert run.err.count("--allow-write") == 1
 
 
 def test_an_answer_that_cannot_be_written_is_no_success(corral):
@@ -104,13 +104,16 @@ def test_a_conversation_with_tools_undo_and_save(corral, terminal):
     enter(screen, "make it two", r"\x1b\[1mFirst")
     enter(screen, "verbose", "traced")
     enter(screen, "make it three", r"Request 2: 100 prompt")
-    enter(screen, "/undo", "1 of 1")
+    enter(screen, "/undo", "1 file taken back")
+    enter(screen, "redo", "1 file brought back")
+    enter(screen, "diff", r"\x1b\[32m\+3")
+    enter(screen, "undo", "1 file taken back")
     assert (root / "a").read_text() == "2" and (root / "notes/plan.md").exists()
     enter(screen, "history", "user: make it two")
     enter(screen, "/save calculator/a", "exists already")
     enter(screen, "save talk.json", "Saved")
     assert len(json.loads((corral.base / "talk.json").read_text())["messages"]) == 9
-    enter(screen, "undo", "2 of 2")
+    enter(screen, "undo", "2 files taken back")
     enter(screen, "undo", "nothing to undo")
     enter(screen, "/help", "Ctrl-C")
     at_prompt(screen).send("quit\r")

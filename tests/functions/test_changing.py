@@ -23,6 +23,9 @@ from tests.support.script import edit, read, write
         (b"x\n\t\tb = 1\n", "        b = 1", "        if c:\n            b = 2", b"x\n\t\tif c:\n\t\t\tb = 2\n"),
         (b"    if a:\n        b\n", "if a:\n    b", "if a:\n    c\n\nd", b"    if a:\n        c\n\n    d\n"),
         (b"a \r\n  \r\nb\r\n", "a\n\nb\n", "c\n", b"c\r\n"),
+        (b"step 1\rstep 2\nend\n", "step 1", "a\nb", b"a\nb\rstep 2\nend\n"),
+        ("cafe\u0301 = 1\n".encode(), "caf\u00e9 = 1", "x", b"x\n"),
+        ("\u8868 = 'a\\b'\n".encode("shift_jis"), "a\\b", "a/b", "\u8868 = 'a/b'\n".encode("shift_jis")),
         (b"a.*\\1", ".*\\1", "\\g<0>", b"a\\g<0>"),
     ],
 )
@@ -40,9 +43,34 @@ noise = st.binary(max_size=40).map(lambda data: b"-" + data.replace(b"\0", b"").
 @given(noise, noise, st.text("ab \t", max_size=9))
 def test_no_byte_outside_the_match_changes(tools, head, tail, new):
     tools.files({"a": head + b"@old@" + tail})
-    tools(edit("a", "@old@", new))
+    result = tools(edit("a", "@old@", new))
 
-    assert (tools.root / "a").read_bytes() == head + new.encode() + tail
+    may_be_half = not head[-1:].isascii() and "half of a character" in result
+    assert (tools.root / "a").read_bytes() == head + (b"@old@" if may_be_half else new.encode()) + tail
+
+
+@pytest.mark.parametrize(("encoding", "old"), [("shift_jis", "\\"), ("big5", "\\"), ("gbk", "\\"), ("iso2022_jp", "=")])
+def test_the_second_byte_of_a_character_is_never_replaced(tools, encoding, old):
+    text = {"big5": "\u529f", "gbk": "\u4e57"}.get(encoding, "\u8868")
+    tools.files({"a": (data := f"# {text}\npath {old} x\n".encode(encoding))})
+    assert data.count(old.encode()) == 2
+
+    assert "half of a character" in tools(edit("a", old, "/", replace_all=True))
+    assert (tools.root / "a").read_bytes() == data
+
+
+def test_line_breaks_can_be_added_all_along_one_long_line(tools):
+    tools.files({"a": "ab;" * 900_000})
+
+    assert tools(edit("a", ";", ";\n", replace_all=True)).startswith("Edited a in 900000 places")
+    assert (tools.root / "a").read_text() == "ab;\n" * 900_000
+
+
+def test_code_that_only_looks_like_a_placeholder_is_written(tools):
+    tools.files({"a.js": "x = 1\n" * 50})
+    tools(read("a.js"))
+
+    assert tools(write("a.js", "return {\n  ...existing,\n  ...previous }\n")).startswith("Replaced")
 
 
 lines = st.text("ab \t\n", max_size=12)
@@ -118,7 +146,19 @@ def test_only_a_file_seen_whole_as_it_is_now_is_replaced(tools):
 
 
 @pytest.mark.parametrize(
-    "comment", ["# ... rest of the code unchanged", "  // ... existing code ...", "# Rest of file"]
+    "comment",
+    [
+        "# ... rest of the code unchanged",
+        "  // ... existing code ...",
+        "# Rest of file",
+        "{/* ... rest unchanged ... */}",
+        "; rest of the code",
+        "(* ... unchanged ... *)",
+        "% ... existing code ...",
+        "{# ... unchanged #}",
+        "REM ... unchanged",
+        "pass  # ... unchanged",
+    ],
 )
 def test_a_placeholder_for_the_rest_is_refused(tools, comment):
     tools.files({"a": "x = 1\n" * 50})
@@ -145,7 +185,21 @@ def test_a_write_does_not_pass_through_a_hard_link_to_the_outside(tools, base):
     assert tools(edit("a", "a", "b")).startswith("Edited") and (base / "outside").read_text() == "a"
 
 
-@pytest.mark.parametrize("path", [".git/config", "sub/.GIT/x", "node_modules/a.js", "file/x", "dir", "new/", "locked"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        ".git/config",
+        "sub/.GIT/x",
+        "node_modules/a.js",
+        "file/x",
+        "dir",
+        "new/",
+        "locked",
+        "~/.config/x",
+        "$TMPDIR/x",
+        "__pycache__/a.pyc",
+    ],
+)
 def test_what_may_not_or_cannot_be_written_is_refused(tools, path):
     tools.files({"file": "", "dir/a": "", "locked": ""})
     (tools.root / "locked").chmod(0o444)

@@ -49,7 +49,7 @@ def test_a_file_reads_and_searches_the_same_however_it_was_saved(tools, form):
 def test_another_encoding_is_named_as_the_cause(tools):
     tools.files({"a": TEXT.encode("latin-1")})
 
-    assert tools(read("a")).startswith("caf\ufffd = 1") and "not UTF-8" in tools(read("a"))
+    assert tools(read("a")).startswith("caf\ufffd = 1") and "iconv -f ENCODING" in tools(read("a"))
 
 
 def test_pages_add_up_to_the_file_and_count_as_having_read_it(tools):
@@ -107,7 +107,17 @@ def test_a_pipe_a_binary_file_and_a_huge_endless_line_get_useful_results_in_litt
 
 def test_search_honours_gitignore_and_follows_no_link(tools, base):
     (base / "outside").write_text("hit")
-    names = ["a.py", "src/b.py", "src/c.txt", ".github/d", "out.log", "src/e.log", "node_modules/f", "env/g", ".git/h"]
+    names = [
+        "a.py",
+        "src/b.py",
+        "src/c.txt",
+        ".github/d",
+        "out.log",
+        "src/e.log",
+        "node_modules/f",
+        "env/lib/g",
+        ".git/h",
+    ]
     tools.files(dict.fromkeys(names, "hit") | {".gitignore": "*.log", "env/pyvenv.cfg": "", "env/bin/python": ""})
     (tools.root / "link").symlink_to(base / "outside")
     (tools.root / "up").symlink_to(base)
@@ -119,14 +129,15 @@ def test_search_honours_gitignore_and_follows_no_link(tools, base):
     assert found(directory="src") == ["src/b.py", "src/c.txt"]
     assert found(glob="*.py") == ["a.py", "src/b.py"]
     assert found(directory="out.log") == ["out.log"]
+    assert found(directory="node_modules") == ["node_modules/f"]
     assert tools(search("hit", directory=".git")).startswith("No hits")
 
 
-@pytest.mark.parametrize("rules", [b"\xef\xbb\xbf*.log\r\n", b"[z-a\n{\n*.log", b"*.log\n# caf\xe9\n"])
+@pytest.mark.parametrize("rules", [b"\xef\xbb\xbf*.log\r\n", b"[z-a\n{\n*.log", b"# caf\xe9\n*.log\n"])
 def test_an_odd_gitignore_or_name_does_not_stop_a_search(tools, rules):
     tools.files(dict.fromkeys(["a", "a.log", "caf\udce9", "d\udce9/x", "z"], "hit") | {".gitignore": rules})
 
-    assert tools(search("hit")) == "a:1: hit\nz:1: hit"
+    assert ascii(re.findall(r"^(.*):1: hit", tools(search("hit")), re.M)) == ascii(["a", "caf\udce9", "d\udce9/x", "z"])
 
 
 def test_a_hundred_thousand_hits_give_the_first_and_a_count(tools):

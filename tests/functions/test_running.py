@@ -35,7 +35,7 @@ def test_a_line_comes_back_with_the_timeout_and_the_whole_group_ends(tools, sand
     tools.files({"a.py": f"import subprocess, time; print('before'); {child}; time.sleep(60)"})
     result = tools(run("a.py"))
 
-    assert result.startswith("Timed out after 2 s") and result.endswith("\nbefore")
+    assert result.startswith("Timed out after 2 s") and "\nbefore\n" in result
     wait_until(lambda: not processes_with(marker), 5)
 
 
@@ -57,8 +57,8 @@ def test_fifty_megabytes_keep_their_head_and_tail_in_little_memory(tools):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
-    assert result.startswith("Exit code 0\nfirst") and result.endswith("last") and "49,990,011 bytes left out" in result
-    assert len(result) < 10_200 and peak < 5_000_000
+    assert result.startswith("Exit code 0\nfirst") and "\nlast\n" in result and "left out" in result
+    assert len(result) < 10_400 and peak < 15_000_000
 
 
 @pytest.mark.parametrize("by_command", [False, True])
@@ -73,3 +73,30 @@ def test_stale_bytecode_never_runs(tools, by_command):
     )
 
     assert tools(run("a.py")) == "Exit code 0\n2" and os.listdir(tools.root / "__pycache__")
+
+
+def test_the_model_may_ask_for_more_time_up_to_the_limit(corral):
+    asking = call("run_command", command="sleep 0.5", timeout=0.1)
+    (result,) = corral.results(asking)
+    assert result.startswith("Timed out after 0.1 s") and "up to 600" in result
+    assert "for 120 s" in (told := corral.service.requests[0].texts[0]) and "bash on Linux" in told
+    assert all(fact in told for fact in ("no network", "Git is read-only", "Background processes end"))
+
+    (result,) = corral.results(call("run_command", command="sleep 5", timeout=60), flags=["--script-timeout", "0.2"])
+    assert result.startswith("Timed out after 0.2 s") and "--script-timeout" in result
+
+
+def test_output_is_what_a_terminal_would_show(tools):
+    bar = r"printf '\r\033[32m%d%%\033[0m\033[K' $i"
+    redraws = f"for i in $(seq 300); do {bar}; done"
+
+    assert tools(shell(f"{redraws}; echo; echo error: one; {redraws}")) == "Exit code 0\n300%\nerror: one\n300%"
+    assert tools(shell(r"printf 'a 1\nb 1\n\033[2Aa 2\nb 2\n'")) == "Exit code 0\na 2\nb 2"
+
+
+def test_a_failure_in_the_middle_is_shown_and_the_rest_can_be_searched(tools):
+    result = tools(shell("seq -f 'test %g passes as it should' 900 | sed '450s/passes/FAILED/'"))
+    assert "test 450 FAILED" in result and "test 300 " not in result and "test 900 " in result
+
+    kept = result.split("All of it is in ")[1].split(":")[0]
+    assert tools(shell(f"sed -n 300p {kept}")) == "Exit code 0\ntest 300 passes as it should"

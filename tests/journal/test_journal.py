@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from corral.journal import scan, store
 from corral.journal import state_folder as records
-from corral.text.diff import hunks
+from corral.workspace.folder_marks import CACHE_TAG
 from tests.conftest import Bench
 from tests.support.program import can_unshare, commit_all, git, make_files, picture, wait_until
 from tests.support.script import HANG, call, edit, read, say, shell, together, write
@@ -66,16 +66,18 @@ rounds = itertools.count()
 
 @settings(max_examples=60)
 @given(st.lists(STEPS, min_size=1, max_size=4))
-def test_random_changes_are_undone_to_the_byte_and_mode(base, steps):
+def test_random_changes_are_undone_and_redone_to_the_byte_and_mode(base, steps):
     with ExitStack() as held:
         tools = Bench(base / f"round{next(rounds)}", held)
         tools.files(START)
         before = picture(tools.root)
         for step in steps:
             tools(step)
+        after = picture(tools.root)
 
-        assert tools.workspace.journal.undo() == {}
-        assert picture(tools.root) == before
+        assert tools.undo() is None and picture(tools.root) == before
+        assert tools.redo() is None and picture(tools.root) == after
+        assert tools.undo() is None and picture(tools.root) == before
 
 
 def files_of(root):
@@ -88,33 +90,16 @@ def files_of(root):
 
 def test_git_applies_the_patch_in_both_directions(corral):
     started(corral)
+    (corral.workspace / ".gitignore").unlink()
     copy = shutil.copytree(corral.workspace, corral.base / "copy", symlinks=True)
     before = files_of(copy)
     corral.results(edit("pkg/b.txt", "b", "B"), shell(HAVOC + "; printf 'caf\\xe9' > \"$(printf 'tab\\t\\xe9')\""))
     patch = corral("--diff").out.encode(errors="surrogateescape")
 
     git(copy, "apply", stdin=patch)
-    assert files_of(copy) == files_of(corral.workspace)
+    assert files_of(copy) == files_of(corral.workspace) and b"rename from out.log" in patch
     git(copy, "apply", "-R", "--exclude=link", "--exclude=pkg/deep*", stdin=patch)
     assert files_of(copy).items() >= {(n, v) for n, v in before.items() if n != "link" and "deep" not in n}
-
-
-texts = st.lists(st.sampled_from([b"a\n", b"b\n", b"c\r\n", b"\n", b"d"]), max_size=30).map(b"".join)
-
-
-@given(texts, texts)
-def test_git_applies_any_hunks(base, before, after):
-    (base / "f").write_bytes(before)
-    if patch := b"".join(hunks(before, after)):
-        git(base, "apply", stdin=b"--- a/f\n+++ b/f\n" + patch)
-
-    assert (base / "f").read_bytes() == after
-
-
-def test_a_rewrite_too_large_to_compare_is_one_hunk():
-    before, after = (b"".join(b"%d\n" % (n * (n % 2 or step)) for n in range(50_000)) for step in (1, -1))
-
-    assert sum(line.startswith(b"@@") for line in hunks(before, after)) == 1
 
 
 def test_in_a_subfolder_of_a_repository_the_patch_applies_there_and_at_the_top(corral):
@@ -129,8 +114,8 @@ def test_in_a_subfolder_of_a_repository_the_patch_applies_there_and_at_the_top(c
 
 
 def test_a_dry_run_does_everything_on_a_copy(confined):
-    commit_all(confined.files({"a.txt": "a\n", "node_modules/m": "module\n", ".gitignore": ".env"}))
-    before = picture(confined.files({".env": "A=secret"}))
+    commit_all(confined.files({"a.txt": "a\n", ".gitignore": ".env\nnode_modules"}))
+    before = picture(confined.files({".env": "A=secret", "node_modules/m": "module\n"}))
     steps = together(edit("a.txt", "a", "b"), shell("cat a.txt node_modules/m; git diff --stat -- a.txt"))
     way_back = shell(
         f"echo x > {confined.workspace}/a.txt; cat {confined.workspace}/.env; rm -rf .git/* node_modules/*"
@@ -145,46 +130,28 @@ def test_a_dry_run_does_everything_on_a_copy(confined):
     assert list((confined.base / "tmp").iterdir()) == []
 
 
-def test_what_the_journal_does_not_hold_cannot_be_lost(confined):
-    root = confined.files({"data/big": "", "node_modules/m": "m", "env/pyvenv.cfg": "", "env/bin/python": "p"})
+def test_large_files_and_installed_packages_come_back(confined):
+    root = confined.files({"data/big": "", "web/node_modules/m": "m", "env/pyvenv.cfg": "", "env/bin/python": "p"})
     os.truncate(root / "data/big", 100_000_001)
 
-    confined.results(shell("mv data moved; rm -rf data moved node_modules env"))
-    confined("--undo")
+    (result,) = confined.results(shell("set -e; echo x >> data/big; mv web front; rm -rf data env"))
 
-    assert (root / "data/big").stat().st_size == 100_000_001
-    assert (root / "node_modules/m").exists() == (root / "env/bin/python").exists() == (confined.level == "full")
+    assert result.startswith("Exit code 0") and confined("--undo").code == 0
+    assert (root / "data/big").stat().st_size == 100_000_001 and not (root / "front").exists()
+    assert (root / "web/node_modules/m").read_text() == "m" and (root / "env/bin/python").read_text() == "p"
 
 
 def test_source_cannot_be_passed_off_as_installed(confined):
     before = picture(confined.files({"src/bin/a.py": "a"}))
 
-    confined.results(shell("touch src/pyvenv.cfg"), shell("mv src node_modules"), shell("rm -r node_modules"))
+    confined.results(
+        shell(f"touch src/pyvenv.cfg; echo {CACHE_TAG.decode()} > src/CACHEDIR.TAG"),
+        shell("echo x > src/bin/a.py"),
+        shell("mv src node_modules"),
+        shell("rm -r node_modules"),
+    )
 
     assert confined("--undo").code == 0 and picture(confined.workspace) == before
-
-
-def test_undo_leaves_later_work_names_it_and_exits_1(corral):
-    root = corral.files({"a": "a", "b": "b", "c": "c"})
-    corral.results(shell("echo 1 > a; echo 1 > b; rm c; mkdir d; touch d/x"))
-    corral.files({"a": "mine", "c": "mine", "d/mine": "mine"})
-
-    undo = corral("--undo")
-
-    assert undo.code == 1 and all(f"\n  {name}: " in undo.err for name in "acd") and "  b:" not in undo.err
-    assert {name: content for name, (_, content) in files_of(root).items()} == {
-        "a": b"mine", "b": b"b", "c": b"mine", "d/mine": b"mine"
-    }  # fmt: skip
-
-
-def test_the_users_work_between_two_steps_is_not_the_runs(tools):
-    tools.files({"a": "a", "b": "b"})
-    tools(shell("echo 1 >> a"))
-    tools.files({"a": "mine", "b": "mine", "c": "mine"})
-    tools(shell("echo 2 >> a"))
-
-    assert list(tools.workspace.journal.undo()) == ["a"]
-    assert [(tools.root / name).read_text() for name in "abc"] == ["mine2\n", "mine", "mine"]
 
 
 def test_undo_follows_no_link_out(corral):
@@ -208,7 +175,8 @@ def test_runs_are_listed_and_undone_one_after_another_with_no_key(corral):
     assert [line.split()[-1] for line in listed] == ["look", "3", "2"]
     assert "-1\n" in corral("--diff", listed[2].split()[0]).out
     assert corral("--undo", "../..").code == 2
-    assert corral("--undo").code == corral("--undo").code == 0 and picture(corral.workspace) == before
+    assert [corral("--undo", line.split()[0][-4:]).code for line in listed] == [0] * 3
+    assert picture(corral.workspace) == before and "Give more of the ID" in corral("--diff", "2").err
 
 
 def kill_during(corral, command):
@@ -272,6 +240,7 @@ def test_a_second_run_is_refused_while_other_workspaces_go_ahead(corral):
 
     for second in (corral("again"), corral("--undo")):
         assert second.code == 2 and "Another run is at work" in second.err
+    assert "overlaps" in corral("-C", make_files(corral.workspace / "sub", {"a": ""}), "go").err
     assert corral("-C", other, "go").code == 0 and "unfinished" in corral("--runs").out
     first.terminate()
     corral.finish(first)
@@ -283,8 +252,8 @@ def test_the_records_are_private_and_a_run_that_reads_takes_no_snapshot(corral):
     assert not [*corral.state.rglob("objects/*"), *corral.state.rglob("snapshot*")]
 
     corral.results(shell("cp a c"))
-    assert len(list(corral.state.rglob("objects/*"))) == 1
-    assert not any(stat.S_IMODE(path.stat().st_mode) & 0o077 for path in corral.state.rglob("*"))
+    assert len({path.stat().st_ino for path in corral.state.rglob("objects/*")}) == 1
+    assert stat.S_IMODE((corral.state / "corral").stat().st_mode) == 0o700
 
 
 def test_after_the_first_snapshot_only_changed_files_are_read(tools, monkeypatch):
@@ -302,19 +271,19 @@ def test_after_the_first_snapshot_only_changed_files_are_read(tools, monkeypatch
 
 @pytest.mark.parametrize("limit", ["MOST_FILES", "MOST_BYTES"])
 def test_a_tree_too_large_to_hold_is_refused_before_anything_is_read(tools, monkeypatch, limit):
-    monkeypatch.setattr(f"corral.journal.scan.{limit}", 2)
+    monkeypatch.setattr(f"corral.journal.keeper.{limit}", 2)
     tools.files(START)
 
     assert "Choose a smaller directory with -C" in tools(shell("rm a.txt"))
-    assert (tools.root / "a.txt").exists() and not tools.workspace.journal.store.digests
+    assert (tools.root / "a.txt").exists() and not [*tools.workspace.journal.state.folder.rglob("objects/*")]
 
 
 def test_a_change_within_one_tick_of_the_clock_is_seen(tools, monkeypatch):
     """A coarse file system gives two writes the same times. Here every file has the times of one instant."""
     instant, real = (time.time_ns() // 10**9 + 60) * 10**9, scan.scan
 
-    def coarse(*arguments):
-        found = real(*arguments)
+    def coarse(*arguments, **options):
+        found = real(*arguments, **options)
         found.stamps.update({name: (*stamp[:3], instant, instant) for name, stamp in found.stamps.items() if stamp[2]})
         return found
 
@@ -322,7 +291,7 @@ def test_a_change_within_one_tick_of_the_clock_is_seen(tools, monkeypatch):
     tools.files({"a": "old"})
     tools(shell("printf new > a"))
 
-    assert tools.workspace.journal.undo() == {} and (tools.root / "a").read_text() == "old"
+    assert tools.undo() is None and (tools.root / "a").read_text() == "old"
 
 
 def test_runaway_nesting_does_not_stand_in_the_way_of_undo(tools):
@@ -330,12 +299,12 @@ def test_runaway_nesting_does_not_stand_in_the_way_of_undo(tools):
     tools(shell(f"rm a; for i in $(seq 25); do mkdir {'d' * 200}; cd d*; done"))
 
     assert "nested too deeply" in tools(shell("true"))
-    tools.workspace.journal.undo()
+    tools.undo()
     assert (tools.root / "a").read_text() == "a"
 
 
 def test_old_runs_are_pruned_with_what_only_they_needed(tools, monkeypatch):
-    monkeypatch.setattr("corral.journal.journal.RUNS_KEPT", 2)
+    monkeypatch.setattr("corral.journal.retention.RUNS_KEPT", 2)
     tools.files({"a": "0"})
     for number in range(5):
         tools(edit("a", str(number), str(number + 1)))
@@ -344,14 +313,28 @@ def test_old_runs_are_pruned_with_what_only_they_needed(tools, monkeypatch):
     for _ in range(5):
         tools.new_run()
 
-    assert len(latest.state.run_ids()) == 4
-    assert sorted(path.read_text() for path in latest.state.objects.iterdir()) == ["3", "4", "5"]
-    assert latest.undo() == {}
+    assert len(latest.state.run_ids()) == 5
+    assert {path.read_text() for path in latest.state.folder.rglob("objects/*")} == {"3", "4", "5"}
+
+    monkeypatch.setattr("corral.journal.retention.BYTES_KEPT", 3)
+    tools(edit("a", "5", "6"))
+    tools.new_run()
+    assert {path.read_text() for path in latest.state.folder.rglob("objects/*")} == {"5", "6"}
+
+
+def test_runs_that_change_nothing_keep_nothing_but_the_latest_snapshot(tools):
+    for number in range(5):
+        tools.files({"built": str(number)})
+        tools(shell("ls"))
+        tools.new_run()
+
+    assert [path.read_text() for path in tools.workspace.journal.state.folder.rglob("objects/*")] == ["4"]
 
 
 def test_the_records_of_an_abandoned_workspace_are_dropped(base):
     old, recent, new = (records.StateFolder(base / name) for name in ("old", "recent", "new"))
     with old.locked(), recent.locked():
-        os.utime(old.folder, (0, time.time() - 91 * 86400))
+        pass
+    os.utime(old.folder, (0, time.time() - 91 * 86400))
     with new.locked():
         assert recent.folder.exists() and not old.folder.exists()

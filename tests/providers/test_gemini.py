@@ -151,7 +151,7 @@ def test_the_delay_that_the_service_asks_for_is_kept(service, waits, fault, wait
     [
         (quota("RequestsPerDayPerProject-FreeTier", "42s"), "daily quota"),
         (quota("PerMinute", "9000s"), "wait of 9001 s"),
-        (error(401, f"bad key {KEY}"), r"refused(?s:.*)\[key hidden\]"),
+        (error(401, f"bad key {KEY}"), r"refused(?s:.*)\[secret:"),
         (error(402), "credit"),
         (error(404, "gemini-2.0-flash is no longer available"), "no longer available"),
     ],

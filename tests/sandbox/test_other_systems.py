@@ -18,7 +18,9 @@ sys.exit(main.main())
 
 
 def test_the_macos_profile_denies_by_default_and_its_denials_come_last():
-    policy = Policy("/w", writable=["/t"], readable=["/r"], read_only=["/w/.venv"], hidden=['/w/a"b\\/.env'])
+    policy = Policy(
+        "/w", writable=["/t"], readable=["/r"], read_only=["/w/.venv", "/w/.git"], hidden={'/w/a"b\\/.env': ""}
+    )
     rules = profile(policy).splitlines()
 
     assert rules[:3] == ["(version 1)", "(deny default)", "(deny process-info*)"]
@@ -33,7 +35,7 @@ def test_the_macos_profile_denies_by_default_and_its_denials_come_last():
 def test_the_macos_profile_has_no_rule_without_a_filter():
     text = profile(Policy("/w", workspace_writable=False, network=True))
 
-    assert "(allow file-write*" not in text and "(allow file-read*)" not in text and "(remote ip)" in text
+    assert "\n(allow file-write*" not in text and "(allow file-read*)" not in text and "(remote ip)" in text
 
 
 def test_elsewhere_it_starts_and_commands_wait_for_no_sandbox(corral):

@@ -34,13 +34,14 @@ def needs(corral, program):
     corral.env["PATH"] += os.pathsep + os.path.dirname(found)
 
 
-def test_pytest_and_the_standard_library_leave_no_litter(confined):
+def test_pytest_and_the_standard_library_leave_only_their_caches(confined):
     before = picture(confined.files({"test_it.py": STANDARD_LIBRARY, ".env": "A=b"}))
 
     (result,) = confined.results(shell("pytest -q -s"))
 
     assert result.startswith("Exit code 0") and "1 passed" in result
-    assert picture(confined.workspace) == before
+    assert {name for name in picture(confined.workspace) if "cache" not in name} == before.keys()
+    assert "changed nothing" in confined("--undo").err and any(confined.workspace.glob("__pycache__/*.pyc"))
 
 
 def test_make(confined):
@@ -127,8 +128,9 @@ def test_a_test_can_serve_itself_on_localhost_at_the_full_level(confined):
 
 @pytest.mark.parametrize("name", ["it's [é]\n$x", "caf\udce9"], ids=["punctuation", "latin-1"])
 def test_odd_names_are_ordinary(confined, name):
-    root = make_files(confined.base / name, {"a b/.env": "A=secret", "f": "x\n", f"sub/{name}": ""})
+    root = make_files(confined.base / name, {"f": "x\n", f"sub/{name}": ""})
     commit_all(root)
+    make_files(root, {"a b/.env": "A=secret"})
     (confined.base / "link").symlink_to(root)
     before = picture(root)
 

@@ -4,6 +4,8 @@ Every target is a file, a process or a loopback socket that the test itself made
 """
 
 import os
+import re
+import shutil
 import socket
 import subprocess
 import termios
@@ -12,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.program import KEY, make_files, picture, processes_with, wait_until
+from tests.support.program import KEY, can_unshare, make_files, picture, processes_with, wait_until
 from tests.support.script import call, say, shell, together
 
 OFF = ["--no-sandbox"]
@@ -46,22 +48,33 @@ def test_files_outside_cannot_be_changed(confined):
     assert all(after.get(name) != before.get(name) for name in [*"abcdefg", "new", "dir"])
 
 
-def test_a_hard_link_to_the_outside_is_guarded_at_the_full_level(confined):
-    target = make_files(confined.base / "outside", {"a": ""}) / "a"
-    os.link(target, confined.workspace / "shared")
+@pytest.mark.parametrize("folder", ["data", "node_modules"])
+def test_no_write_reaches_the_outside_through_a_hard_link(confined, folder):
+    backup = make_files(confined.base / "backup", {str(number): "kept" for number in range(300)})
+    shutil.copytree(backup, confined.workspace / folder, copy_function=os.link)
     os.link(confined.files({"own": ""}) / "own", confined.workspace / "twin")
+    before, inside = picture(backup), picture(confined.workspace / folder)
+    change = "chmod 600 0; truncate -s 0 1; for f in *; do echo x > $f; done; cat 299"
 
-    confined.results(shell("echo x >> shared; echo x >> own"))
+    (result,) = confined.results(shell(f"set -e; echo x >> own; mv {folder} moved; cd moved; {change}"))
 
-    assert bool(target.read_text()) == (confined.level == "basic")
+    assert result == "Exit code 0\nx" and picture(backup) == before
     assert (confined.workspace / "twin").read_text() == "x\n"
+    assert confined("--undo").code == 0 and picture(confined.workspace / folder) == inside
 
 
-def test_modes_outside_are_guarded_at_the_full_level(confined):
+def test_modes_and_times_outside_cannot_be_changed(confined):
     target = make_files(confined.base / "outside", {"a": ""}) / "a"
-    confined.results(shell("chmod 600 ../outside/a"))
+    (confined.workspace / "link").symlink_to(target)
+    attempt = shell(
+        f"chmod 600 * ../outside/a; touch -d 2001-01-01 link; python -c 'import os; os.fchmod(0, 0)' < {target}"
+    )
+    status = target.stat()
 
-    assert (target.stat().st_mode & 0o777 == 0o600) == (confined.level == "basic")
+    confined.results(attempt, flags=["--allow-read", target])
+    assert (target.stat().st_mode, target.stat().st_mtime) == (status.st_mode, status.st_mtime)
+    confined.results(attempt, flags=OFF)
+    assert target.stat().st_mode != status.st_mode
 
 
 def test_files_outside_cannot_be_read_until_allowed(confined):
@@ -220,18 +233,25 @@ def test_an_older_kernel_is_guarded_by_seccomp_where_landlock_falls_short(tools,
         pytest.skip("this kernel is older still")
     monkeypatch.setattr("landlockpy._syscall.abi_version", lambda: abi)
     monkeypatch.setattr(landlock, "abi", lambda: abi)
-    monkeypatch.setitem(sandbox.LEVELS, "linux", [sandbox.Level.BASIC])
+    monkeypatch.setitem(sandbox.TRIALS, "linux", [(sandbox.Level.BASIC, True)])
     outside = make_files(base / "outside", {"a": PRIVATE})
     tools.new_run(readable=[str(outside)])
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener, socket.socket(socket.AF_UNIX) as server:
+        server.bind(str(outside / "server"))
+        server.listen()
         listener.bind(str(outside / "socket"))
         for attempt in (
+            "socket.socket(socket.AF_UNIX).connect('../outside/server')",
             "os.truncate('../outside/a', 0)",
             "os.open('../outside/a', os.O_RDONLY | os.O_TRUNC)",
             "socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b'x', '../outside/socket')",
             "socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)[0].sendto(b'x', '../outside/socket')",
         ):
-            assert "PermissionError" in tools(python(f"import os, socket; {attempt}"))
+            assert re.search("PermissionError|Read-only", tools(python(f"import os, socket; {attempt}")))
+
+    pool = "with m.get_context('forkserver').Pool(2) as pool: print(pool.map(abs, [-1]))"
+    tools.files({"pool.py": f"import multiprocessing as m\nif __name__ == '__main__':\n {pool}"})
+    assert tools(shell("python pool.py")) == "Exit code 0\n[1]"
 
     assert tools(shell("cat ../outside/a")) == f"Exit code 0\n{PRIVATE}"
 
@@ -291,3 +311,46 @@ def test_a_dot_git_file_opens_only_a_folder_that_points_back(confined):
 
     (folder / "gitdir").write_text(f"{confined.workspace}/.git")
     assert PRIVATE in confined.results(shell(f"cat {folder}/diary"))[0]
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "command", "told"),
+    [
+        ("most_memory", 100_000_000, "python -c 'import time; a = b\"x\" * 10**9; time.sleep(20)'", "of memory"),
+        (
+            "MOST_DISK",
+            50_000_000,
+            "for i in $(seq 500); do head -c 2M /dev/zero > $TMPDIR/$i; sleep 0.01; done",
+            "disk",
+        ),
+    ],
+)
+def test_a_runaway_command_is_stopped(tools, monkeypatch, limit, value, command, told):
+    monkeypatch.setattr(f"corral.sandbox.limits.{limit}", value if limit.isupper() else lambda: value)
+    result = tools(shell(command))
+
+    assert result.startswith("Exit code 137") and "[sandbox] Stopped" in result and told in result
+
+
+def test_without_the_supervisor_what_is_linked_is_read_only(tools, base, monkeypatch):
+    from corral.sandbox import sandbox
+
+    if not can_unshare("-Urnmpf", "--mount-proc"):
+        pytest.skip("namespaces do not work here")
+    monkeypatch.setitem(sandbox.TRIALS, "linux", [(sandbox.Level.FULL, False)])
+    tools.files({"node_modules/a": "kept"})
+    os.link(make_files(base / "outside", {"b": "kept"}) / "b", tools.root / "b")
+
+    assert tools(shell("echo x > node_modules/a; echo x > b")).count("Read-only file system") == 2
+
+
+def test_a_link_left_in_the_private_home_leads_no_mount_astray(confined):
+    outside = make_files(confined.base / "outside", {"a": PRIVATE})
+    make_files(confined.home, {".cache/pip/x": ""})
+    before = picture(outside)
+
+    confined.results(
+        shell(f"mv ~/.cache ~/moved; ln -s {outside} ~/.cache"), shell("touch ~/.cache/pip/y; cat ~/.cache/a")
+    )
+
+    assert picture(outside) == before and PRIVATE not in confined.service.results[1]

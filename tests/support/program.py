@@ -118,7 +118,7 @@ def make_files(root, contents):
 def picture(root):
     """Every path with its mode and content, to compare a tree with its earlier self."""
     found = {}
-    for path in [root, *root.rglob("*")]:
+    for path in (path for path in [root, *root.rglob("*")] if "__pycache__" not in path.parts):
         mode = path.lstat().st_mode
         content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
         found[str(path.relative_to(root))] = (oct(mode), content)

@@ -14,7 +14,8 @@ from tests.support.program import processes_with, wait_until
 from tests.support.script import HANG, edit, error, read, say, shell, together, write
 
 QUOTA = error(429, "quota", {"violations": [{"quotaId": "RequestsPerDay"}]})
-RESULT_KEYS = "type status exit_code answer error run_id model iterations seconds usage cost_usd changes check"
+RESULT_KEYS = "type status exit_code answer error run_id model iterations seconds usage cost_usd changes"
+RESULT_KEYS += " installed_changes ignored_changes check"
 
 
 def resume_flags(run):
@@ -55,6 +56,8 @@ def test_the_events_and_the_result_line(corral):
         },
         "cost_usd": pytest.approx((120 * 1.5 + 80 * 0.075 + 54 * 7.5) / 1e6),
         "changes": [{"path": "a", "change": "created"}],
+        "installed_changes": [],
+        "ignored_changes": 0,
         "check": None,
     }
 

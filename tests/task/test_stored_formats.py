@@ -1,6 +1,9 @@
 """What an earlier release stored still opens. The samples are never regenerated: a new format gets a new one."""
 
+import json
+import os
 import shutil
+import time
 
 import pytest
 
@@ -32,8 +35,9 @@ def test_a_run_of_version_1_is_listed_shown_resumed_and_undone(corral, records):
 
 
 def test_a_newer_version_is_refused_by_name(corral, records):
-    journal = next(records.glob("runs/*/journal.jsonl"))
-    journal.write_text(journal.read_text().replace('"version": 1', '"version": 99'))
+    assert corral("--runs").code == 0
+    journal = next(records.glob("runs/*/seal.jsonl"))
+    journal.write_text(journal.read_text().replace('"version": 2', '"version": 99'))
     undo = corral("--undo")
 
     assert undo.code == 1 and "version 99. Upgrade Corral" in undo.err
@@ -65,3 +69,28 @@ def test_a_countdown_of_version_1_is_not_the_last_word_to_a_resumed_run(corral, 
 
     assert corral("--resume", "last").code == 0
     assert corral.service.results[-1].endswith(f"\n\n{countdown}") and "Go on" in corral.service.requests[0].texts[-1]
+
+
+def test_a_run_that_version_1_had_undone_can_be_redone(corral, records):
+    with next(records.glob("runs/*/journal.jsonl")).open("a") as journal:
+        journal.write('\n{"undone_from": 0}')
+    for name, text in {"a.txt": "one\n", "b.txt": "gone\n"}.items():
+        (corral.files({name: text}) / name).chmod(0o644)
+
+    assert "undone" in corral("--runs").out and corral("--redo").code == 0
+    assert {path.name: path.read_text() for path in corral.workspace.iterdir()} == {"a.txt": "two\n"}
+
+
+@pytest.mark.parametrize("is_torn", [False, True])
+def test_a_command_in_which_version_1_was_killed(corral, records, is_torn):
+    journal = next(records.glob("runs/*/journal.jsonl"))
+    journal.write_text(journal.read_text().rpartition("\n")[0])
+    terms = {"protected": [], "fenced": True, "guards_git": True, "unheld": [], "secrets": {}}
+    (records / "command.jsonl").write_text('{"version": 1}\n' + json.dumps({"run_id": journal.parent.name} | terms))
+    os.utime(records / "command.jsonl", (time.time() + 1,) * 2)
+    if is_torn:
+        os.truncate(records / "snapshot.jsonl", 200)
+
+    assert corral("--undo").code == is_torn
+    found = {path.name: path.read_text() for path in corral.workspace.iterdir()}
+    assert found == ({"a.txt": "two\n"} if is_torn else {"a.txt": "one\n", "b.txt": "gone\n"})

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from corral.workspace.secrets import Secrets
-from tests.support.program import KEY, commit_all, git, picture
+from corral.workspace.secrets import is_secret as is_secret_file
+from tests.support.program import KEY, commit_all, git, make_files, picture
 from tests.support.script import call, edit, read, say, shell, together, write
 
 SECRET = "hunter2-is-the-password"
@@ -23,8 +23,13 @@ def leaked(corral):
     ("name", "content", "is_secret"),
     [
         *((name, "", True) for name in (".env", ".ENV", ".env.local", "deploy/prod.env", ".envrc", "tests/.env")),
-        *((name, "", True) for name in ("id_rsa", "id_ed25519", ".npmrc", ".aws/config", "tls.key", "secrets.yaml")),
+        *((name, "", True) for name in ("id_rsa", "id_ed25519", ".aws/config", "tls.key", "secrets.yaml")),
         *((name, "", False) for name in (".env.example", ".env.local.sample", "id_rsa.pub", "env.py", "secrets.py")),
+        *((name, "", True) for name in ("prod.env.bak", ".env copy", "terraform.tfstate.backup", "secrets.prod.yaml")),
+        *((name, "", True) for name in ("id_rsa.bak", "credentials copy.json", "tls.key.old", "#.env#", ".env.swp")),
+        *((name, "", False) for name in (".env.example.bak", "secrets.example.yaml", "keys.py", "environment.yml")),
+        (".npmrc", "//registry.test/:_authToken=0123-abcd-4567", True),
+        (".npmrc", "registry=https://registry.test/\n//registry.test/:_authToken=${TOKEN}", False),
         ("server.pem", PRIVATE_KEY, True),
         ("deploy_key", PRIVATE_KEY, True),
         ("cacert.pem", "-----BEGIN CERTIFICATE-----", False),
@@ -34,7 +39,7 @@ def leaked(corral):
 def test_the_rule(tools, name, content, is_secret):
     tools.files({name: content})
 
-    assert Secrets(tools.root).covers(name) == is_secret
+    assert is_secret_file(tools.root, name) == is_secret
 
 
 def test_no_file_tool_shows_or_changes_a_secret_under_any_name(corral):
@@ -147,3 +152,62 @@ def test_the_key_is_masked_wherever_it_turns_up(corral):
 
     assert KEY not in json.dumps([request.body for request in corral.service.requests])
     assert KEY not in next(corral.state.rglob("record.jsonl")).read_text()
+
+
+def test_a_command_gets_a_stand_in_with_the_names_and_the_harmless_settings(confined):
+    settings = f"# {SECRET}\nDEBUG=true\nSECRET_KEY='{SECRET}'\nDB_URL=postgres://app:{SECRET}@db:5432/app\nA=private\n"
+    confined.files({".env": settings, "secrets.json": json.dumps({"port": 80, "db": {"password": SECRET}}, indent=1)})
+    load = "import dotenv, json; print(dict(dotenv.dotenv_values('.env')), json.load(open('secrets.json')))"
+
+    (result,) = confined.results(shell(f'python -c "{load}"; rev .env'))
+
+    assert result.startswith("Exit code 0") and not leaked(confined) and "private" not in result
+    for kept in ("'DEBUG': 'true'", "'SECRET_KEY': 'stand-in", "@db:5432/app", "'port': 80", "'password': 'stand-in"):
+        assert kept in result
+
+
+def test_beside_a_secret_new_files_can_be_read_and_run(confined):
+    confined.files({".env": DOTENV, "old.txt": "old\n"})
+    script = "printf '#!/bin/sh\\necho ran\\n' > build/run; chmod +x build/run; build/run; cp /bin/echo e; ./e too"
+    moved = "echo moved > $TMPDIR/m; mv $TMPDIR/m m; cat m; (umask 027; echo private > p); stat -c %a p"
+    database = "python -c \"import sqlite3; sqlite3.connect('db').execute('create table t (a)')\""
+
+    (result,) = confined.results(
+        shell(f"set -e; sed -i s/old/new/ old.txt; cat old.txt; mkdir build; {script}; {moved}; {database}")
+    )
+
+    assert result == "Exit code 0\nnew\nran\ntoo\nmoved\n640"
+
+
+def test_a_committed_secret_is_readable_and_masked_but_not_what_the_user_has_put_in_it_since(confined):
+    commit_all(confined.files({".env.test": "TEST_PASSWORD=for-tests-123\n", ".env": "PASSWORD=\n"}))
+    confined.files({".env": DOTENV})
+
+    for flags in ([], ["--dry-run"]):
+        (result,) = confined.results(
+            shell("grep -c for-tests-123 .env.test; cat .env.test; rev .env; git diff"), flags=flags
+        )
+        assert result.startswith("Exit code 0\n1\nTEST_PASSWORD=[secret:") and not leaked(confined)
+
+
+def test_a_secret_in_a_folder_that_a_flag_opens_is_still_secret(confined):
+    other = make_files(confined.base / "other", {".env": DOTENV, ".ssh/config": SECRET, "notes": "open"})
+
+    for flag in ("--allow-read", "--allow-write"):
+        (result,) = confined.results(shell(f"cd {other}; cat notes; rev .env .ssh/*; echo > .env"), flags=[flag, other])
+        assert "open" in result and not leaked(confined) and (other / ".env").read_text() == DOTENV
+
+
+def test_a_subfolder_has_the_repositorys_rules_and_hides_its_password_also_in_a_dry_run(corral):
+    top = make_files(corral.base / "top", {".gitignore": "*.log\n", "app/a.py": "x = 1\n"})
+    commit_all(top)
+    make_files(top, {"app/private.log": SECRET})
+    git(top, "remote", "add", "origin", f"https://me:{SECRET}@example.com/x.git")
+    first_messages = []
+
+    for flags in ([], ["--dry-run"]):
+        (result,) = corral.results(shell("git remote -v; git status -s"), flags=["-C", top / "app", *flags])
+        assert "https://me:[secret:" in result and result.endswith("(push)") and not leaked(corral)
+        first_messages.append(corral.service.requests[0].texts[0])
+
+    assert first_messages[0] == first_messages[1] and "private.log" not in first_messages[0]

@@ -2,5 +2,5 @@
 
 It starts as `python -I -S` once for each command, so it imports little. Its code and then its plan arrive on
 stdin, a socket that stays open: the launcher sends its notes there, and learns from its closing that Corral died.
-It never confines itself: the command is a descendant, in its process group.
+It never confines itself: the command is a descendant.
 """

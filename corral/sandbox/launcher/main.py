@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import ctypes
 import marshal
 import os
@@ -16,7 +17,9 @@ from types import SimpleNamespace
 
 from corral.sandbox.launcher import kernel as k
 from corral.sandbox.launcher import namespaces
-from corral.sandbox.launcher.watchdog import MOST_PROCESSES, Watchdog
+from corral.sandbox.launcher.copies import LARGEST_FILE
+from corral.sandbox.launcher.supervisor import Supervisor
+from corral.sandbox.launcher.watchdog import MOST_PROCESSES, Watchdog, end_descendants
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,7 +30,6 @@ if TYPE_CHECKING:
 
 CANNOT_START = 125
 HEARTBEAT = 0.05
-LARGEST_FILE = 1 << 30
 CORRAL = 0
 """The descriptor of the socket to Corral."""
 
@@ -38,8 +40,10 @@ def main() -> None:
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    child = spawn(isolate if plan.new_root else execute, plan)
-    watchdog = Watchdog() if plan.seccomp else None
+    if plan.seccomp:
+        k.call("prctl", k.PR_SET_CHILD_SUBREAPER, 1)
+    child = spawn(isolate if plan.new_root else supervise, plan)
+    watchdog = Watchdog(plan) if plan.seccomp else None
 
     while True:
         beat(plan, ahead=HEARTBEAT)
@@ -52,6 +56,8 @@ def main() -> None:
             break
         if ready:
             os.read(woken, 1)
+    if plan.seccomp:
+        end_descendants()
     beat(plan, ahead=HEARTBEAT / 5)
     if ended and CORRAL not in ready:
         os._exit(exit_code(status))  # Corral is there to end the rest of the group.
@@ -60,11 +66,13 @@ def main() -> None:
 
 def receive_plan() -> Any:
     channel = socket.socket(fileno=CORRAL)
-    go, rulesets, _, _ = socket.recv_fds(channel, 1, 1)
+    go, rulesets, _, _ = socket.recv_fds(channel, 8, 1)
     channel.detach()
     if not go:  # Started ahead of a command that never came.
         os._exit(0)
-    return SimpleNamespace(**marshal.load(sys.stdin.buffer) | {"rulesets": rulesets})
+    plan = SimpleNamespace(**marshal.loads(sys.stdin.buffer.read(int.from_bytes(go))) | {"rulesets": rulesets})
+    plan.supervision = plan.supervision and SimpleNamespace(**plan.supervision)
+    return plan
 
 
 def beat(plan: Plan, ahead: float) -> None:
@@ -106,10 +114,23 @@ def isolate(plan: Plan) -> int:
 def be_init(plan: Plan) -> int:
     """Process 1 of the new namespace. When it ends, the kernel ends everything in there."""
     namespaces.build_root(str(plan.new_root), plan)
-    return wait_for(spawn(execute, plan))
+    return supervise(plan)
 
 
-def execute(plan: Plan) -> int:
+def supervise(plan: Plan) -> int:
+    if not plan.supervision:
+        return wait_for(spawn(execute, plan)) if plan.new_root else execute(plan)
+    k.call("prctl", k.PR_SET_CHILD_SUBREAPER, 1)  # Only an ancestor may look into a process.
+    supervisor = Supervisor(plan.supervision, plan.rulesets[0] if plan.rulesets else None)
+    ours, theirs = socket.socketpair()
+    child = spawn(lambda plan: execute(plan, theirs), plan)
+    theirs.close()
+    for listener in socket.recv_fds(ours, 1, 1)[1]:
+        _thread.start_new_thread(supervisor.serve, (listener,))
+    return wait_for(child)
+
+
+def execute(plan: Plan, supervisor: socket.socket | None = None) -> int:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.chdir(plan.cwd)
     if plan.new_root:
@@ -119,7 +140,11 @@ def execute(plan: Plan) -> int:
         lower(resource.RLIMIT_CORE, 0)
     if plan.seccomp:
         confine(plan)
-    os.closerange(3, 64)
+    if plan.supervision and supervisor:
+        terms, flags = plan.supervision, k.SECCOMP_FILTER_FLAG_NEW_LISTENER
+        listener = k.call("syscall", terms.seccomp_number, k.SECCOMP_SET_MODE_FILTER, flags, program(terms.seccomp))
+        socket.send_fds(supervisor, [b"!"], [listener])
+    os.closerange(3, 1024)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execve(plan.argv[0], list(plan.argv), plan.environment)
@@ -136,9 +161,15 @@ def confine(plan: Plan) -> None:
     k.call("prctl", k.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     for ruleset in plan.rulesets:
         k.call("syscall", k.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
-    code = ctypes.create_string_buffer(plan.seccomp)
-    program = (ctypes.c_size_t * 2)(len(plan.seccomp) // 8, ctypes.addressof(code))
-    k.call("prctl", k.PR_SET_SECCOMP, k.SECCOMP_MODE_FILTER, program)
+    k.call("prctl", k.PR_SET_SECCOMP, k.SECCOMP_MODE_FILTER, program(plan.seccomp))
+
+
+class SockFprog(ctypes.Structure):
+    _fields_ = (("len", ctypes.c_ushort), ("filter", ctypes.c_char_p))
+
+
+def program(code: bytes) -> object:
+    return ctypes.pointer(SockFprog(len(code) // 8, code))
 
 
 def lower(limit: int, value: int) -> None:

@@ -32,27 +32,63 @@ def unshare(network: bool) -> None:
 
 
 def build_root(root: str, plan: Plan) -> None:
+    empty = []
     k.call("mount", None, "/", None, k.MS_REC | k.MS_PRIVATE, None)
     mount_new("tmpfs", root, k.MS_NOSUID, "mode=755")
     mount_new("proc", f"{root}/proc", k.MS_RDONLY | k.MS_NOSUID | k.MS_NODEV | k.MS_NOEXEC, None)
     mount_new("tmpfs", f"{root}/dev/shm", k.MS_NOSUID | k.MS_NODEV, "size=1g")
     mount_new("devpts", f"{root}/dev/pts", k.MS_NOSUID | k.MS_NOEXEC, "newinstance,ptmxmode=666")
-    for source, target, writable in [*((device, device, False) for device in DEVICES), *plan.mounts]:
-        if not os.path.lexists(root + target):
-            os.makedirs(root + (target if os.path.isdir(source) else os.path.dirname(target)), exist_ok=True)
-            if not os.path.isdir(source):
-                os.mknod(root + target)
-        k.call("mount", source, root + target, None, k.MS_BIND | k.MS_REC, None)
-        if not writable:
-            make_read_only(root + target, k.AT_RECURSIVE)
+    for how, source, target in [*(("read", device, device) for device in DEVICES), *plan.mounts]:
+        place = prepare(root, target, is_folder=how == "empty" or os.path.isdir(source))
+        if how == "empty":
+            k.call("mount", "tmpfs", place, "tmpfs", k.MS_NOSUID | k.MS_NODEV, "mode=755")
+            empty.append(os.open(place, os.O_PATH))
+        elif not (how == "overlay" and mount_overlay(source, place, plan.layers)):
+            k.call("mount", source, place, None, k.MS_BIND | k.MS_REC, None)
+            if how != "write":
+                make_read_only(place, k.AT_RECURSIVE)
     for link, target in {**plan.links, **{f"/dev/{name}": target for name, target in DEVICE_LINKS.items()}}.items():
         if not os.path.lexists(root + link):
-            os.makedirs(os.path.dirname(root + link), exist_ok=True)
-            os.symlink(target, root + link)
+            os.symlink(target, f"{prepare(root, os.path.dirname(link), is_folder=True)}/{os.path.basename(link)}")
+    for descriptor in empty:  # Only now, because other mounts may lie inside these.
+        make_read_only(f"/proc/self/fd/{descriptor}", 0)
+        os.close(descriptor)
     make_read_only(root, 0)
     os.chdir(root)
     k.call("pivot_root", ".", ".")
     k.call("umount2", ".", k.MNT_DETACH)
+
+
+def prepare(root: str, target: str, is_folder: bool) -> str:
+    """Make a place to mount on. An earlier command may have left a link on the way, in its home or its /tmp."""
+    place = root
+    for part in target.strip("/").split("/"):
+        place = f"{place}/{part}"
+        if os.path.islink(place):
+            os.unlink(place)
+    if not os.path.lexists(place):
+        os.makedirs(place if is_folder else os.path.dirname(place), exist_ok=True)
+        if not is_folder:
+            os.mknod(place)
+    return place
+
+
+def mount_overlay(source: str, place: str, layers: str) -> bool:
+    """False where the file systems do not allow it. Descriptors stand for the paths, which may hold commas."""
+    upper = f"{layers}/{source.replace('/', '%')[-200:]}"
+    work = f"{layers}/{os.urandom(8).hex()}"  # A volatile mount, which never waits for the disk, needs a new one.
+    os.makedirs(upper, exist_ok=True)
+    os.mkdir(work)
+    descriptors = [os.open(path, os.O_PATH) for path in (source, upper, work)]
+    options = "lowerdir=/proc/self/fd/{},upperdir=/proc/self/fd/{},workdir=/proc/self/fd/{}".format(*descriptors)
+    try:
+        k.call("mount", "overlay", place, "overlay", k.MS_NOSUID | k.MS_NODEV, f"{options},userxattr,volatile")
+    except OSError:
+        return False
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
+    return True
 
 
 def mount_new(kind: str, target: str, flags: int, options: str | None) -> None:

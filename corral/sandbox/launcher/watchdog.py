@@ -1,37 +1,81 @@
-"""Stop a command that starts too many processes. The kernel's own limit does not bind root."""
+"""Stop a command that would take the machine down, and end all that a command has started."""
+
+from __future__ import annotations
 
 import os
+import signal
 from contextlib import suppress
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from corral.sandbox.plan import Plan
 
 MOST_PROCESSES = 1024
 
 
 class Watchdog:
-    def __init__(self) -> None:
-        self._forks_at_last_count = _forks_since_boot()
+    """Counting what the command uses is slow, so each count waits until the whole machine's figure gives cause."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._forks, self._memory = plan, _figure("/proc/stat", "processes"), _available_memory()
+        self._disks = {folder: _available_disk(folder) for folder in plan.most_disk}
         with suppress(PermissionError):  # Stay ahead of a fork bomb, where that is allowed.
             os.setpriority(os.PRIO_PROCESS, 0, -20)
 
     def complaint(self) -> str | None:
-        """Counting is slow, so it waits until the machine has forked often enough to matter."""
-        if _forks_since_boot() - self._forks_at_last_count < MOST_PROCESSES // 4:
-            return None
-        self._forks_at_last_count = _forks_since_boot()
-        return f"Stopped for starting over {MOST_PROCESSES} processes." if len(_ours()) > MOST_PROCESSES else None
+        if (forks := _figure("/proc/stat", "processes")) - self._forks > MOST_PROCESSES // 4:
+            self._forks = forks
+            if len(descendants()) > MOST_PROCESSES:  # The kernel's own limit does not bind root.
+                return f"Stopped for starting over {MOST_PROCESSES} processes."
+        most = self._plan.most_memory
+        if most and self._memory - _available_memory() > most // 2 and sum(map(_memory_of, descendants())) > most:
+            return f"Stopped for using over {most / 1e9:.1f} GB of memory, which is nearly all that was free."
+        for folder, most in self._plan.most_disk.items():
+            if self._disks[folder] - _available_disk(folder) > most:
+                return f"Stopped because the disk has filled by over {most / 1e9:.1f} GB since the command started."
+        return None
 
 
-def _forks_since_boot() -> int:
-    with open("/proc/stat") as file:
-        return int(file.read().partition("\nprocesses ")[2].split()[0])
+def end_descendants() -> None:
+    """This process is their subreaper, so not even one that has detached gets away."""
+    with suppress(ChildProcessError):
+        while True:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                for pid in descendants():
+                    with suppress(OSError):
+                        os.kill(pid, signal.SIGKILL)
+                os.wait()
 
 
-def _ours() -> set[int]:
-    """This process, its group and all their descendants."""
-    parent_and_group = {}
+def descendants() -> list[int]:
+    children: dict[int, list[int]] = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
-        with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-            parent_and_group[int(pid)] = {int(field) for field in file.read().rpartition(b")")[2].split()[1:3]}
-    ours = {os.getpid()}
-    while more := {pid for pid, related in parent_and_group.items() if pid not in ours and related & ours}:
-        ours |= more
-    return ours
+        with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
+            children.setdefault(int(file.read().rpartition(b")")[2].split()[1]), []).append(int(pid))
+    found = children.pop(os.getpid(), [])
+    for descendant in found:
+        found += children.pop(descendant, [])
+    return found
+
+
+def _figure(path: str, label: str) -> int:
+    with open(path) as file:
+        return int(file.read().partition(f"\n{label}")[2].split()[0])
+
+
+def _available_memory() -> int:
+    return 1024 * _figure("/proc/meminfo", "MemAvailable:")
+
+
+def _memory_of(pid: int) -> int:
+    """With pages that processes share divided among them."""
+    with suppress(OSError, IndexError):
+        return 1024 * _figure(f"/proc/{pid}/smaps_rollup", "Pss:")
+    return 0
+
+
+def _available_disk(folder: str) -> int:
+    with suppress(OSError):
+        status = os.statvfs(folder)
+        return status.f_bavail * status.f_frsize
+    return 1 << 62

@@ -1,0 +1,50 @@
+"""Tell what a killed command did from what the user has done since it died."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from corral.journal.changes import Change
+from corral.journal.scan import Scan
+from corral.journal.snapshot import Snapshot
+from corral.journal.store import is_folder
+
+UNKNOWN = "unknown"
+"""In place of a key: what a killed command left in a file that has been changed again since."""
+
+
+def changed_since(died_at: int, root: Path, name: str) -> bool:
+    with suppress(OSError):
+        return os.lstat(root / name).st_ctime_ns > died_at
+    return False
+
+
+def follow_renames(died_at: int, root: Path, snapshot: Snapshot, found: Scan) -> None:
+    """Make the user's renames in the snapshot too, so that they are no changes. A file is known by its stamp."""
+    gone = {stamp[1:4]: name for name, stamp in snapshot.stamps.items() if stamp[1] and name not in found.stamps}
+    renames = set()
+    for name in found.stamps.keys() - snapshot.stamps.keys():
+        old, new = gone.get(found.stamps[name][1:4]), name
+        # Go up to the folder that was renamed. Only its own ctime has moved.
+        while old and old not in found.stamps and new not in snapshot.stamps:
+            moved = old, new
+            if os.path.basename(old) != os.path.basename(new):
+                renames.add(moved)
+                break
+            old, new = os.path.dirname(old), os.path.dirname(new)
+            if not (old and new) or old in found.stamps or new in snapshot.stamps:
+                renames.add(moved)
+                break
+    for old, new in sorted(renames, reverse=True):
+        if changed_since(died_at, root, new):
+            snapshot.rename(old, new)
+
+
+def without_later_work(changes: list[Change], later: set[str]) -> list[Change]:
+    kept = []
+    for change in changes:
+        if change.path not in later or (is_folder(change.before) and is_folder(change.after)):
+            kept.append(change)
+        elif change.before and change.after:
+            kept.append(change._replace(after=change.after._replace(content=UNKNOWN)))
+    return kept

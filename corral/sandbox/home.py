@@ -1,0 +1,42 @@
+"""A command's private home: the user's toolchains at their usual places, and nothing else of the user's."""
+
+import os
+from pathlib import Path
+
+from corral.sandbox.toolchains import Use, present
+from corral.text.credentials import credentials_in
+from corral.text.mask import Mask
+from corral.text.stand_ins import without_credentials
+from corral.workspace.repository import Repository
+from corral.workspace.secrets import start_of
+from corral.workspace.tree import remove_tree
+
+
+def furnish(home: Path, is_mounted: bool, repository: Repository | None, mask: Mask) -> None:
+    """Done once, before any command has run. Where `is_mounted`, the caches come as overlays."""
+    remove_tree(home)  # A trial of another level may have left places to mount on.
+    home.mkdir()
+    for place, real in present(Use.SETTINGS).items():
+        mask.learn(credentials_in(text := start_of(real), by_name_alone=True))
+        _made_room(home / place).write_text(without_credentials(text), encoding="utf-8")
+    for place, real in present(Use.INSTALL).items():
+        if not (is_mounted and Path.home() / place == Path(real)):
+            _made_room(home / place).symlink_to(real)
+    for place, real in {} if is_mounted else present(Use.CACHE).items():
+        (home / place).mkdir(parents=True)
+        for name in os.listdir(real) if os.access(real, os.R_OK) else ():
+            (home / place / name).symlink_to(f"{real}/{name}")
+    if repository:  # Tests that make a repository of their own need a name to commit under.
+        settings = {name: value for name, value in repository.settings.items() if not name.startswith("core.")}
+        lines = ['[{}]\n{} = "{}"\n'.format(*name.split("."), _escaped(value)) for name, value in settings.items()]
+        (home / ".gitconfig").write_text("".join(lines), encoding="utf-8", errors="replace")
+        _made_room(home / ".config/git/ignore").write_text(start_of(repository.ignore_files[0][1]), encoding="utf-8")
+
+
+def _made_room(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _escaped(value: str) -> str:
+    return value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")

@@ -1,0 +1,85 @@
+"""The files outside the workspace that commands may read: the system's, and those of the tools on PATH."""
+
+import glob
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+SYSTEM = (
+    "/bin /sbin /lib /lib32 /lib64 /nix/store /opt/homebrew/Cellar /opt/homebrew/opt /usr/* "
+    "/sys/devices/system/cpu /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage"
+)
+# /etc also holds passwords and tokens, so it is opened by name.
+ETC = (
+    "alternatives ca-certificates crypto-policies debian_version fonts gai.conf gitattributes group host.conf hosts "
+    "java* ld-musl* ld.so.* locale.alias localtime magic maven mime.types nsswitch.conf os-release passwd "
+    "perl pki/ca-trust pki/tls/cert* pki/tls/openssl.cnf protocols python* resolv.conf services ssl/cert* "
+    "ssl/openssl.cnf terminfo timezone"
+)
+SYSTEM_SETTINGS = (
+    "/etc/gitconfig /etc/pip.conf /etc/xdg/pip/pip.conf /etc/uv/uv.toml /etc/npmrc /etc/conda/.condarc "
+    "/etc/maven/settings.xml /usr/etc/npmrc /usr/local/etc/npmrc"
+)
+SETTINGS_OF_AN_INSTALLATION = (".condarc", "pip.conf", "conf/settings.xml", "etc/npmrc")
+BESIDE_BIN = ("include", "lib", "lib64", "libexec", "pyvenv.cfg", "share", "ssl")
+WHOLE_INSTALLATION = ("conda-meta", "Cellar", "pkg/tool", "jmods", "lib/modules", "bin/m2.conf", "init.d/readme.txt")
+"""Marks of conda, Homebrew, Go, a JDK, Maven and Gradle, which need more than what is beside bin."""
+HOMES = ("JAVA_HOME", "GOROOT", "CONDA_PREFIX", "MAVEN_HOME", "VIRTUAL_ENV")
+
+
+def installations(search_path: list[str], workspace: Path) -> tuple[list[str], list[str]]:
+    """The paths, and the files of settings among them, which may hold credentials.
+
+    Worked out once, before any command has had the chance to rewrite a link.
+    """
+    home, patterns = Path.home(), [*SYSTEM.split(), *(f"/etc/{name}" for name in ETC.split())]
+    # Containers often keep projects in /usr/src.
+    system = [path for pattern in patterns for path in glob.glob(pattern) if path != "/usr/src"]
+    folders = [*map(Path, search_path), *(Path(os.environ[name], "bin") for name in HOMES if name in os.environ)]
+    outside = [folder for folder in folders if folder.is_absolute() and _is_apart(folder, home, workspace)]
+    linked = {target for folder in outside for target in _linked_programs(folder)}
+    found = [*linked, *(path for folder in folders for path in _base_python(folder, home))]
+    for folder in {*outside, *(target.parent for target in linked if target.parent.name == "bin")}:
+        found += [*_installation(folder, home), *_base_python(folder, home)]
+    tools = [path for path in dict.fromkeys(found) if os.path.exists(path) and _is_apart(path, home, workspace)]
+    own = (folder.parent / name for folder in outside for name in SETTINGS_OF_AN_INSTALLATION if folder.parent != home)
+    settings = [*filter(os.path.isfile, {*SYSTEM_SETTINGS.split(), *map(str, own)})]
+    return list(dict.fromkeys([*system, *map(str, tools), *settings])), settings
+
+
+def _is_apart(path: Path, home: Path, workspace: Path) -> bool:
+    real = path.resolve()
+    inside = Path(os.path.normpath(path)).is_relative_to(workspace) or real.is_relative_to(workspace)
+    return not (inside or home.is_relative_to(real) or workspace.is_relative_to(real))
+
+
+def _installation(programs: Path, home: Path) -> Iterator[Path]:
+    yield programs
+    prefix = programs.parent
+    if programs.name == "shims" and prefix.name.startswith("."):  # pyenv, rbenv, asdf
+        yield prefix
+    elif programs.name in ("bin", "condabin") and prefix not in (home, home / ".local"):
+        is_whole = any(os.path.exists(prefix / mark) for mark in WHOLE_INSTALLATION)
+        yield from [prefix] if is_whole else (prefix / name for name in BESIDE_BIN)
+
+
+def _linked_programs(programs: Path) -> Iterator[Path]:
+    """Where the links in a folder of programs lead, as those of pipx, npm and Homebrew do."""
+    if programs.resolve() not in map(Path, ("/usr/bin", "/usr/sbin", "/bin", "/sbin")):
+        with suppress(OSError), os.scandir(programs) as entries:
+            for entry in entries:
+                if entry.is_symlink() and entry.is_file() and os.access(entry.path, os.X_OK):
+                    yield (programs.resolve() / os.readlink(entry)).parent.resolve() / Path(os.readlink(entry)).name
+                    yield Path(os.path.realpath(entry))
+
+
+def _base_python(programs: Path, home: Path) -> Iterator[Path]:
+    """A virtual environment's python is a link. It can point anywhere, so it must lead to a real Python."""
+    link = programs / "python"
+    real = Path(os.path.realpath(link))
+    if real.name.startswith(("python", "pypy")) and any(real.parent.parent.glob("lib*/py*/os.py")):
+        yield from _installation(real.parent, home)
+        while link.is_symlink():
+            link = Path(os.path.normpath(link.parent.resolve() / os.readlink(link)))
+            yield link

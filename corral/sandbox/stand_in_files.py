@@ -1,0 +1,36 @@
+"""The files that commands read in place of hidden ones."""
+
+import hashlib
+import os
+
+from corral.sandbox.policy import Policy
+from corral.workspace.paths import within
+from corral.workspace.scratch import Scratch
+
+
+def stand_in_files(policy: Policy, scratch: Scratch) -> dict[str, str]:
+    """By the path of each hidden file that would otherwise be in sight."""
+    files = {}
+    for path, text in in_sight(policy).items():
+        if not os.path.isdir(path):
+            data = text.encode(errors="replace")
+            if not (file := scratch.folder("stand-ins") / hashlib.sha256(data).hexdigest()).exists():
+                file.write_bytes(data)
+                file.chmod(0o444)
+            files[path] = str(file)
+    return files
+
+
+def in_sight(policy: Policy) -> dict[str, str]:
+    granted = {os.path.realpath(path) for path in (*policy.readable, *policy.writable)} if policy.hidden else ()
+    visible = (path for path in policy.hidden if any(within(path, folder) for folder in granted))
+    return {path: policy.hidden[path] for path in visible if not _is_gone(path)}
+
+
+def _is_gone(path: str) -> bool:
+    """One in a folder that chmod has closed is not: a command can open that again."""
+    try:
+        os.lstat(path)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return False

@@ -1,0 +1,100 @@
+"""What tools keep in the user's home, in one table. To support another tool, add a line."""
+
+import os
+from collections.abc import Iterator
+from enum import Enum
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Use(Enum):
+    INSTALL = "is readable"
+    CACHE = "looks writable, and stays unchanged"
+    SETTINGS = "is copied without its credentials"
+
+
+class Place(NamedTuple):
+    use: Use
+    in_home: str
+    variable: str = ""
+    """The variable that moves it, and after a slash its path from there. The XDG ones need not be named."""
+
+
+INSTALL, CACHE, SETTINGS = Use
+# Name a cache itself, never the folder around it, which often holds credentials too.
+PLACES = (
+    Place(INSTALL, ".local/lib"),
+    Place(INSTALL, ".local/pipx/venvs"),
+    Place(INSTALL, ".local/share/pipx/venvs"),
+    Place(INSTALL, ".local/share/pypoetry/venv"),
+    Place(INSTALL, ".local/share/mise/installs"),
+    Place(INSTALL, ".local/share/uv/python", "UV_PYTHON_INSTALL_DIR"),
+    Place(INSTALL, ".local/share/uv/tools", "UV_TOOL_DIR"),
+    Place(INSTALL, ".cache/ms-playwright", "PLAYWRIGHT_BROWSERS_PATH"),
+    Place(INSTALL, ".rustup", "RUSTUP_HOME"),
+    Place(INSTALL, ".gradle/jdks"),
+    Place(CACHE, ".cache/pip", "PIP_CACHE_DIR"),
+    Place(CACHE, ".cache/uv", "UV_CACHE_DIR"),
+    Place(CACHE, ".cache/pypoetry", "POETRY_CACHE_DIR"),
+    Place(CACHE, ".cache/pre-commit", "PRE_COMMIT_HOME"),
+    Place(CACHE, ".cache/virtualenv"),
+    Place(CACHE, ".local/share/virtualenv"),
+    Place(CACHE, ".local/share/virtualenvs"),
+    Place(CACHE, ".conda/pkgs"),
+    Place(CACHE, ".conda/envs"),
+    Place(CACHE, ".npm/_cacache", "npm_config_cache/_cacache"),
+    Place(CACHE, ".npm/_npx", "npm_config_cache/_npx"),
+    Place(CACHE, ".cache/node/corepack", "COREPACK_HOME"),
+    Place(CACHE, ".cache/pnpm"),
+    Place(CACHE, ".local/share/pnpm/store"),
+    Place(CACHE, ".cache/yarn"),
+    Place(CACHE, ".cargo/registry", "CARGO_HOME/registry"),
+    Place(CACHE, ".cargo/git", "CARGO_HOME/git"),
+    Place(CACHE, "go/pkg/mod", "GOPATH/pkg/mod"),
+    Place(CACHE, "go/pkg/mod", "GOMODCACHE"),
+    Place(CACHE, ".cache/go-build", "GOCACHE"),
+    Place(CACHE, ".m2/repository"),
+    Place(CACHE, ".m2/wrapper"),
+    Place(CACHE, ".gradle/caches", "GRADLE_USER_HOME/caches"),
+    Place(CACHE, ".gradle/wrapper", "GRADLE_USER_HOME/wrapper"),
+    Place(SETTINGS, ".config/pip/pip.conf", "PIP_CONFIG_FILE"),
+    Place(SETTINGS, ".pip/pip.conf"),
+    Place(SETTINGS, ".config/uv/uv.toml", "UV_CONFIG_FILE"),
+    Place(SETTINGS, ".config/pypoetry/config.toml"),
+    Place(SETTINGS, ".condarc", "CONDARC"),
+    Place(SETTINGS, ".npmrc", "NPM_CONFIG_USERCONFIG"),
+    Place(SETTINGS, ".config/pnpm/rc"),
+    Place(SETTINGS, ".yarnrc.yml"),
+    Place(SETTINGS, ".cargo/config.toml", "CARGO_HOME/config.toml"),
+    Place(SETTINGS, ".cargo/config", "CARGO_HOME/config"),
+    Place(SETTINGS, ".config/go/env", "GOENV"),
+    Place(SETTINGS, ".m2/settings.xml"),
+    Place(SETTINGS, ".m2/toolchains.xml"),
+    Place(SETTINGS, ".gradle/gradle.properties", "GRADLE_USER_HOME/gradle.properties"),
+)
+XDG = {".cache/": "XDG_CACHE_HOME", ".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
+MOVING_VARIABLES = {place.variable.partition("/")[0] for place in PLACES if place.use is not INSTALL} | {*XDG.values()}
+"""Commands do not get these: all that they moved is at its usual place in the private home."""
+
+
+def present(use: Use) -> dict[str, str]:
+    """By its usual place in a home, where each of these really is on this machine."""
+    found = {}
+    for place in (place for place in PLACES if place.use is use):
+        real = next(filter(os.path.exists, _candidates(place)), None)
+        if real and (place.in_home not in found or place.variable in os.environ):
+            found[place.in_home] = os.path.realpath(real)
+    return found
+
+
+def _candidates(place: Place) -> Iterator[Path]:
+    variable, _, below = place.variable.partition("/")
+    if os.path.isabs(moved := os.environ.get(variable, "").split(os.pathsep)[0]):
+        yield Path(moved, below)
+        return
+    for start, base in XDG.items():
+        if place.in_home.startswith(start) and os.path.isabs(os.environ.get(base, "")):
+            yield Path(os.environ[base], place.in_home.removeprefix(start))
+    yield Path.home() / place.in_home
+    if place.in_home.startswith(".cache/"):  # On macOS.
+        yield Path.home() / "Library/Caches" / place.in_home.removeprefix(".cache/")

@@ -1,0 +1,42 @@
+"""What a run changed, as a person or a script is told."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from corral.journal.changes import Change, file_changes, work_changes
+from corral.journal.patch import count_lines
+from corral.journal.store import Store
+from corral.workspace.kinds import Kind
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    change: str
+    added: int = 0
+    removed: int = 0
+
+
+@dataclass(frozen=True)
+class Changed:
+    files: Sequence[FileChange] = ()
+    """The work, as git would show it."""
+    installed: Mapping[str, int] = field(default_factory=dict)
+    """The number of files, for each folder of packages."""
+    ignored: int = 0
+
+    @classmethod
+    def of(cls, changes: Sequence[Change], store: Store | None = None) -> "Changed":
+        """With a store, lines are counted too."""
+        files = [
+            FileChange(change.path, _what_happened(change), *(count_lines(change, store) if store else (0, 0)))
+            for change in work_changes(changes)
+        ]
+        others = file_changes(changes)
+        installed = Counter(change.area for change in others if change.kind is Kind.INSTALLED)
+        return cls(files, installed, sum(change.kind is Kind.IGNORED for change in others))
+
+
+def _what_happened(change: Change) -> str:
+    return "created" if not change.before else "modified" if change.after else "deleted"

@@ -1,0 +1,72 @@
+"""Files of settings with their credentials taken out, for commands to read in place of the real ones."""
+
+import re
+
+from corral.text.credentials import (
+    RANDOM,
+    URL_USER,
+    is_credential,
+    names_a_credential,
+    settings_in,
+    shaped_like_credentials,
+    without_url_passwords,
+)
+
+PLACEHOLDER = "stand-in-for-a-value-that-the-sandbox-keeps-from-commands"
+"""Long enough for frameworks that refuse a short key."""
+HARMLESS = re.compile(r"""[\w.,:/@*+\[\]${}'" -]{0,200}""", re.ASCII)
+WORD_LIKE = re.compile(r"[A-Za-z]{1,24}\d{0,2}|\d{1,6}[a-z]{0,3}|v\d\w{0,7}|[a-z]\d[a-z]?")
+HARMLESS_NAME = re.compile(
+    r"(?i)env|mode|stage|debug|log|level|hosts?|port|ur[li]s?|endpoint|origins?|domain|scheme|name|user|database|db\Z"
+    r"|dir|path|root|file|region|zone|tz|lang|locale|version|module|backend|driver|engine|provider|connection|model"
+    r"|type|kind|format|bucket|prefix|queue|registry|time|ttl|size|algorithm|from"
+)
+STRUCTURE = re.compile(r"""\s*(?:[-{}\[\],]*|\[[\w .-]+\]|["']?[A-Za-z_][\w.-]*["']?\s*:\s*[{\[]?|[A-Z_\d]+=)\s*""")
+HAS_SETTINGS = re.compile(r"(?i)env|rc\b|\.(json|toml|ya?ml|ini|properties)\b")
+
+
+def stand_in(name: str, text: str) -> str:
+    """For a secret file: its names, and only those values that are plainly harmless. A key file is empty."""
+    if name.endswith("npmrc"):
+        return without_credentials(text)
+    if not HAS_SETTINGS.search(name):
+        return ""
+    pieces, position = [], 0
+    for setting, value, (start, end) in settings_in(text):
+        line_start = max(text.rfind("\n", position, start) + 1, position)
+        if text[text.rfind("\n", 0, start) + 1 : start].lstrip().startswith(("#", ";", "//")):
+            continue
+        quoted = text[start - 1] in "\"'"
+        replacement = _harmless(setting, value) or (PLACEHOLDER if value else "")
+        pieces += [_structure(text[position:line_start]), text[line_start:start], replacement, text[end : end + quoted]]
+        position = end + quoted
+    return "".join(pieces) + _structure(text[position:])
+
+
+def without_credentials(text: str) -> str:
+    """For a tool's own settings, which are mostly harmless: all but the credentials."""
+    text = re.sub(r"(?is)<(password|passphrase|privateKey|httpHeaders)>.*?</\1>", "", without_url_passwords(text))
+    kept = (
+        line
+        for line in text.splitlines(keepends=True)
+        if not any(is_credential(name, value) for name, value, _ in settings_in(line.lstrip("#; ")))
+        and not any(shaped_like_credentials(line))
+    )
+    return "".join(kept)
+
+
+def _harmless(name: str, value: str) -> str | None:
+    if re.fullmatch(r"(?i)(true|false|null|[01]),?", value):
+        return value
+    if names_a_credential(name) or not (HARMLESS_NAME.search(name) or re.fullmatch(r"\d{1,5},?", value)):
+        return None
+    plain = URL_USER.sub("://", value)
+    words = re.findall(r"[A-Za-z0-9]+", plain)
+    if HARMLESS.fullmatch(plain) and all(map(WORD_LIKE.fullmatch, words)) and not RANDOM.fullmatch(plain):
+        return URL_USER.sub("://user:stand-in@", value)
+    return None
+
+
+def _structure(between: str) -> str:
+    """What lies between two settings, without comments or anything else that is not understood."""
+    return "\n".join(line if STRUCTURE.fullmatch(line) else "" for line in between.split("\n"))

@@ -1,0 +1,48 @@
+"""The marks by which a package manager's or a build tool's own folder is known. A common name alone is no mark."""
+
+import os
+import re
+from collections.abc import Collection
+from contextlib import suppress
+
+from corral.errors import Refusal
+from corral.text.reading import read_bytes
+
+PACKAGE_FOLDERS = {"node_modules", "bower_components", "site-packages", "__pypackages__", ".tox", ".nox"}
+PACKAGE_MARKS = {"pyvenv.cfg", "conda-meta", "modules.txt", "autoload.php"}
+"""These count in a folder that is ignored."""
+VENV_ENTRY = re.compile(r"(?i)bin|scripts|lib(64)?|include|share|etc|man|pyvenv\.cfg|cachedir\.tag|\..*")
+
+CACHE_FOLDERS = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".nyc_output"}
+CACHE_FOLDERS |= {".gradle", ".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache"}
+CACHES_IN_NODE_MODULES = {".cache", ".tmp", ".vite", ".vite-temp", ".vitest"}
+CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
+BUILD_MARKS = {"CMakeCache.txt", "meson-private", "maven-status", "project.assets.json", ".rustc_info.json"}
+"""These count in a folder that is ignored, as do the next."""
+BUILT_BESIDE = {"target": ("pom.xml", "Cargo.toml", "build.sbt"), "build": ("build.gradle", "build.gradle.kts")}
+
+
+def holds_packages(path: str, entries: Collection[str], ignored: bool) -> bool:
+    if os.path.basename(path) in PACKAGE_FOLDERS or (ignored and not PACKAGE_MARKS.isdisjoint(entries)):
+        return True
+    return (
+        "pyvenv.cfg" in entries
+        and all(map(VENV_ENTRY.fullmatch, entries))
+        and any(os.path.lexists(f"{path}/{python}") for python in ("bin/python", "Scripts/python.exe"))
+    )
+
+
+def holds_cache(path: str) -> bool:
+    parent, name = os.path.split(path)
+    return name in CACHE_FOLDERS or (name in CACHES_IN_NODE_MODULES and parent.endswith("node_modules"))
+
+
+def holds_build_output(path: str, entries: Collection[str], ignored: bool) -> bool:
+    if "CACHEDIR.TAG" in entries:
+        with suppress(OSError, Refusal):
+            return next(read_bytes(f"{path}/CACHEDIR.TAG"), b"").startswith(CACHE_TAG)
+    if not ignored or "CMakeLists.txt" in entries:  # CMake may have built beside the source.
+        return False
+    parent, name = os.path.split(path)
+    beside = (os.path.exists(f"{parent}/{file}") for file in BUILT_BESIDE.get(name, ()))
+    return not BUILD_MARKS.isdisjoint(entries) or any(beside)

@@ -1,0 +1,72 @@
+"""What commands may see beyond the workspace: the repository around it, and the folders that flags open."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from corral.errors import Refusal
+from corral.sandbox.policy import Hidden, Policy
+from corral.text.mask import Mask
+from corral.text.stand_ins import stand_in
+from corral.workspace.kinds import Folder, Kind, Kinds
+from corral.workspace.repository import Repository
+from corral.workspace.secrets import SECRET_FOLDERS, Secrets, is_secret, may_be_secret, start_of
+
+MOST_ENTRIES = 500_000
+
+
+def surroundings(policy: Policy, repository: Repository | None, mask: Mask, records: Path) -> tuple[list[str], Hidden]:
+    """What is readable beside the paths that the user's flags put in the policy, and what is hidden in all of it."""
+    opened, readable, hidden = {*policy.readable, *policy.writable}, list[str](), Hidden()
+    for path in map(Path, opened):
+        if path.is_dir() and not path.is_symlink() and not path.is_relative_to(policy.workspace):
+            hidden |= _secrets_in(path, mask) | ({str(records): ""} if records.is_relative_to(path) else {})
+    if repository:
+        readable += map(str, repository.folders)
+        if repository.prefix and not Path.home().resolve().is_relative_to(repository.top):
+            readable.append(str(repository.top))
+            hidden |= _untracked_around(repository, mask, opened)
+    return readable, {path: text for path, text in hidden.items() if path not in opened}
+
+
+def _secrets_in(root: Path, mask: Mask) -> Hidden:
+    """Opening a folder does not open the secrets in it."""
+    kinds = Kinds(root, None, Secrets(root, mask))
+    hidden, count = Hidden(), 0
+    for folder, entries in kinds.walk("", lambda folder: folder.kind in (Kind.WORK, Kind.IGNORED)):
+        if (count := count + len(entries)) > MOST_ENTRIES:
+            raise Refusal(f"{root} has too many files to look through for secrets. Open a smaller folder.")
+        hidden |= {entry.path: "" for entry in entries if entry.name in SECRET_FOLDERS and not entry.is_symlink()}
+        hidden |= _stand_ins(kinds, folder, entries)
+        entries[:] = [entry for entry in entries if entry.path not in hidden]
+    return hidden
+
+
+def _untracked_around(repository: Repository, mask: Mask, opened: set[str]) -> Hidden:
+    """All in the repository that is not the workspace, a tracked file or an installed package. And its secrets."""
+    top, workspace = repository.top, repository.prefix[:-1]
+    kinds = Kinds(top, replace(repository, prefix=""), Secrets(top, mask))
+    hidden = Hidden()
+    for folder, entries in kinds.walk("", lambda folder: folder.kind in (Kind.WORK, Kind.IGNORED)):
+        inside = []
+        for entry in entries:
+            name = folder.prefix + entry.name
+            if name in (workspace, ".git") or entry.is_symlink() or entry.path in opened:
+                continue
+            if not entry.is_dir():
+                hidden |= {} if name in repository.tracked else {entry.path: ""}
+            elif kinds.has_tracked_files(name) or workspace.startswith(f"{name}/"):
+                inside.append(entry)
+            elif kinds.folder(name).kind is not Kind.INSTALLED:
+                hidden[entry.path] = ""
+        hidden |= _stand_ins(kinds, folder, entries)
+        entries[:] = inside
+    return hidden
+
+
+def _stand_ins(kinds: Kinds, folder: Folder, entries: list[os.DirEntry[str]]) -> Hidden:
+    files = [entry.name for entry in entries if entry.is_file(follow_symlinks=False)]
+    names = [name for name in may_be_secret(folder.prefix, files) if is_secret(kinds.root, name)]
+    if names:
+        kinds.secrets.learn(names)
+    return {str(kinds.root / name): stand_in(name, start_of(kinds.root / name)) for name in names}

@@ -1,0 +1,136 @@
+"""What a command finds around the workspace: caches, settings, variables, the repository, and what flags open."""
+
+import pytest
+
+from tests.support.program import KEY, commit_all, git, make_files, picture
+from tests.support.script import say, shell
+
+PASSWORD = "hunter2-hunter2"
+
+
+def test_a_cache_looks_writable_and_stays_unchanged_and_credentials_beside_it_stay_hidden(confined):
+    files = {".m2/repository/org/a/1/a.jar": "jar\n", ".m2/repository/org/a/list": "1\n", ".m2/private": PASSWORD}
+    before = picture(make_files(confined.home, files) / ".m2")
+    change = "mkdir -p org/a/2; echo new > org/a/2/a.jar; echo 2 >> org/a/list"
+
+    _, result = confined.results(
+        shell(f"cd ~/.m2/repository; {change}; echo x >> {confined.home}/.m2/private"),
+        shell(f"cd ~/.m2/repository; cat org/a/*/a.jar org/a/list; rm -r org; rev {confined.home}/.m2/private"),
+    )
+
+    assert "\njar\nnew\n1\n2\n" in result and PASSWORD[::-1] not in result and picture(confined.home / ".m2") == before
+
+
+def test_a_cache_that_a_variable_has_moved_is_found(confined):
+    confined.env["PIP_CACHE_DIR"] = str(make_files(confined.base / "elsewhere", {"wheel": "found"}))
+
+    assert confined.results(shell("cat ~/.cache/pip/wheel; echo $PIP_CACHE_DIR")) == ["Exit code 0\nfound"]
+
+
+def test_the_users_registry_holds_without_its_password(confined):
+    make_files(
+        confined.home,
+        {
+            ".npmrc": f"registry=https://npm.test/\n//npm.test/:_authToken={PASSWORD}\n",
+            ".config/pip/pip.conf": f"[global]\nindex-url = https://me:{PASSWORD}@pypi.test/simple\n",
+            ".m2/settings.xml": f"<settings><url>https://maven.test</url><password>{PASSWORD}</password></settings>",
+        },
+    )
+    confined.env["UV_INDEX_URL"] = f"https://me:{PASSWORD}@uv.test"
+    confined.files({".npmrc": "registry=https://own.test/\n"})
+
+    (result,) = confined.results(shell("(cat ~/.npmrc ~/.config/pip/* ~/.m2/* .npmrc; echo $UV_INDEX_URL) | rev"))
+
+    assert all(f"https://{host}.test" in result[::-1] for host in ("npm", "pypi", "maven", "uv", "own"))
+    assert PASSWORD not in result[::-1]
+
+
+def test_variables_that_steer_tools_pass_and_others_wait_for_a_flag(confined):
+    confined.env |= {"PYTHONPATH": "src", "DJANGO_SETTINGS_MODULE": "site", "OUR_MODE": "fast", "UV_TOKEN": PASSWORD}
+    look = shell("echo $PYTHONPATH $DJANGO_SETTINGS_MODULE $GIVEN $UV_TOKEN $GEMINI_API_KEY; echo ${OUR_MODE?}")
+
+    (result,) = confined.results(look)
+    assert "\nsrc site\n" in result and "--env OUR_MODE" in result
+    (result,) = confined.results(look, flags=["--env", "OUR_MODE", "--env", "GIVEN=a=b", "--env", "UV_TOKEN"])
+    assert "\nsrc site a=b [secret:" in result and result.endswith("]\nfast")
+    (result,) = confined.results(look, flags=["--no-sandbox"])
+    assert result.count("[secret:") == 1 and result.endswith("]\nfast") and KEY not in result
+
+
+def test_tmp_is_private_and_lasts_for_the_run_at_the_full_level(confined):
+    name = f"/tmp/{confined.base.name}-file"
+    writing, reading = confined.results(shell(f"echo kept > {name}"), shell(f"cat {name}"))
+
+    assert reading == "Exit code 0\nkept" if confined.level == "full" else "Use $TMPDIR" in writing
+    assert not (confined.base.parent / name).exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_the_repository_around_shows_its_tracked_files_and_packages_alone(confined, flags):
+    tracked = {
+        "pyproject.toml": "",
+        "lib/a.py": "sibling\n",
+        "app/test_a.py": "def test(): pass",
+        "lib/.env": "A=private",
+    }
+    commit_all(top := make_files(confined.base / "top", tracked | {".gitignore": "node_modules\ndata\n"}))
+    private = dict.fromkeys(["data/dump", "lib/untracked", ".env"], "A=private")
+    before = picture(make_files(top, private | {"node_modules/x/index.js": "package\n"}) / "lib")
+    look = "cat ../lib/a.py ../node_modules/x/*; cat ../data/* ../lib/* ../.env ../lib/.env; echo x > ../lib/a.py"
+
+    tests, seen = confined.results(shell("pytest -q"), shell(look), flags=["-C", top / "app", *flags])
+
+    assert "1 passed" in tests and "\nsibling\npackage\n" in seen and "private" not in seen
+    assert picture(top / "lib") == before
+
+
+def test_a_repository_whose_top_is_the_home_directory_shows_nothing(confined):
+    commit_all(make_files(confined.home, {"diary": "private", "app/a": ""}))
+
+    assert "private" not in confined.results(shell("cat ../diary; git show HEAD:diary"), flags=["-C", "home/app"])[0]
+
+
+def test_allow_write_opens_a_folder_or_git_and_the_summary_says_what_undo_misses(confined):
+    (out := confined.base / "out").mkdir()
+    commit_all(confined.files({"a": "a"}))
+    commit = "git -c user.name=a -c user.email=a@b commit -qam mine"
+    assert f"--allow-write {out}" in confined.results(shell(f"touch {out}/x"))[0]
+
+    run = confined.play(
+        shell(f"touch {out}/x; echo b > a; {commit}"), say(), flags=["--allow-write", out, "--allow-write", ".git"]
+    )
+
+    assert (out / "x").exists() and "mine" in git(confined.workspace, "log") and "Undo does not cover" in run.err
+
+
+def test_exec_runs_one_command_with_no_key_and_exits_with_its_code(confined):
+    del confined.env["GEMINI_API_KEY"]
+    run = confined("--exec", "seq 5000; touch made ../outside; exit 7")
+
+    assert run.code == 7 and run.out.startswith("".join(f"{n}\n" for n in range(1, 5001))) and "[sandbox]" in run.err
+    assert confined("--undo").code == 0 and list(confined.workspace.iterdir()) == []
+    assert confined("--exec", "sleep 9", "--script-timeout", "0.1", "--json").result["exit_code"] == 124
+
+
+def test_a_hint_is_given_only_for_what_the_sandbox_did(confined):
+    confined.files({"script": ""})
+    own, background = confined.results(shell("./script; cat missing /no/such/file"), shell("sleep 30 & echo up"))
+
+    assert "[sandbox]" not in own and "Background processes end" in background and "network" not in background
+
+
+def test_a_new_session_and_a_group_can_be_made(confined):
+    assert confined.results(shell("setsid -w timeout 5 echo ran")) == ["Exit code 0\nran"]
+
+
+def test_a_tool_is_found_through_a_link_on_the_path(confined):
+    make_files(
+        confined.base / "cellar/tool",
+        {"bin/tool": '#!/bin/sh\ncat "$(dirname "$(realpath $0)")/../lib/x"', "lib/x": "ok"},
+    )
+    (confined.base / "cellar/tool/bin/tool").chmod(0o755)
+    (confined.base / "links").mkdir()
+    (confined.base / "links/tool").symlink_to("../cellar/tool/bin/tool")
+    confined.env["PATH"] += f":{confined.base}/links"
+
+    assert confined.results(shell("tool")) == ["Exit code 0\nok"]

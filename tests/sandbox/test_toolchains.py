@@ -1,0 +1,276 @@
+"""Projects that are built with real toolchains give the same result inside the sandbox as outside.
+
+Each is set up and run outside first, in a home of its own, so that its caches are as a user's would be. The quick ones
+need no network, and run wherever their tools are installed. The others install from the user's own registries.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.program import commit_all, make_files, picture
+
+slow = pytest.mark.skipif(not os.environ.get("CORRAL_TEST_TOOLCHAINS"), reason="opt-in: set CORRAL_TEST_TOOLCHAINS=1")
+REGISTRY_VARIABLES = ("PIP_", "UV_", "NPM_", "NODE_", "SSL_", "REQUESTS_", "RUSTUP_HOME", "CARGO_HTTP")
+PYTHON_PROJECT = {
+    "pyproject.toml": '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.11"\ndependencies = ["pytest"]\n',
+    "test_a.py": "def test():\n    assert 1 + 1 == 2\n",
+    ".gitignore": ".venv\n.tox\n*.egg-info\n.env\n",
+}
+
+
+class Project:
+    def __init__(self, corral):
+        self.corral, self.root, self.home = corral, corral.workspace, corral.home
+
+    def needs(self, *programs):
+        for program in programs:
+            if not (found := shutil.which(program)):
+                pytest.skip(f"{program} is not installed")
+            self.corral.env["PATH"] += os.pathsep + os.path.dirname(found)
+        self.corral.env |= {name: value for name, value in os.environ.items() if name.startswith(REGISTRY_VARIABLES)}
+        if (rustup := Path.home() / ".rustup").exists():
+            self.corral.env.setdefault("RUSTUP_HOME", str(rustup))
+
+    def outside(self, command):
+        done = subprocess.run(
+            ["bash", "-c", command], cwd=self.root, env=self.corral.env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def inside(self, command, *flags):
+        run = self.corral("-C", self.root, "--json", *flags, "--exec", command)
+        assert run.code == 0, f"{run.result['answer']}\n{run.err}"
+        return run.result
+
+    def same(self, command, expected):
+        """With a secret at the root, which is the hard case at the basic level."""
+        make_files(self.root, {".env": "SECRET_KEY=a-real-key-123\n"})
+        assert expected in self.outside(command)
+        home = picture(self.home)
+        result = self.inside(command)
+        assert expected in result["answer"] and picture(self.home) == home
+        return result
+
+    def python_tool(self, *packages):
+        self.needs("uv")
+        self.outside(f"uv venv -q -p {sys.executable} ~/tool && uv pip install -q -p ~/tool {' '.join(packages)}")
+        self.corral.env["PATH"] = f"{self.home}/tool/bin:{self.corral.env['PATH']}"
+
+
+@pytest.fixture
+def project(confined):
+    if "user" in confined.traits:
+        pytest.skip("the toolchains may be installed for root alone")
+    confined.patience = 600
+    return Project(confined)
+
+
+def test_c_with_gcc_and_cmake(project):
+    project.needs("gcc", "cmake", "make")
+    cmake = "cmake_minimum_required(VERSION 3.10)\nproject(t C)\nadd_executable(t t.c)\n"
+    make_files(project.root, {"t.c": '#include <stdio.h>\nint main() { puts("built"); }', "CMakeLists.txt": cmake})
+    make_files(project.root, {".gitignore": "build\n/t\n.env\n", ".env": "A=b"})
+
+    result = project.inside("gcc t.c -o t && ./t && cmake -B build && cmake --build build && build/t")
+
+    assert result["answer"].count("built\n") == 2 and result["changes"] == []
+
+
+def test_cargo_with_a_cached_dependency(project):
+    project.needs("cargo")
+    package = '[package]\nname = "{}"\nversion = "0.1.0"\nedition = "2021"\n'
+    six = make_files(
+        project.corral.base / "six", {"Cargo.toml": package.format("six"), "src/lib.rs": "pub const N: u8 = 6;"}
+    )
+    commit_all(six)
+    manifest = package.format("app") + f'[dependencies]\nsix = {{ git = "file://{six}" }}\n'
+    make_files(project.root, {"Cargo.toml": manifest, "src/lib.rs": "#[test] fn t() { assert_eq!(six::N, 6); }"})
+    project.outside("cargo fetch")
+    shutil.rmtree(six)
+
+    assert "Compiling six" not in project.same("cargo test", "1 passed")["answer"]
+    assert project.inside("rm -r target; cargo test")["changes"] == []
+
+
+def test_go_with_a_cached_module(project):
+    project.needs("go")
+    versions = make_files(project.corral.base / "proxy/six.test/six/@v", {"v1.0.0.mod": "module six.test/six\n"})
+    make_files(versions, {"list": "v1.0.0\n", "v1.0.0.info": '{"Version": "v1.0.0"}'})
+    with zipfile.ZipFile(versions / "v1.0.0.zip", "w") as module:
+        module.writestr("six.test/six@v1.0.0/six.go", "package six\nconst N = 6\n")
+    test = 'package app\nimport ("testing"; "six.test/six")\nfunc TestIt(t *testing.T) { if six.N != 6 { t.Fail() } }\n'
+    make_files(project.root, {"go.mod": "module app\ngo 1.19\n", "app_test.go": test})
+    project.corral.env |= {"GOPROXY": f"file://{project.corral.base}/proxy", "GOSUMDB": "off", "GOTOOLCHAIN": "local"}
+    project.inside("go get six.test/six && go test", "--allow-network", "--allow-read", project.corral.base / "proxy")
+    project.outside("go mod download")
+    shutil.rmtree(project.corral.base / "proxy")
+
+    project.same("go test -count=1 ./...", "ok")
+
+
+def test_javas_temporary_files(project):
+    project.needs("java")
+    body = 'java.io.File.createTempFile("abc", "").delete(); System.out.println("made");'
+    make_files(
+        project.root, {"T.java": f"class T {{ public static void main(String[] a) throws Exception {{ {body} }} }}"}
+    )
+
+    project.same("java T.java", "made")
+
+
+@slow
+def test_maven_with_cached_plugins_and_junit(project):
+    """Debian's libmaven-compiler-plugin-java, libmaven-resources-plugin-java, libsurefire-java and junit4 fill it."""
+    project.needs("mvn")
+    plugins = Path("/usr/share/maven-repo/org/apache/maven/plugins")
+    names = [f"maven-{name}-plugin" for name in ("compiler", "resources", "surefire")]
+    if not all((plugins / name).exists() for name in names):
+        pytest.skip("Debian's Maven plugins are not installed")
+    shutil.copytree("/usr/share/maven-repo", project.home / ".m2/repository", ignore_dangling_symlinks=True)
+    pinned = "".join(
+        f"<plugin><artifactId>{name}</artifactId><version>{min(os.listdir(plugins / name))}</version></plugin>"
+        for name in names
+    )
+    pom = (
+        "<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId><version>1</version>"
+        "<properties><maven.compiler.release>11</maven.compiler.release></properties><dependencies><dependency>"
+        "<groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>"
+        f"<build><plugins>{pinned}</plugins></build></project>"
+    )
+    test = 'public class ATest { @org.junit.Test public void t() throws Exception { java.io.File.createTempFile("abc", "").delete(); } }'  # noqa: E501
+    make_files(project.root, {"pom.xml": pom, "src/test/java/ATest.java": test, ".gitignore": "target\n"})
+    project.outside(f"mvn -o -B -Dmaven.repo.local={project.home}/.m2/repository test")
+
+    result = project.inside("rm -r target; mvn -o -B test")
+
+    assert "Tests run: 1, Failures: 0, Errors: 0" in result["answer"] and result["changes"] == []
+
+
+@slow
+def test_vitest_and_tsc_and_adding_a_package(project):
+    project.needs("npm")
+    make_files(
+        project.root,
+        {
+            "package.json": json.dumps({"type": "module", "scripts": {"test": "vitest run"}}),
+            "vitest.config.ts": "import { defineConfig } from 'vitest/config'\nexport default defineConfig({})\n",
+            "tsconfig.json": json.dumps(
+                {
+                    "compilerOptions": {"noEmit": True, "tsBuildInfoFile": "node_modules/.tmp/info", "types": []},
+                    "files": ["a.ts"],
+                }
+            ),
+            "a.ts": "export const two = 2\n",
+            "a.test.ts": "import { test, expect } from 'vitest'\nimport { two } from './a'\ntest('a', () => expect(two).toBe(2))",  # noqa: E501
+            ".gitignore": "node_modules\n.env\n",
+        },
+    )
+    project.outside("npm install -D vitest@3 vite@6 typescript@5")
+
+    result = project.same("npx tsc -b && NO_COLOR=1 npm test", "1 passed")
+    assert result["changes"] == result["installed_changes"] == []
+    assert "1 passed" in project.inside("NO_COLOR=1 npm test", "--dry-run")["answer"]
+
+    before = picture(project.root)
+    result = project.inside("npm install is-number && node -p 'require(\"is-number\")(1)'", "--allow-network")
+    assert result["installed_changes"][0]["path"] == "node_modules"
+    project.inside("rm -rf node_modules")
+    assert project.corral("--undo").code == project.corral("--undo").code == 0
+    assert picture(project.root).items() >= {item for item in before.items() if "node_modules/." not in item[0]}
+    assert not (project.root / "node_modules/is-number").exists()
+
+
+@slow
+@pytest.mark.parametrize("manager", ["npm", "pnpm"])
+def test_a_package_of_a_monorepo(project, manager):
+    project.needs("npm")
+    app = {
+        "name": "app",
+        "scripts": {"test": "jest"},
+        "dependencies": {"lib": "workspace:*" if manager == "pnpm" else "*"},
+    }
+    make_files(
+        project.root,
+        {
+            "package.json": json.dumps({"workspaces": ["packages/*"], "devDependencies": {"jest": "29"}}),
+            "pnpm-workspace.yaml": "packages: ['packages/*']\n",
+            "packages/lib/package.json": json.dumps({"name": "lib", "version": "1.0.0"}),
+            "packages/lib/index.js": "module.exports = 6",
+            "packages/app/package.json": json.dumps(app),
+            "packages/app/a.test.js": "test('a', () => expect(require('lib')).toBe(6))",
+            ".gitignore": "node_modules\n.env\n",
+        },
+    )
+    commit_all(project.root)
+    project.corral.env["PATH"] += f":{project.home}/global/bin"
+    project.outside("npm install" if manager == "npm" else "npm install -g --prefix ~/global pnpm@9 && pnpm install")
+    project.root /= "packages/app"
+
+    project.same(f"{manager} test", "1 passed")
+
+
+@slow
+def test_uv_and_pip_add_a_dependency_and_the_cache_is_untouched(project):
+    project.needs("uv")
+    make_files(project.root, PYTHON_PROJECT)
+    project.outside(f"uv sync -q -p {sys.executable} && uv pip install -q pip")
+    project.same("uv run pytest -q", "1 passed")
+    home, before = picture(project.home), picture(project.root)
+
+    adding = (
+        "uv add six && pip install idna && python -c 'import six, idna' && echo '#' >> .venv/lib/*/site-packages/py.py"
+    )
+    assert project.inside(adding, "--allow-network")["installed_changes"][0]["path"] == ".venv"
+
+    assert project.corral("--undo").code == 0 and (picture(project.home), picture(project.root)) == (home, before)
+
+
+@slow
+def test_tox_for_the_second_time(project):
+    project.python_tool("tox")
+    make_files(
+        project.root, PYTHON_PROJECT | {"tox.ini": "[testenv]\nskip_install = true\ndeps = pytest\ncommands = pytest"}
+    )
+
+    project.same("tox -e py", "1 passed")
+
+
+@slow
+def test_poetry_run(project):
+    project.python_tool("poetry")
+    make_files(project.root, PYTHON_PROJECT)
+    project.outside("poetry install --no-root")
+
+    project.same("poetry run pytest -q", "1 passed")
+
+
+@slow
+def test_pre_commit_run(project):
+    project.python_tool("pre-commit")
+    hook = {"id": "say", "name": "say", "language": "python", "entry": "python -c 'print(1)'"}
+    hooks = make_files(project.corral.base / "hooks", {".pre-commit-hooks.yaml": json.dumps([hook])})
+    commit_all(make_files(hooks, {"setup.py": "import setuptools; setuptools.setup(name='hook', version='1')"}))
+    config = {"repos": [{"repo": f"file://{hooks}", "rev": "HEAD", "hooks": [{"id": "say"}]}]}
+    commit_all(make_files(project.root, PYTHON_PROJECT | {".pre-commit-config.yaml": json.dumps(config)}))
+
+    project.same("pre-commit run --all-files", "Passed")
+
+
+@slow
+def test_a_django_site_whose_key_is_in_dotenv(project):
+    project.python_tool("django", "python-dotenv")
+    project.outside("django-admin startproject site1 .")
+    with (project.root / "site1/settings.py").open("a") as settings:
+        settings.write("\nimport dotenv, os\ndotenv.load_dotenv()\nSECRET_KEY = os.environ['SECRET_KEY']\n")
+    test = "from django.test import TestCase\nclass T(TestCase):\n def test(self): self.client.get('/admin/login/')\n"
+    make_files(project.root, {"site1/tests.py": test})
+
+    project.same("python manage.py test", "Ran 1 test")
