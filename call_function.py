@@ -7,6 +7,7 @@ from corral.engine.tools import ToolRegistry, ToolResult
 from corral.errors import StateError
 from corral.workspace.workspace import Workspace
 from functions.edit_file import edit_file
+from functions.finish import finish
 from functions.get_file_content import get_file_content
 from functions.get_files_info import get_files_info
 from functions.run_command import run_command
@@ -22,6 +23,7 @@ TOOLS = (
     edit_file,
     run_python_file,
     run_command,
+    finish,
 )
 
 

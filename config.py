@@ -6,14 +6,16 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from corral.console.config_files import config_files
 from corral.engine.loop import MAX_ITERATIONS
 from corral.errors import ConfigurationError
 from corral.providers.variables import Variables
 from corral.sandbox.policy import Policy
+from corral.task.schema import read_schema
 from corral.task.settings import Settings, Task
 from corral.workspace.repository import find_repository
 from corral.workspace.secrets import SECRET_FOLDERS
-from corral.workspace.workspace import Timeouts
+from corral.workspace.workspace import Limits
 
 DEFAULT_WORKSPACE = "calculator"
 SCRIPT_TIMEOUT = 120
@@ -21,8 +23,10 @@ LONGEST_SCRIPT_TIMEOUT = 600
 """What the model may ask for."""
 CHECK_TIMEOUT = 600
 SEARCH_SECONDS = 5
+MAX_READ = 40_000
+"""The most characters that one result shows of a file. A model with a small context gets fewer."""
 MAX_CHARACTERS = 10_000
-"""The most that one result shows of a file, a listing or a search."""
+"""The same for a listing or a search."""
 MAX_PROMPT_BYTES = 4_000_000
 
 
@@ -31,14 +35,35 @@ def load_settings(flags: Namespace) -> Settings:
         raise ConfigurationError(flags.mistake)
     if flags.dry_run and flags.resume:
         raise ConfigurationError("--dry-run cannot go with --resume: a dry run keeps no record.")
+    if (flags.dry_run or flags.read_only) and (flags.commit or flags.atomic):
+        raise ConfigurationError("--commit and --atomic cannot go with --dry-run or --read-only, which change nothing.")
+    if flags.vertex and flags.base_url:
+        raise ConfigurationError("--vertex cannot go with --base-url.")
     variables = Variables()
+    files = [*config_files(flags.config), *(Path(given).expanduser() for given in (flags.schema, flags.mcp) if given)]
     workspace = _workspace(flags.workspace or variables.first("WORKING_DIRECTORY"))
     return Settings(
-        task=Task(flags.model, flags.base_url, flags.thinking, flags.check, flags.protect, flags.read_only),
+        task=Task(
+            flags.model,
+            flags.base_url,
+            flags.thinking,
+            flags.check,
+            flags.protect,
+            flags.read_only,
+            flags.vertex,
+            flags.context,
+            read_schema(Path(flags.schema).expanduser()) if flags.schema else None,
+        ),
         max_iterations=flags.max_iterations or MAX_ITERATIONS,
         token_budget=flags.token_budget,
         time_limit=flags.time_limit,
-        timeouts=Timeouts(flags.script_timeout or SCRIPT_TIMEOUT, flags.script_timeout or LONGEST_SCRIPT_TIMEOUT),
+        max_cost=flags.max_cost,
+        limits=Limits(flags.script_timeout or SCRIPT_TIMEOUT, flags.script_timeout or LONGEST_SCRIPT_TIMEOUT, MAX_READ),
+        atomic=flags.atomic,
+        commit=flags.commit,
+        fallback_models=flags.fallback_model,
+        attachments=flags.attach,
+        mcp=Path(flags.mcp).expanduser() if flags.mcp else None,
         check_timeout=max(CHECK_TIMEOUT, flags.script_timeout or 0),
         dry_run=flags.dry_run,
         resume=flags.resume,
@@ -47,6 +72,10 @@ def load_settings(flags: Namespace) -> Settings:
             network=flags.allow_network,
             readable=[str(path) for given in flags.allow_read for path in _readable(given, workspace)],
             writable=[str(path) for given in flags.allow_write for path in _writable(given, workspace)],
+            # The model may not change what configures its own run, under either name if that is a link.
+            read_only=sorted(
+                {str(name) for file in files for name in (file.resolve(), file.parent.resolve() / file.name)}
+            ),
             variables=dict(map(_variable, flags.env)),
             sandboxed=not flags.no_sandbox,
         ),

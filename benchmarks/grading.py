@@ -7,7 +7,7 @@ from pathlib import Path
 from corral.sandbox.policy import Policy
 from corral.text.mask import Mask
 from corral.workspace.opening import hold, open_workspace
-from corral.workspace.workspace import Timeouts
+from corral.workspace.workspace import Limits
 
 PROMPT = "Fix the bug in {entry_point} in solution.py, so that tests.py passes."
 CHECK = "python3 tests.py"
@@ -31,6 +31,6 @@ def grade(task: dict[str, str], solution: Path) -> bool:
         lay_out(task | {"test": f"{task['test']}\nprint({word!r})"}, folder)
         (folder / "solution.py").write_bytes(solution.read_bytes())
         policy = Policy(str(folder), workspace_writable=False)
-        with hold(folder) as state, open_workspace(state, policy, Mask(), Timeouts(TIMEOUT, TIMEOUT)) as workspace:
+        with hold(folder) as state, open_workspace(state, policy, Mask(), Limits(TIMEOUT, TIMEOUT, 0)) as workspace:
             finished = workspace.shell.run(CHECK, TIMEOUT)
     return finished.exit_code == 0 and finished.output.rstrip().endswith(word)

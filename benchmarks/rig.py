@@ -98,8 +98,3 @@ class Rig:
             sum(request.size for request in requests) / 1000,
             requests[-1].arrived - requests[-2].arrived if requests[1:] else 0,
         )
-
-
-def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-    print(f"\n### {title}\n", *lines, sep="\n", flush=True)

@@ -12,7 +12,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks import features, peers, trees
-from benchmarks.rig import CORRAL, MODEL, Case, Figures, Lenient, Rig, Service, print_table
+from benchmarks.rig import CORRAL, MODEL, Case, Figures, Lenient, Rig, Service
+from benchmarks.tables import print_table
 from tests.support import wire
 from tests.support.script import say
 

@@ -13,6 +13,14 @@ class ServiceError(AgentError):
     """The model's service refused, stayed down or gave nothing usable."""
 
 
+class ContextFullError(ServiceError):
+    """The history is too long for the model."""
+
+
+class ModelUnavailableError(ServiceError):
+    """This model cannot be had for now, though another may be."""
+
+
 class LimitError(AgentError):
     """The work ran out of iterations, tokens or time, or kept repeating itself."""
 
@@ -35,6 +43,18 @@ class ConversationError(AgentError):
 
 class CheckFailedError(AgentError):
     """The model has finished, and the check fails."""
+
+
+class BlockedError(AgentError):
+    """The model says that it could not do the task, for this `reason`."""
+
+    def __init__(self, message: str, reason: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class NoAnswerError(AgentError):
+    """The model keeps giving an answer that cannot be accepted. No check makes up for that."""
 
 
 class Refusal(ValueError):

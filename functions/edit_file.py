@@ -1,7 +1,9 @@
+from corral.engine.tools import ToolResult
 from corral.errors import Refusal
 from corral.text.diff import hunks
 from corral.text.edits import NotFound, apply, closest, find_replacements
 from corral.text.excerpt import clip
+from corral.text.notebook import as_cells, cells_of, edit_cells
 from corral.text.reading import NOT_UTF8, TextFile, shown
 from corral.text.syntax import syntax_error
 from corral.workspace.workspace import Workspace
@@ -9,25 +11,30 @@ from corral.workspace.workspace import Workspace
 SHOWN_CHARACTERS = 3000
 
 
-def edit_file(workspace: Workspace, file_path: str, old_text: str, new_text: str, replace_all: bool = False) -> str:
-    """Replace old_text with new_text in a file, and show the lines that changed.
+def edit_file(
+    workspace: Workspace, file_path: str, old_text: str, new_text: str, replace_all: bool = False
+) -> ToolResult:
+    """Replace old_text with new_text in a file.
 
     Args:
-        old_text: Text copied from the file, enough of it to match only once.
-        replace_all: Replace every match instead.
+        old_text: Copied from the file, enough to match only once.
     """
-    path = workspace.target(file_path)
+    path, mask = workspace.target(file_path), workspace.mask
     name, file = workspace.name(path), TextFile.read(workspace.file(file_path))
     if file.is_legacy and not (old_text + new_text).isascii():
         raise Refusal(f"{NOT_UTF8}. Keep old_text and new_text to ASCII, or use a command that knows its encoding.")
-    mask = workspace.mask
-    old_text, new_text = mask.reveal(old_text, file.text), mask.reveal(new_text, file.text)
+    cells = cells_of(file.text) if path.suffix == ".ipynb" else None
+    view = as_cells if cells else shown
+    old, new, places = mask.reveal(old_text, file.text), mask.reveal(new_text, file.text), ""
     try:
-        replacements = find_replacements(file.text, old_text, new_text, replace_all)
+        if cells:
+            text = edit_cells(file.text, cells, old, new, replace_all)
+        else:
+            replacements = find_replacements(file.text, old, new, replace_all)
+            mask.refuse_to_split(file.text, ((replacement.start, replacement.end) for replacement in replacements))
+            text, places = apply(file.text, replacements), f" in {len(replacements)} places" * (len(replacements) > 1)
     except NotFound as miss:
-        raise Refusal(f"{miss} {closest(mask(file.text), mask(old_text))}") from None
-    mask.refuse_to_split(file.text, ((replacement.start, replacement.end) for replacement in replacements))
-    text = apply(file.text, replacements)
+        raise Refusal(f"{miss} {closest(mask(view(file.text)), old_text)}") from None
     if text == file.text:
         raise Refusal("Nothing would change: the file keeps its own line ends and indentation.")
 
@@ -35,7 +42,7 @@ def edit_file(workspace: Workspace, file_path: str, old_text: str, new_text: str
     workspace.write(path, data)
     if was_seen:
         workspace.seen.add(name)
-    before, after = (mask(shown(version)).encode(errors="replace") for version in (file.text, text))
+    before, after = (mask(view(version)).encode(errors="replace") for version in (file.text, text))
     changed = "\n".join(clip(line, 300) for line in b"".join(hunks(before, after)).decode().split("\n")[:-1])
-    places = f" in {len(replacements)} places" if len(replacements) > 1 else ""
-    return f"Edited {name}{places}.{syntax_error(path, data, workspace.mask)}\n{clip(changed, SHOWN_CHARACTERS)}"
+    problem = syntax_error(path, file.encode(file.text), data, mask)
+    return ToolResult(f"Edited {name}{places}.{problem}\n{clip(changed, SHOWN_CHARACTERS)}", went_well=not problem)

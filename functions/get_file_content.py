@@ -1,28 +1,50 @@
-from config import MAX_CHARACTERS
+import base64
+from pathlib import Path
+
+from corral.engine.messages import Media
+from corral.engine.tools import ToolResult
 from corral.errors import Refusal
+from corral.text.definitions import outline
+from corral.text.media import LARGEST_MEDIA, media_type
 from corral.text.page import read_page
-from corral.text.reading import HOW_TO_CONVERT, NOT_UTF8
+from corral.text.reading import HOW_TO_CONVERT, NOT_UTF8, read_bytes
 from corral.workspace.workspace import Workspace
 
+LARGEST_OUTLINED = 2_000_000
 
-def get_file_content(workspace: Workspace, file_path: str, start_line: int = 1, end_line: int | None = None) -> str:
-    """Read a text file, or lines start_line to end_line of it. One call gives at most 10,000 characters."""
-    start_line = max(start_line, 1)
+
+def get_file_content(
+    workspace: Workspace, file_path: str, start_line: int = 1, end_line: int | None = None
+) -> str | ToolResult:
+    """Read a file, or some lines of it. Also shows an image."""
+    start_line, limit = max(start_line, 1), workspace.limits.characters
     if end_line is not None and end_line < start_line:
         raise Refusal(f"end_line must be at least start_line ({start_line}), or left out to read on to the end.")
     path = workspace.file(file_path)
-    page = read_page(workspace.read(path), start_line, end_line, MAX_CHARACTERS)
+    if kind := media_type(next(read_bytes(path), b"")):
+        return _looked_at(workspace, path, kind)
+    page, size = read_page(workspace.read(path), start_line, end_line, limit), path.stat().st_size
     notes = [f"[{NOT_UTF8}. {HOW_TO_CONVERT}.]"] if "\ufffd" in page.text else []
     if page.torn:
         notes.append(
-            f"[Line {page.last} is cut at {MAX_CHARACTERS:,} characters. Get the rest with run_command and "
+            f"[Line {page.last} is cut at {limit:,} characters. Get the rest with run_command and "
             f"cut -c, or go on with start_line={page.last + 1}.]"
         )
     else:
         workspace.seen.add(workspace.name(path), start_line, page.last if page.more else None)
         if page.more:
             notes.append(
-                f"[Lines {start_line}-{page.last} of a file of {path.stat().st_size:,} bytes. "
-                f"Go on with start_line={page.last + 1}.]"
+                f"[Lines {start_line}-{page.last} of a file of {size:,} bytes. Go on with start_line={page.last + 1}.]"
             )
+    wants_it_all = page.more and start_line == 1 and end_line is None and size <= LARGEST_OUTLINED
+    if wants_it_all and (found := outline("".join(workspace.read(path)), limit // 4)):
+        notes.append(f"[Its definitions, by line:]\n{found}")
     return "\n".join([page.text or "[The file is empty.]", *notes])
+
+
+def _looked_at(workspace: Workspace, path: Path, kind: str) -> ToolResult:
+    name, size = workspace.name(path), path.stat().st_size
+    if size > LARGEST_MEDIA:
+        raise Refusal(f"{name} is over {LARGEST_MEDIA:,} bytes. Make a smaller copy with a command.")
+    media = Media(name, kind, base64.b64encode(b"".join(read_bytes(path))).decode())
+    return ToolResult(f"{name} is attached ({kind}, {size:,} bytes).", media=(media,))

@@ -6,7 +6,7 @@ from corral.workspace.workspace import Workspace
 
 
 def get_files_info(workspace: Workspace, directory: str = ".") -> str:
-    """List one directory: each file with its size in bytes, each subdirectory with a final slash."""
+    """List one directory."""
     with os.scandir(workspace.folder(directory)) as found:
         entries = sorted(found, key=lambda entry: entry.name)
     lines = fit(map(_describe, entries), MAX_CHARACTERS)

@@ -6,16 +6,16 @@ from corral.workspace.workspace import Workspace
 
 
 def run_command(workspace: Workspace, command: str, timeout: float | None = None) -> ToolResult:
-    """Run a shell command from the workspace's root, with no stdin. Gives the exit code and output."""
+    """Run a shell command in the workspace."""
     if not command.strip():
         raise Refusal("The command is empty.")
     command = workspace.mask.reveal(command)
-    longest = workspace.timeouts.longest
-    seconds = min(timeout, longest) if timeout and timeout > 0 else workspace.timeouts.usual
+    longest = workspace.limits.longest_timeout
+    seconds = min(timeout, longest) if timeout and timeout > 0 else workspace.limits.timeout
     result = workspace.shell.run(command, seconds)
     if result.exit_code is None:
         advice = (
             f"Give a timeout of up to {longest:g}." if seconds < longest else "The user can raise --script-timeout."
         )
         result = replace(result, notes=[*result.notes, f"If it only needs more time: {advice}"])
-    return ToolResult(result.report(), details=result)
+    return ToolResult(result.report(), details=result, went_well=result.exit_code == 0 and not result.tampered)

@@ -15,7 +15,7 @@ PYTHON = "python" if sys.platform == "win32" else "python3"
 def run_python_file(
     workspace: Workspace, file_path: str, args: Sequence[str] = (), timeout: float | None = None
 ) -> ToolResult:
-    """Run a Python file from the workspace's root, with its .venv if it has one. Gives the exit code and output."""
+    """Run a Python file."""
     path = workspace.file(file_path)
     if path.suffix != ".py":
         raise Refusal(f"{file_path!r} is not a .py file. Use run_command for other programs.")

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from config import MAX_CHARACTERS, SEARCH_SECONDS
 from corral.errors import Refusal
+from corral.text.definitions import definitions
+from corral.text.excerpt import clip, fit
 from corral.text.reading import read_pieces
 from corral.workspace.paths import literal_glob, matcher
 from corral.workspace.workspace import Workspace
@@ -15,33 +17,53 @@ if TYPE_CHECKING:
     from regex import Pattern
 
 LINE_WIDTH = 200
+FEW_HITS = 12
+LARGEST_SHOWN = 2_000_000
 MOST_REPEATS = 1_000_000
 
 
 def search_files(workspace: Workspace, pattern: str, directory: str = ".", glob: str | None = None) -> str:
-    """Search the files that .gitignore does not exclude. Each hit is `path:line: text`.
-
-    Args:
-        pattern: A regular expression. Start it with (?i) to ignore case.
-        directory: A directory or one file.
-        glob: Only files that match this, such as *.py.
-    """
+    """Search files for a regular expression. A few hits come with the code around them."""
     expression, deadline = _compile(pattern), time.monotonic() + SEARCH_SECONDS
     shown, count, room, notes = [], 0, MAX_CHARACTERS, []
-    names = _names(workspace, directory, glob)
+    names, places = _names(workspace, directory, glob), dict[str, list[int]]()
     try:
         for name in names:
             for number, line in _hits(workspace, name, expression, deadline):
                 count += 1
                 if room > 0:
+                    places.setdefault(name, []).append(number - 1)
                     shown.append(f"{name}:{number}: {line}")
                     room -= len(shown[-1]) + 1
     except TimeoutError:
         notes.append(f"[Stopped after {SEARCH_SECONDS} s, in {name}. Simplify the pattern, or search less.]")
     if count > len(shown):
         notes.append(f"[The first {len(shown)} of {count:,} hits. Narrow the pattern, directory or glob.]")
+    if count <= FEW_HITS:
+        around = (_surroundings(workspace, name, lines, FEW_HITS // count) for name, lines in places.items())
+        notes += fit(filter(None, around), workspace.limits.characters // 2)
     nothing = "No hits." if names or not glob else f"No file matches the glob {glob!r}."
     return "\n".join(shown + notes) or f"{nothing} Not searched: ignored, binary and secret files."
+
+
+def _surroundings(workspace: Workspace, name: str, hits: list[int], share: int) -> str:
+    """The definition that each hit is in, or where that is long the lines nearby. Fewer hits get more."""
+    if (path := workspace.root / name).stat().st_size > LARGEST_SHOWN:
+        return ""
+    text = workspace.mask("".join(read_pieces(path)))
+    lines, pieces, reach = text.removesuffix("\n").split("\n"), definitions(text)[0], min(6 * share, 90)
+    wanted = set[int]()
+    for hit in hits:
+        start, end, is_named = next((p[:3] for p in pieces if p.start <= hit < p.end), (hit, hit, ""))
+        fits = is_named and end - start <= 2 * reach
+        wanted.update(
+            range(start, end) if fits else range(max(hit - min(reach, 8), 0), min(hit + min(reach, 20), len(lines)))
+        )
+    marked = (
+        f"[from line {number + 1}]\n" * (number - 1 not in wanted) + clip(lines[number], LINE_WIDTH)
+        for number in sorted(wanted)
+    )
+    return f'\n<file path="{name}">\n' + "\n".join(marked) + "\n</file>" if wanted - {*hits} else ""
 
 
 def _compile(pattern: str) -> "Pattern[str]":

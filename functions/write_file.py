@@ -1,21 +1,24 @@
-from config import MAX_CHARACTERS
+from corral.engine.tools import ToolResult
 from corral.errors import Refusal
 from corral.text.edits import refuse_elision
+from corral.text.notebook import cells_of
 from corral.text.reading import BOM, NEWLINE, NOT_UTF8, TextFile, line_end_at, shown
 from corral.text.syntax import syntax_error
 from corral.workspace.workspace import Workspace
 
 
-def write_file(workspace: Workspace, file_path: str, content: str) -> str:
-    """Create a file and its directories, or replace a file that you have read whole. Prefer edit_file for changes."""
+def write_file(workspace: Workspace, file_path: str, content: str) -> ToolResult:
+    """Create a file, or replace one that you have seen whole."""
     path = workspace.target(file_path)
     name, exists = workspace.name(path), path.exists()
     old = TextFile.read(path) if exists else TextFile("")
     if old.is_legacy:
         raise Refusal(f"{NOT_UTF8}. Rewriting it would lose those, so use edit_file.")
+    if path.suffix == ".ipynb" and cells_of(content) is None:
+        raise Refusal("That is not a notebook's JSON. To change a cell, use edit_file on the text that it shows.")
     if old.text and not workspace.seen.is_whole(name):
         problem = f"Not written: you have not read all of {name} as it is now."
-        if len(old.text) > MAX_CHARACTERS:
+        if len(old.text) > workspace.limits.characters:
             raise Refusal(f"{problem} Use edit_file, or read it to its end first.")
         workspace.seen.add(name)
         raise Refusal(f"{problem} Here it is; write again if you still mean to replace it.\n\n{shown(old.text)}")
@@ -26,6 +29,7 @@ def write_file(workspace: Workspace, file_path: str, content: str) -> str:
     data = old.encode(NEWLINE.sub(line_end_at(old.text)[0], content) if NEWLINE.search(old.text) else content)
     workspace.write(path, data)
     workspace.seen.add(name)
-    return (
-        f"{'Replaced' if exists else 'Created'} {name} ({len(data)} bytes).{syntax_error(path, data, workspace.mask)}"
+    problem = syntax_error(path, old.encode(old.text), data, workspace.mask)
+    return ToolResult(
+        f"{'Replaced' if exists else 'Created'} {name} ({len(data)} bytes).{problem}", went_well=not problem
     )

@@ -8,13 +8,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import config
 from call_function import call_function, coding_tools
 from corral.engine.messages import Call
 from corral.sandbox.policy import Policy
 from corral.task.past_runs import bring_back, take_back
 from corral.text.mask import Mask
 from corral.workspace.opening import hold, open_workspace
-from corral.workspace.workspace import Timeouts
+from corral.workspace.workspace import Limits
 from tests.support import wire
 from tests.support.loopback import Loopback
 from tests.support.program import KEY, Corral, can_unshare, make_files
@@ -43,6 +44,7 @@ def apart_from_the_user(request, base, monkeypatch):
         if name.upper().startswith(("GOOGLE_", "GEMINI_", "CORRAL_API", "WORKING_DIR")) or "PROXY" in name.upper():
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_STATE_HOME", str(base / "state"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(base / "config"))
     monkeypatch.chdir(base)
 
 
@@ -104,7 +106,7 @@ class Bench:
 
     def new_run(self, script_timeout=30, protected=(), **policy):
         self._run.close()
-        timeouts = Timeouts(script_timeout, script_timeout)
+        timeouts = Limits(script_timeout, script_timeout, config.MAX_READ)
         opening = open_workspace(self._state, Policy(str(self.root), **policy), Mask([KEY]), timeouts, protected)
         self.workspace = self._run.enter_context(opening)
         self._tools = coding_tools(self.workspace)

@@ -9,7 +9,7 @@ from corral.console.output import Output
 from corral.console.summary import describe_changes
 from corral.engine import saved_conversation
 from corral.engine.messages import Text
-from corral.errors import AgentError, IterationLimitError
+from corral.errors import AgentError, BlockedError, IterationLimitError
 from corral.journal.changes import net
 from corral.library.builtin_tools import register_builtin_tools
 from corral.task.changed import Changed
@@ -47,7 +47,7 @@ class Conversation:
 
         reader: PromptSession[str] = PromptSession("> ")
         self._streams.err(
-            f"Corral in {self._run.settings.workspace}, with {self._run.endpoint.model}. Try help.", "dim"
+            f"Corral in {self._run.settings.workspace}, with {self._run.model.endpoint.model}. Try help.", "dim"
         )
         while True:
             try:
@@ -93,6 +93,9 @@ class Conversation:
             with time_limit(self._run.settings.time_limit):
                 answer = self._run.work(message, notes)
             self._streams.markdown(answer)
+        except BlockedError as blocked:
+            self._streams.markdown(blocked.reason)
+            raise
         except IterationLimitError as limit:
             self._streams.markdown(limit.account)
             raise

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from corral.engine.events import Event
 from corral.engine.messages import Json
+from corral.engine.model import Usage
 from corral.task.cost import cost_usd
 from corral.task.result import Result
 
@@ -22,29 +23,35 @@ def patch_piece(text: str) -> str:
 
 
 def result_line(result: Result, seconds: float) -> str:
+    test = result.last_test
     return _line(
         {
             "type": "result",
             "status": result.ending.status,
             "exit_code": result.ending.exit_code,
-            "answer": result.answer,
+            "answer": json.loads(result.answer) if result.answer and result.answer_is_json else result.answer,
             "error": result.ending.error,
             "run_id": result.run_id,
             "model": result.endpoint and result.endpoint.model,
-            "iterations": len(result.usages),
+            "iterations": len(result.replies),
             "seconds": round(seconds, 3),
             "usage": asdict(result.usage),
-            "cost_usd": cost_usd(result),
+            "cost_usd": cost_usd(result.endpoint, result.replies),
             "changes": [{"path": change.path, "change": change.change} for change in result.changed.files],
             "installed_changes": [{"path": path, "files": files} for path, files in result.changed.installed.items()],
             "ignored_changes": result.changed.ignored,
+            "runner_changes": result.runner_changes,
+            "last_test": test and {"command": test.command, "exit_code": test.exit_code, "last_line": test.last_line},
+            "commit": result.commit,
+            "taken_back": result.taken_back,
             "check": result.check and _fields(result.check),
         }
     )
 
 
 def _fields(event: Event) -> Json:
-    return {name: value for name, value in asdict(event).items() if name != "details"}
+    values = {name: value for name, value in vars(event).items() if name != "details"}
+    return {name: asdict(value) if isinstance(value, Usage) else value for name, value in values.items()}
 
 
 def _line(value: Json) -> str:

@@ -77,6 +77,8 @@ class Output:
         if result.is_of_a_run:
             for line in summary.describe_changes(result.changed, "Would change" if self._flags.dry_run else "Changed"):
                 say(line)
+            for line in summary.describe_tests(result):
+                say(line)
             if self._flags.allow_write:
                 say(f"Undo does not cover what commands wrote to {', '.join(self._flags.allow_write)}.", "yellow")
             if self._flags.verbose and result.endpoint:

@@ -1,11 +1,11 @@
 """Events as a person follows them on stderr: a line for each call, or with --verbose everything."""
 
 from corral.console.streams import Streams
-from corral.engine.events import Called, Calling, Event, Replied, Requesting, Retrying
+from corral.engine.events import Called, Calling, Event, FallingBack, Replied, Requesting, Retrying, Shortened
 from corral.engine.trace import describe, indent
 from corral.sandbox.policy import Level
 from corral.sandbox.result import CommandResult
-from corral.task.events import Checked, Checking, Started
+from corral.task.events import Attached, Checked, Checking, Notice, Started
 
 WIDTH = 100
 HOW_TO_GET_FULL = (
@@ -27,7 +27,11 @@ class Progress:
         match event:
             case Requesting(iteration, most):
                 self._streams.busy(f"iteration {iteration} of {most}")
-            case Retrying():
+            case Attached(name, _, size, whole):
+                say(f"Attached {name} ({size:,} bytes{'' if whole else ', cut to its ends and what failed'}).", "dim")
+            case Notice(text):
+                say(text, "yellow")
+            case Retrying() | FallingBack() | Shortened():
                 say(describe(event) or "", "yellow")
             case Started(run_id, workspace, model, sandbox, prompt) if self.verbose:
                 say(f"Run {run_id or '(dry)'} in {workspace}\nModel: {model or 'none'}\nSandbox: {sandbox}", "dim")

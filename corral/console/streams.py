@@ -1,5 +1,6 @@
 """The only writers to stdout and stderr. The key gets past neither, and control characters reach no terminal."""
 
+import io
 import os
 import sys
 import time
@@ -21,6 +22,7 @@ PATCH_STYLES = {"@@": "cyan", "--- a/": "bold", "--- /dev/null": "bold", "+": "g
 
 class Streams:
     def __init__(self) -> None:
+        _replace_closed_streams()
         self._mask = Mask(by_shape=False)
         self._spinner: Live | None = None
         self._doing = ""
@@ -108,6 +110,15 @@ class Streams:
     @cached_property
     def _terminal(self) -> "Console":
         return _console(sys.stderr)
+
+
+def _replace_closed_streams() -> None:
+    """One that the caller closed gets nothing. Left closed, its number would go to the next file that is opened."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if sys.platform == "win32" and isinstance(sys.stderr, io.TextIOWrapper) and not sys.stderr.isatty():
+        sys.stderr.reconfigure(encoding="utf-8")
 
 
 def _console(file: TextIO) -> "Console":

@@ -13,12 +13,22 @@ from corral.task.cost import cost_usd
 from corral.task.events import Listed
 from corral.task.result import Result
 from corral.text.credentials import credentials_in
-from corral.text.excerpt import counted, first_few
+from corral.text.excerpt import clip, counted, first_few
 from corral.workspace.kinds import is_test
 
 MOST_LISTED = 20
-KEPT_FOR_RESUME = ("allow_network", "no_sandbox", "script_timeout", "allow_read", "allow_write", "env")
-"""A record never widens the sandbox, so these have to be given again."""
+KEPT_FOR_RESUME = (
+    "allow_network",
+    "no_sandbox",
+    "script_timeout",
+    "allow_read",
+    "allow_write",
+    "env",
+    "mcp",
+    "atomic",
+    "commit",
+)
+"""A record never widens the sandbox or starts a program, so these have to be given again."""
 
 
 def describe_changes(changed: Changed, verb: str = "Changed") -> Iterator[str]:
@@ -43,10 +53,19 @@ def _describe_files(changes: Sequence[FileChange], verb: str) -> Iterator[str]:
         yield f"Test files changed: {first_few(tests, MOST_LISTED)}"
 
 
+def describe_tests(result: Result) -> Iterator[str]:
+    """What Corral itself saw, whatever the answer says."""
+    if result.runner_changes:
+        yield f"Changes to how the tests are run: {first_few([*map(_one_line, result.runner_changes)], MOST_LISTED)}"
+    if test := result.last_test:
+        said = f": {test.last_line}" if test.last_line else ""
+        yield f"Last test: {clip(_one_line(test.command), 100)} → {test.ending.lower()}{said}"
+
+
 def describe_totals(result: Result, seconds: float) -> str:
-    cost = cost_usd(result)
+    cost = cost_usd(result.endpoint, result.replies)
     price = "price unknown" if cost is None else f"${cost:.4f}"
-    return f"Total: {counted(len(result.usages), 'request')}, {describe_usage(result.usage)}, {seconds:.1f} s, {price}"
+    return f"Total: {counted(len(result.replies), 'request')}, {describe_usage(result.usage)}, {seconds:.1f} s, {price}"
 
 
 def describe_run(run: Listed) -> str:

@@ -29,6 +29,22 @@ class Retrying(Event):
 
 
 @dataclass(frozen=True)
+class FallingBack(Event):
+    type = "fallback"
+    model: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Shortened(Event):
+    """The history has been cut down to fit the model's context."""
+
+    type = "shortened"
+    tokens_before: int
+    tokens_after: int
+
+
+@dataclass(frozen=True)
 class Replied(Event):
     type = "reply"
     iteration: int

@@ -2,20 +2,41 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from corral.engine import notes
+from corral.engine.context import ContextKeeper
 from corral.engine.events import Called, Calling, Replied, Requesting, Sink
 from corral.engine.memory import Memory
 from corral.engine.messages import Call, Json, Message, Part, Text, note
-from corral.engine.model import Flaw, Model, Reply, Request, Usage
+from corral.engine.model import Flaw, Model, Reply, Request
 from corral.engine.repetition import NUDGE_AT, STOP_AT, RepetitionCounter
-from corral.engine.tools import ToolResult
+from corral.engine.tools import Answer, ToolResult
+from corral.engine.written_calls import with_written_calls
 from corral.errors import IterationLimitError, LimitError, ServiceError
 
 MAX_ITERATIONS = 20
 TRIES = {Flaw.EMPTY: 3, Flaw.CUT_OFF: 3, Flaw.MALFORMED: 3, Flaw.WITHHELD: 2, Flaw.BLOCKED: 1}
 """How many unusable replies in a row end the work."""
+
+
+class Reviewer:
+    """Has a say in when the work ends. This one accepts any answer."""
+
+    def before_request(self, replies: Sequence[Reply]) -> None:
+        """Raises LimitError if no more may be spent."""
+
+    def as_meant(self, reply: Reply) -> Reply:
+        """May make calls of what the reply only describes."""
+        return reply
+
+    def of_turn(self, results: Sequence[ToolResult]) -> str | None:
+        """Asked when a turn of calls offers an answer: an objection if it must see these results first."""
+        return None
+
+    def of_answer(self, answer: Answer) -> str | None:
+        """An objection goes back to the model, and the work goes on."""
+        return None
 
 
 @dataclass
@@ -28,17 +49,17 @@ class Loop:
     dispatch: Callable[[Call], ToolResult]
     memory: Memory
     emit: Sink
-    review: Callable[[], str | None] = lambda: None
-    """Asked about each answer. An objection goes back to the model, and the work goes on."""
+    reviewer: Reviewer = field(default_factory=Reviewer)
     max_iterations: int = MAX_ITERATIONS
-    token_budget: int | None = None
 
-    usages: list[Usage] = field(default_factory=list, init=False)
-    """One for each reply so far."""
+    replies: list[Reply] = field(default_factory=list, init=False)
     answer: str = field(default="", init=False)
     called: bool = field(default=False, init=False)
     _repetitions: RepetitionCounter = field(default_factory=RepetitionCounter, init=False)
     _flaws: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self._context = ContextKeeper(self.model, self.memory, self.emit)
 
     def run(self, prompt: Sequence[Part]) -> str:
         """Work on the prompt, or with an empty one go on from where the history stops."""
@@ -50,11 +71,11 @@ class Loop:
                 continue
             self._flaws = 0
             self.memory.append(reply.message)
-            if reply.message.calls:
-                self._run_calls(reply.message.calls)
+            answer = self._run_calls(reply.message.calls) if reply.message.calls else Answer(reply.message.content)
+            if answer is None:
                 continue
-            self.answer = reply.message.content
-            objection = self.review()
+            self.answer = answer.text
+            objection = self.reviewer.of_answer(answer)
             if objection is None:
                 return self.answer
             self._say(note(objection))
@@ -62,12 +83,8 @@ class Loop:
         raise IterationLimitError(f"Stopped at the limit of {self.max_iterations} iterations.", self.answer)
 
     @property
-    def usage(self) -> Usage:
-        return sum(self.usages, Usage())
-
-    @property
     def _left(self) -> int:
-        return self.max_iterations - len(self.usages)
+        return self.max_iterations - len(self.replies)
 
     def _begin(self, prompt: Sequence[Part]) -> None:
         if prompt:
@@ -79,40 +96,50 @@ class Loop:
             self._say(notes.GO_ON)
 
     def _ask(self) -> Reply:
-        if self.token_budget and (spent := self.usage.total_tokens) >= self.token_budget:
-            raise LimitError(f"Stopped at the token budget: {spent} of {self.token_budget} are spent.")
-        iteration, started = len(self.usages) + 1, time.monotonic()
+        self.reviewer.before_request(self.replies)
+        iteration, started = len(self.replies) + 1, time.monotonic()
         self.emit(Requesting(iteration, self.max_iterations))
-        request = Request(self.system, self.memory.messages, self.tools, allow_calls=self._left > 1)
-        reply = self.model.ask(request)
-        self.usages.append(reply.usage)
+        reply = self._context.ask(Request(self.system, self.memory.messages, self.tools, allow_calls=self._left > 1))
+        reply = with_written_calls(reply, self.tools, self.memory.latest_prompt)
+        reply = self.reviewer.as_meant(reply) if self._left > 1 else reply
+        if reply.message.content.strip() == notes.NO_REPLY.text and not reply.message.calls:  # An echo of our own.
+            reply = replace(reply, flaw=Flaw.EMPTY)
+        self.replies.append(reply)
         seconds, flaw = round(time.monotonic() - started, 3), reply.flaw.value if reply.flaw else None
         self.emit(Replied(iteration, reply.message.content, reply.usage, seconds, flaw))
         return reply
 
-    def _run_calls(self, calls: Sequence[Call]) -> None:
+    def _run_calls(self, calls: Sequence[Call]) -> Answer | None:
+        """Returns the answer that came with them, if it may end the work."""
         self.called = True
-        turn, repeats = [], 0
-        for number, call in enumerate(calls, 1):
+        results: list[ToolResult] = []
+        for call in calls:
+            if results:
+                self.memory.append(_message(results[-1]))
             self.emit(Calling(call.name, call.args))
-            result = self.dispatch(call)
+            results.append(result := self.dispatch(call))
             self.emit(Called(call.name, result.content, result.failed, result.details))
-            turn.append((call, result.content))
-            parts = [Text(result.content)]
-            if number == len(calls):  # Gemini allows no text beside results, so notes go at the end of the last.
-                repeats = self._repetitions.count(turn)
-                parts += [notes.NUDGE] if repeats >= NUDGE_AT else []
-                parts += notes.countdown(self._left)
-            self.memory.append(Message("tool", tuple(parts), failed=result.failed))
+
+        answer = next((result.answer for result in reversed(results) if result.answer), None)
+        objection = answer and self.reviewer.of_turn(results)
+        if answer and not objection:
+            self.memory.append(_message(results[-1]))
+            self.memory.append(Message("assistant", (Text(answer.text),)))
+            return answer
+        repeats = self._repetitions.count(zip(calls, (result.content for result in results), strict=True))
+        is_stuck = repeats >= NUDGE_AT or (repeats > 1 and any(result.failed for result in results))
+        # Gemini allows no text beside results, so notes go at the end of the last.
+        added = [*([note(objection)] if objection else []), *([notes.NUDGE] if is_stuck else [])]
+        self.memory.append(_message(results[-1], *added, *notes.countdown(self._left)))
         if repeats >= STOP_AT:
             raise LimitError(f"Stopped going in circles: the same call had the same result {repeats} times.")
+        return None
 
     def _try_again(self, flaw: Flaw, reason: str) -> None:
         self._flaws += 1
         if self._flaws >= TRIES[flaw]:
             raise _unusable(flaw, reason)
-        if flaw in notes.ADVICE or self._left == 1:
-            self._say(note(notes.ADVICE.get(flaw, "")))
+        self.memory.add_to_last(note(notes.ADVICE[flaw]), *notes.countdown(self._left))
 
     def _take_account(self) -> None:
         reply = self._ask()
@@ -126,6 +153,10 @@ class Loop:
     def _say(self, *parts: Part) -> None:
         self.memory.close_turn()
         self.memory.append(Message("user", (*parts, *notes.countdown(self._left))))
+
+
+def _message(result: ToolResult, *added: Part) -> Message:
+    return Message("tool", (Text(result.content), *result.media, *added), failed=result.failed)
 
 
 def _unusable(flaw: Flaw, reason: str) -> ServiceError:

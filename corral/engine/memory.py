@@ -2,10 +2,12 @@
 
 import copy
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from corral.engine import notes
-from corral.engine.messages import Json, Message, Text, turns
+from corral.engine.messages import Json, Message, Part, Text, turns
 from corral.errors import ConfigurationError
 
 
@@ -44,6 +46,20 @@ class Memory:
         if self.max_history and (excess := len(self.messages) - self.max_history) > 0:
             starts = [i for i, m in enumerate(self.messages) if m.role == "user" and not m.is_note] or [0]
             del self.messages[: next((start for start in starts if start >= excess), starts[-1])]
+
+    @property
+    def latest_prompt(self) -> str:
+        said = (part for message in self.messages if message.role == "user" for part in message.parts)
+        return ["", *(part.text for part in said if isinstance(part, Text) and part.type == "text")][-1]
+
+    def rewrite(self, start: int, messages: Sequence[Message]) -> None:
+        """Replace the history from `start` on."""
+        self.messages = [*self.messages[:start], *messages]
+
+    def add_to_last(self, *parts: Part) -> None:
+        """For a note that must follow a message which got no usable reply."""
+        kept = (part for part in self.messages[-1].parts if part.type != "countdown" and part not in parts)
+        self.rewrite(len(self.messages) - 1, [replace(self.messages[-1], parts=(*kept, *parts))])
 
     def close_calls(self) -> None:
         """Answer the calls that an interruption left open, so that none is ever run twice unasked."""

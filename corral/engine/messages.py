@@ -11,8 +11,8 @@ Role = Literal["user", "assistant", "tool"]
 @dataclass(frozen=True)
 class Text:
     text: str
-    type: Literal["text", "note", "countdown"] = "text"
-    """A note is Corral's own wording, such as the briefing. A countdown is a note that a resumed run outdates."""
+    type: Literal["text", "attachment", "note", "briefing", "countdown"] = "text"
+    """The last three are Corral's own wording. A full context drops the briefing, and resuming outdates a countdown."""
 
     def __post_init__(self) -> None:
         # An undecodable file name or argument arrives as lone surrogates, which no service accepts.
@@ -33,7 +33,17 @@ class Call:
         return self.args if isinstance(self.args, dict) else {}
 
 
-Part = Text | Call
+@dataclass(frozen=True)
+class Media:
+    """An image or a PDF."""
+
+    name: str
+    mime_type: str
+    base64: str = field(repr=False)
+    type: Literal["media"] = "media"
+
+
+Part = Text | Call | Media
 
 
 @dataclass(frozen=True)
@@ -59,9 +69,13 @@ class Message:
         return [part for part in self.parts if isinstance(part, Call)]
 
     @property
+    def media(self) -> list[Media]:
+        return [part for part in self.parts if isinstance(part, Media)]
+
+    @property
     def is_note(self) -> bool:
         """Said by Corral alone, so it starts no new exchange."""
-        return all(part.type in ("note", "countdown") for part in self.parts)
+        return all(part.type in ("note", "briefing", "countdown") for part in self.parts)
 
 
 def note(text: str) -> Text:

@@ -7,9 +7,6 @@ from typing import Protocol
 
 from corral.engine.messages import Json, Message
 
-REQUEST_TIMEOUT = 600
-"""Seconds. One long reply from a thinking model has been seen to take 273."""
-
 CONTEXT_FULL = (
     "The conversation is too long for the model's context. The work so far is kept: "
     "go on in a new run, with a narrower task or a model with a larger context."
@@ -54,8 +51,13 @@ class Reply:
     flaw: Flaw | None = None
     reason: str = ""
     """The service's own word for how the reply ended."""
+    model: str = ""
 
 
 class Model(Protocol):
     def ask(self, request: Request) -> Reply:
         """Raises ServiceError."""
+
+    @property
+    def window(self) -> int | None:
+        """How many tokens it can hold, if that is known."""

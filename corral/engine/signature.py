@@ -89,17 +89,23 @@ def _plain(spec: Json) -> Json:
 
 def from_schema(schema: Json) -> tuple[Json, Validator]:
     import jsonschema
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
 
     kind = jsonschema.validators.validator_for(schema)
     try:
         kind.check_schema(schema)
     except jsonschema.SchemaError as error:
-        raise ConfigurationError(f"The parameters are not a JSON Schema: {error.message}") from error
-    checker = kind(schema)
+        raise ConfigurationError(f"That is not a JSON Schema: {error.message}") from error
+    checker = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)  # This registry fetches nothing.
 
     def validate(args: Json) -> Json:
-        if problems := [f"{error.json_path}: {error.message}" for error in checker.iter_errors(args)]:
-            raise ValueError("; ".join(problems))
+        try:
+            problems = [f"{error.json_path}: {error.message:.300}" for error in checker.iter_errors(args)]
+        except (RecursionError, Unresolvable) as error:
+            raise ValueError(f"the schema cannot be applied: {error}") from None
+        if problems:
+            raise ValueError("; ".join(problems[:10]))
         return args
 
     return schema, validate

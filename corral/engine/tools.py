@@ -5,7 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from corral.engine.messages import Call, Json
+from corral.engine.messages import Call, Json, Media
 from corral.engine.signature import (
     Function,
     Validator,
@@ -20,6 +20,13 @@ from corral.errors import ConfigurationError, ToolError
 
 
 @dataclass(frozen=True)
+class Answer:
+    text: str
+    done: bool = True
+    """False if the model says that it could not do the task."""
+
+
+@dataclass(frozen=True)
 class ToolResult:
     """A tool may return one of these in place of a plain value."""
 
@@ -28,6 +35,11 @@ class ToolResult:
     details: object = None
     """The same facts as data, for the screen."""
     failed: bool = False
+    went_well: bool = True
+    """False if it was done, but its result needs a look: a command that failed, or an edit that broke the syntax."""
+    media: tuple[Media, ...] = ()
+    answer: Answer | None = None
+    """Set by a tool that offers to end the work."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +71,10 @@ class ToolRegistry:
         if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", title, re.ASCII):
             raise ConfigurationError(f"{title!r} cannot name a tool: use up to 64 letters, digits, _ or -.")
         schema, validate = from_signature(function) if parameters is None else from_schema(parameters)
-        self._tools[title] = Tool(title, description or read_docstring(function)[0], schema, function, validate)
+        self.add(Tool(title, description or read_docstring(function)[0], schema, function, validate))
+
+    def add(self, tool: Tool) -> None:
+        self._tools[tool.name] = tool
 
     def get_tool_definitions(self) -> list[Json]:
         return [

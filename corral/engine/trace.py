@@ -3,7 +3,7 @@
 import json
 import re
 
-from corral.engine.events import Called, Calling, Event, Replied, Retrying
+from corral.engine.events import Called, Calling, Event, FallingBack, Replied, Retrying, Shortened
 from corral.engine.model import Usage
 
 # Control characters other than tab and newline, and the marks that reorder text on the screen.
@@ -26,6 +26,10 @@ def describe(event: Event) -> str | None:
     match event:
         case Retrying(_, wait, reason):
             return f"{reason}\nTrying again in {wait:g} s."
+        case FallingBack(model, reason):
+            return f"{reason}\nGoing on with {model}."
+        case Shortened(before, after):
+            return f"The context was nearly full. Old results were dropped: about {before:,} tokens became {after:,}."
         case Replied(iteration, _, usage, seconds, flaw):
             line = f"Request {iteration}: {describe_usage(usage)}, {seconds:.1f} s"
             return f"{line}; the reply {flaw}" if flaw else line

@@ -88,9 +88,10 @@ class Keeper:
         if stat.S_ISDIR(mode):
             return Version(mode)
         if by_link:
-            with suppress(FileNotFoundError):
+            try:
                 return Version(mode, self._store.link(path, link_key(inode, size, mtime), kind is not Kind.IGNORED))
-            return None
+            except FileNotFoundError:
+                return None
         if not mode & stat.S_IRUSR:
             access.grant(path, stat.S_IRUSR)
         version = version_at(path, self._store.add_file)

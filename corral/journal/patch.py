@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 from corral.errors import StateError
 from corral.journal.after_kill import UNKNOWN
@@ -20,6 +21,7 @@ from corral.text.reading import BLOCK
 from corral.workspace.kinds import Kind
 
 LINK = "120000"
+MOST_PAIRS = 400
 EMPTY = hashlib.sha256().hexdigest()
 LENGTH_CODES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
@@ -33,23 +35,21 @@ class Side:
 def patch(changes: Iterable[Change], store: Store, prefix: str = "") -> Iterator[bytes]:
     """Inside a repository `prefix` is the workspace's path from its top, which is where `git apply` starts."""
     changes = work_changes(changes)
-    moves = _renames(changes)
-    moved = set(moves.values())
+    moves = _renames(changes, store)
+    moved = {change.path for change in moves.values()}
     for change in changes:
-        if change.path in moves:
-            yield _rename(prefix + moves[change.path], prefix + change.path)
-            continue
         if change.path in moved:
             continue
-        if not (sides := _sides(change, store)):
+        source = moves.get(change.path, change)
+        if not (sides := _sides(change._replace(before=source.before), store)):
             yield b"# Left out, as a secret or as too large: %s\n" % _quoted(prefix + change.path)
             continue
         old, new = sides
         if old and new and (old.mode == LINK) != (new.mode == LINK):
-            yield from _file_patch(prefix + change.path, old, None)
+            yield from _file_patch(prefix + change.path, prefix + change.path, old, None)
             old = None
-        if old != new:
-            yield from _file_patch(prefix + change.path, old, new)
+        if old != new or source is not change:
+            yield from _file_patch(prefix + source.path, prefix + change.path, old, new)
 
 
 def count_lines(change: Change, store: Store) -> tuple[int, int]:
@@ -61,19 +61,32 @@ def count_lines(change: Change, store: Store) -> tuple[int, int]:
     return 0, 0
 
 
-def _renames(changes: list[Change]) -> dict[str, str]:
-    """For each new file that is a deleted one under another name: that name."""
-    deleted: dict[Version, list[str]] = {}
-    for change in changes:
-        if change.before and not change.after and change.before.content != EMPTY:
-            deleted.setdefault(change.before, []).append(change.path)
-    created = (change for change in changes if not change.before)
-    return {c.path: deleted[c.after].pop(0) for c in created if c.after and deleted.get(c.after)}
+def _renames(changes: list[Change], store: Store) -> dict[str, Change]:
+    """For each new file that is a deleted one under another name, as it was or mostly so: that deletion."""
+    files = [c for c in changes if all(v.is_file and v.content != EMPTY for v in (c.before, c.after) if v)]
+    files = [c for c in files if c.kind is Kind.WORK and not (c.before and c.after) and _is_shown(c.before or c.after)]
+    deleted: dict[str, list[Change]] = {}
+    for change in files:
+        if change.before:
+            deleted.setdefault(change.before.content, []).append(change)
+    created = [(change.path, change.after.content) for change in files if change.after]
+    found = {name: deleted[key].pop(0) for name, key in created if deleted.get(key)}
+    gone = {change: key for key, same in deleted.items() for change in same}
+    new = [(name, key) for name, key in created if name not in found]
+    if 0 < len(gone) * len(new) <= MOST_PAIRS:
+        lines = cache(
+            lambda key: set(b"".join(store.read(key)).split(b"\n")) if 0 < (store.size(key) or 0) < BLOCK else {key}
+        )
+        for name, key in new:
+            shared = {c: len(lines(key) & lines(old)) / len(lines(key) | lines(old)) for c, old in gone.items()}
+            if shared and shared[best := max(shared, key=shared.__getitem__)] >= 0.5:
+                found[name] = best
+                del gone[best]
+    return found
 
 
-def _rename(old: str, new: str) -> bytes:
-    names = (_quoted(f"a/{old}"), _quoted(f"b/{new}"), _quoted(old), _quoted(new))
-    return b"diff --git %s %s\nsimilarity index 100%%\nrename from %s\nrename to %s\n" % names
+def _is_shown(version: Version | None) -> bool:
+    return version is not None and version.content != UNKNOWN and not version.is_hard_linked
 
 
 def _sides(change: Change, store: Store) -> list[Side | None]:
@@ -83,7 +96,7 @@ def _sides(change: Change, store: Store) -> list[Side | None]:
             sides.append(None)
         elif not version.is_file:
             sides.append(Side(LINK, os.fsencode(version.content)))
-        elif change.kind is Kind.SECRET or version.content == UNKNOWN or version.is_hard_linked:
+        elif change.kind is Kind.SECRET or not _is_shown(version):
             return []
         elif not store.is_intact(version.content):
             raise StateError(f"The stored copy of {change.path} is damaged or missing, so there is no whole patch.")
@@ -93,8 +106,8 @@ def _sides(change: Change, store: Store) -> list[Side | None]:
     return sides
 
 
-def _file_patch(name: str, old: Side | None, new: Side | None) -> Iterator[bytes]:
-    a, b = _quoted(f"a/{name}"), _quoted(f"b/{name}")
+def _file_patch(old_name: str, name: str, old: Side | None, new: Side | None) -> Iterator[bytes]:
+    a, b = _quoted(f"a/{old_name}"), _quoted(f"b/{name}")
     yield b"diff --git %s %s\n" % (a, b)
     if old and new and old.mode != new.mode:
         yield f"old mode {old.mode}\nnew mode {new.mode}\n".encode()
@@ -102,6 +115,8 @@ def _file_patch(name: str, old: Side | None, new: Side | None) -> Iterator[bytes
         yield f"new file mode {new.mode}\n".encode()
     elif old and not new:
         yield f"deleted file mode {old.mode}\n".encode()
+    if old_name != name:
+        yield b"rename from %s\nrename to %s\n" % (_quoted(old_name), _quoted(name))
     before, after = old.data if old else b"", new.data if new else b""
     if before == after:
         return

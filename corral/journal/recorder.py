@@ -14,7 +14,7 @@ from corral.journal.changes import Change
 from corral.journal.journal import Journal
 from corral.journal.jsonl import saving, write_lines
 from corral.journal.keeper import Keeper
-from corral.journal.scan import GitFiles, Scan, scan
+from corral.journal.scan import GitFiles, Packages, Scan, scan
 from corral.journal.snapshot import Snapshot
 from corral.journal.store import Store, Version, is_folder, version_at
 from corral.workspace.bytecode import outdate_bytecode
@@ -54,6 +54,7 @@ class Recorder:
         """The snapshot's contents. Those that an undo needs are linked into the run's own store."""
         self.heartbeat, self._reserve = self._state.command, self._state.folder / "reserve"
         self._not_kept: set[str] | None = None
+        self._packages: dict[str, Packages] = {}
 
     @property
     def pending(self) -> PendingCommand | None:
@@ -64,22 +65,24 @@ class Recorder:
     def snapshot(self) -> Snapshot:
         return Snapshot(self._state.snapshot)
 
-    def begin(self, terms: PendingCommand) -> tuple[Scan, PendingCommand]:
+    def begin(self, terms: PendingCommand, copies_on_write: bool) -> tuple[Scan, PendingCommand]:
         is_first, snapshot = self._not_kept is None, self.snapshot
         with saving(), Access() as access:
-            found = scan(self.kinds, access, terms.git, held=() if is_first else snapshot.stamps)
+            found = scan(self.kinds, access, terms.git, () if is_first else snapshot.stamps, known=self._packages)
             if found.too_deep:
                 raise Refusal(f"No command can run: folders are nested too deeply under {found.too_deep[0][:100]}.")
             secrets = secrets_in(found, self.kinds)
-            names = {*snapshot.differing(found), *(self._missing() if self._not_kept is None else self._not_kept)}
+            missing = self._missing() if self._not_kept is None else self._not_kept
+            names = [name for name in dict.fromkeys([*snapshot.differing(found), *missing]) if name not in secrets]
             # What the run itself adds must not lock it out, so only its first command is held to the limits.
-            versions = self._keeper.before(sorted(names.difference(secrets)), found, access, limited=is_first)
+            versions = self._keeper.before(names, found, access, limited=is_first)
             for name in secrets:
                 with suppress(PermissionError):
                     versions[name] = version_at(f"{self._state.root}/{name}", self.store.add_secret)
             snapshot.update(found, versions)
             snapshot.save()
             self._not_kept = set()
+            self._packages = found.packages if copies_on_write and self._links_work(found) else {}
             self._set_space_aside()
             write_lines(self.heartbeat, [{"run_id": self.journal.run_id}])
         facts = {"left_out": found.left_out, "installed": sorted(self.kinds.installed), "secrets": secrets}
@@ -92,7 +95,7 @@ class Recorder:
         root, snapshot = self._state.root, self.snapshot
         self.kinds.installed.update(pending.installed)
         with saving(), Access() as access:
-            found = scan(self.kinds, access, pending.git, snapshot.stamps, pending.left_out)
+            found = scan(self.kinds, access, pending.git, snapshot.stamps, pending.left_out, self._packages)
             if died_at:
                 follow_renames(died_at, root, snapshot, found)
             names = sorted(snapshot.differing(found))
@@ -117,6 +120,7 @@ class Recorder:
             self.journal.add(observed.changes, command=None)
             self.heartbeat.unlink(missing_ok=True)
         self.snapshot.update(observed.scan, observed.versions)
+        self._packages = observed.scan.packages if self._packages else {}
         files = {name: version.content for name, version in observed.versions.items() if version and version.is_file}
         self._not_kept = {name for name, key in files.items() if key not in self.store.keys}
         for change in observed.changes:
@@ -132,6 +136,15 @@ class Recorder:
     @cached_property
     def _keeper(self) -> Keeper:
         return Keeper(self.kinds, self.store, self.snapshot)
+
+    def _links_work(self, found: Scan) -> bool:
+        """If packages had to be copied, nothing links to them, and so a write goes straight into them."""
+        for packages in found.packages.values():
+            files = (name for name, stamp in packages.stamps.items() if stat.S_ISREG(stamp[0]))
+            with suppress(OSError, StopIteration):
+                if os.lstat(self._state.root / next(files)).st_nlink == 1:
+                    return False
+        return not self.store.has_copied
 
     def _missing(self) -> list[str]:
         """The files of an earlier run's snapshot whose copy is gone, or was cut short by a power failure."""

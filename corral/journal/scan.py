@@ -4,7 +4,8 @@ import os
 import stat
 import time
 from collections import Counter
-from collections.abc import Collection, Container
+from collections.abc import Collection, Container, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -15,6 +16,7 @@ from corral.workspace.tree import Access
 Stamp = tuple[int, int, int, int, int]
 """Mode, inode, size, mtime and ctime. A file with the same stamp has the same content."""
 
+SECOND = 10**9
 LISTABLE = stat.S_IRUSR | stat.S_IXUSR
 LONGEST_PATH = 3500
 MOST_IN_ONE_AREA = {Kind.IGNORED: 200_000, Kind.INSTALLED: 1_000_000}
@@ -31,6 +33,21 @@ class GitFiles(StrEnum):
 
 
 @dataclass
+class Packages:
+    """One folder of installed packages, as a scan found it."""
+
+    folder_times: dict[str, int] = field(default_factory=dict)
+    stamps: dict[str, Stamp] = field(default_factory=dict)
+    left_out: list[str] = field(default_factory=list)
+
+    def is_unchanged(self) -> bool:
+        """Where a write replaces a file by a copy, every change moves the time of some folder."""
+        with suppress(OSError):
+            return all(os.lstat(path).st_ctime_ns == ctime for path, ctime in self.folder_times.items())
+        return False
+
+
+@dataclass
 class Scan:
     stamps: dict[str, Stamp] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
@@ -43,6 +60,7 @@ class Scan:
     sockets: list[str] = field(default_factory=list)
     links: dict[str, int] = field(default_factory=dict)
     """The number of hard links, of each file that has several. Installed packages are not counted."""
+    packages: dict[str, Packages] = field(default_factory=dict)
     started: int = field(default_factory=time.time_ns)
 
     def linked_elsewhere(self) -> list[str]:
@@ -57,15 +75,21 @@ class Scan:
         for name in [name for name in self.stamps if name.startswith(f"{area}/")] if self.is_folder(area) else ():
             del self.stamps[name]
         self.stamps.pop(area, None)
+        self.packages.pop(area, None)
 
     def is_folder(self, name: str) -> bool:
         return name in self.stamps and stat.S_ISDIR(self.stamps[name][0])
 
 
 def scan(
-    kinds: Kinds, access: Access, git: GitFiles, held: Container[str] = (), left_out: Collection[str] | None = None
+    kinds: Kinds,
+    access: Access,
+    git: GitFiles,
+    held: Container[str] = (),
+    left_out: Collection[str] | None = None,
+    known: Mapping[str, Packages] | None = None,
 ) -> Scan:
-    """A folder in `held` is entered even if it now looks like build output.
+    """A folder in `held` is entered even if it now looks like build output. One that is `known` is not, if unchanged.
 
     After a command, `left_out` is what the scan before it left out. That must not be taken for the command's work.
     """
@@ -79,9 +103,14 @@ def scan(
             found.too_deep.append(name)
         elif name in skipped or (folder.kind is Kind.BUILD and name not in held):
             found.left_out.append(name)
+            if packages := found.packages.get(kinds.area(name)):
+                packages.left_out.append(name)
+        elif known and name in known and folder.kind is Kind.INSTALLED and known[name].is_unchanged():
+            found.packages[name] = known[name]
+            found.left_out += known[name].left_out
+            return False
         else:
             return folder.area not in found.unheld
-        found.stamps.pop(name, None)
         return False
 
     kinds.refresh()
@@ -91,21 +120,38 @@ def scan(
             found.git_folders.append(name)
             if git is not GitFiles.ALL:
                 entries[:] = [entry for entry in entries if git is GitFiles.CONTROLS and entry.name in GIT_CONTROLS]
-        _stamp(folder, entries, found, access)
+        if folder.kind is Kind.INSTALLED:
+            packages = found.packages.get(folder.area) or found.packages.setdefault(folder.area, Packages())
+            with suppress(OSError):
+                ctime = os.lstat(path := f"{root}/{name}").st_ctime_ns
+                packages.folder_times[path] = ctime if is_settled(ctime, found.started) else -1
+            _stamp(folder, entries, packages.stamps, found, access)
+        else:
+            _stamp(folder, entries, found.stamps, found, access)
         if folder.kind in (Kind.WORK, Kind.IGNORED):
             found.secret_candidates += may_be_secret(folder.prefix, [entry.name for entry in entries])
         if folder.kind in MOST_IN_ONE_AREA and not is_after:
             sizes[folder.area] += len(entries)
             if sizes[folder.area] > MOST_IN_ONE_AREA[folder.kind]:
                 found.give_up(folder.area)
-    for name in skipped:
+    for packages in found.packages.values():
+        found.stamps.update(packages.stamps)
+    for name in (*skipped, *found.left_out, *found.too_deep):
         found.stamps.pop(name, None)
     return found
 
 
-def _stamp(folder: Folder, entries: list[os.DirEntry[str]], found: Scan, access: Access) -> None:
+def is_settled(changed_at: int, scanned_at: int) -> bool:
+    """A file can change again within one tick of the file system's clock, and keep its stamp."""
+    tick = 2 * SECOND if changed_at % SECOND == 0 else SECOND // 50
+    return changed_at < scanned_at - tick
+
+
+def _stamp(
+    folder: Folder, entries: list[os.DirEntry[str]], stamps: dict[str, Stamp], found: Scan, access: Access
+) -> None:
     # Holding a file by a hard link moves its ctime, so installed packages go by their mtime alone.
-    stamps, prefix, with_ctime = found.stamps, folder.prefix, folder.kind is not Kind.INSTALLED
+    prefix, with_ctime = folder.prefix, folder.kind is not Kind.INSTALLED
     for entry in entries:
         try:
             status = entry.stat(follow_symlinks=False)

@@ -8,11 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from corral.journal.jsonl import HEADER, encoded
-from corral.journal.scan import Scan, Stamp
+from corral.journal.scan import Scan, Stamp, is_settled
 from corral.journal.store import Version
 from corral.workspace.atomic import write_atomically
-
-SECOND = 10**9
 
 
 class Snapshot:
@@ -55,9 +53,10 @@ class Snapshot:
                 self.contents.pop(name, None)
                 continue
             stamp = found.stamps[name]
-            if not _is_settled(stamp[4], found.started):
+            if stamp[4] and not is_settled(stamp[4], found.started):
                 stamp = (*stamp[:4], -1)  # It matches no scan, so the file is read again next time.
-            self._is_saved &= (self.stamps.get(name), self.contents.get(name)) == (stamp, version.content)
+            if self._is_saved:
+                self._is_saved = (self.stamps.get(name), self.contents.get(name)) == (stamp, version.content)
             self.stamps[name], self.contents[name] = stamp, version.content
 
     def rename(self, old: str, new: str) -> None:
@@ -73,9 +72,3 @@ class Snapshot:
             data = HEADER.encode() + encoded([entry])
             write_atomically(self._path, [data])
             self.checksum, self._is_saved = zlib.crc32(data), True
-
-
-def _is_settled(changed_at: int, scanned_at: int) -> bool:
-    """A file can change again within one tick of the file system's clock, and keep its stamp."""
-    tick = 2 * SECOND if changed_at % SECOND == 0 else SECOND // 50
-    return changed_at < scanned_at - tick

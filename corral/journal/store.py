@@ -79,6 +79,8 @@ class Store:
         self._folder = str(folder)
         self.in_memory: dict[str, bytes] = {}
         """Secrets, which are never written among the records."""
+        self.has_copied = False
+        """Whether it had to copy something that it was asked to link."""
 
     @cached_property
     def keys(self) -> set[str]:
@@ -114,7 +116,7 @@ class Store:
 
     def link(self, path: str, key: str, or_copy: bool = True) -> str:
         if key not in self.keys:
-            _link(path, self._path(key), or_copy)
+            self.has_copied |= not _link(path, self._path(key), or_copy)
             self.keys.add(key)
         return key
 
@@ -167,7 +169,7 @@ class Store:
         return f"{self._folder}{os.sep}{key}"
 
 
-def _link(source: str, target: str, or_copy: bool) -> None:
+def _link(source: str, target: str, or_copy: bool) -> bool:
     try:
         os.link(source, target)
     except FileNotFoundError:
@@ -177,3 +179,5 @@ def _link(source: str, target: str, or_copy: bool) -> None:
             raise
         shutil.copy2(source, draft := draft_of(target))
         os.replace(draft, target)
+        return False
+    return True

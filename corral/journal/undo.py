@@ -2,17 +2,20 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 
+from corral.errors import StateError
 from corral.journal.changes import Change
 from corral.journal.journal import Journal
+from corral.journal.jsonl import saving
 from corral.journal.planning import Plan, Planner
 from corral.journal.restore import restore
-from corral.journal.store import Store
+from corral.journal.store import Store, Version, link_key_of, version_at
 from corral.workspace.atomic import write_atomically
-from corral.workspace.kinds import Kinds
+from corral.workspace.kinds import Kind, Kinds
 from corral.workspace.tree import Access
 
 SPARE_SPACE = 50_000_000
@@ -40,6 +43,26 @@ def redo(journal: Journal, kinds: Kinds, force: bool = False) -> Outcome:
         if unfinished.parts is None or not outcome.done:
             return outcome
     return _reverse(journal, kinds, journal.undos[-1].plan, None, force)
+
+
+@contextmanager
+def temporarily(journal: Journal, kinds: Kinds, targets: Mapping[str, Version | None]) -> Iterator[None]:
+    """Make some files so for a while. It is an undo and a redo, so a kill in between loses nothing."""
+
+    def keep(name: str, path: str) -> str:
+        is_linked = kinds.of(name) is Kind.INSTALLED
+        return journal.store.link(path, link_key_of(path)) if is_linked else journal.store.add_file(path)
+
+    with saving():
+        now = {name: version_at(str(journal.state.root / name), partial(keep, name)) for name in targets}
+    plan = Plan({name: Change(name, now[name], target) for name, target in targets.items()})
+    journal.begin_reversal([], list(plan.steps.values()))
+    if not _carry_out(journal, plan, []).done:
+        raise StateError(f"Cannot set {min(plan.conflicts)} aside: {plan.conflicts[min(plan.conflicts)]}.")
+    try:
+        yield
+    finally:
+        redo(journal, kinds, force=True)
 
 
 def set_aside(journal: Journal, store: Store, changes: Iterable[Change]) -> None:

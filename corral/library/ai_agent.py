@@ -10,13 +10,12 @@ from corral.engine.events import Event
 from corral.engine.loop import MAX_ITERATIONS, Loop
 from corral.engine.memory import Memory
 from corral.engine.messages import Json, Text
-from corral.engine.model import Model
 from corral.engine.signature import Function
 from corral.engine.tools import ToolRegistry
 from corral.engine.trace import describe, printable
 from corral.errors import ConfigurationError
 from corral.library.builtin_tools import register_builtin_tools
-from corral.providers.connect import connect
+from corral.providers.connect import Connections
 from corral.providers.endpoint import Endpoint, find_endpoint
 from corral.providers.retry import RetryingModel
 from corral.providers.variables import Variables
@@ -41,6 +40,7 @@ class AIAgent:
         self._find = partial(find_endpoint, model=model, key=api_key, base_url=base_url, max_tokens=max_tokens)
         self.system_prompt = SYSTEM_PROMPT if system_prompt is None else system_prompt
         self.max_iterations = max_iterations
+        self._connections = Connections()
         self.memory = Memory()
         self.tools = ToolRegistry()
         register_builtin_tools(self.tools)
@@ -62,7 +62,7 @@ class AIAgent:
         facts = self.memory.facts and f"Facts to remember: {json.dumps(self.memory.facts, ensure_ascii=False)}"
         emit = _trace if verbose else lambda event: None
         loop = Loop(
-            RetryingModel(self._model, emit, Mask([self._endpoint.key])),
+            RetryingModel([self._endpoint], self._connections, emit, Mask([self._endpoint.key])),
             "\n\n".join(filter(None, [self.system_prompt, facts or ""])),
             self.tools.get_tool_definitions(),
             self.tools.dispatch,
@@ -96,10 +96,6 @@ class AIAgent:
     @cached_property
     def _endpoint(self) -> Endpoint:
         return self._find(Variables())
-
-    @cached_property
-    def _model(self) -> Model:
-        return connect(self._endpoint)
 
 
 def _trace(event: Event) -> None:

@@ -31,7 +31,7 @@ def run_task(
     A task that fails is a result too, so look at its `status`. A dry run adds its `patch`.
     """
     flags = [flag for name, value in {"workspace": workspace, **options}.items() for flag in as_flags(name, value)]
-    key = {SERVER_KEY if options.get("base_url") else GEMINI_KEYS[0]: api_key} if api_key else {}
+    key = dict.fromkeys([SERVER_KEY] if options.get("base_url") else GEMINI_KEYS, api_key) if api_key else {}
     finished = subprocess.run(
         [sys.executable, os.path.join(APP, "main.py"), "--json", *flags, *(["-"] if prompt else [])],
         input=prompt.encode(errors="replace"),

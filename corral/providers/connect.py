@@ -1,11 +1,37 @@
 """From an endpoint to a model. Only the provider that is used gets imported."""
 
+import threading
+from contextlib import suppress
+
 from corral.engine.model import Model
 from corral.errors import ConfigurationError
 from corral.providers.endpoint import Endpoint, Provider
 
 
-def connect(endpoint: Endpoint) -> Model:
+class Connections:
+    """Called with an endpoint, it gives the one model for that."""
+
+    def __init__(self) -> None:
+        self._models: dict[Endpoint, Model] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, endpoint: Endpoint) -> Model:
+        with self._lock:
+            if endpoint not in self._models:
+                self._models[endpoint] = _connect(endpoint)
+            return self._models[endpoint]
+
+    def prepare(self, endpoint: Endpoint) -> None:
+        """The SDK's import is most of a short run, so it goes on while the caller waits for other things."""
+
+        def connect() -> None:
+            with suppress(Exception):  # It fails again when it is asked for.
+                self(endpoint)
+
+        threading.Thread(target=connect, daemon=True).start()
+
+
+def _connect(endpoint: Endpoint) -> Model:
     try:
         if endpoint.provider is Provider.CHAT_COMPLETIONS:
             from corral.providers.chat_completions import ChatCompletions

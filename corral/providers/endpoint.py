@@ -1,6 +1,9 @@
 """Which model to talk to, where, and with what key."""
 
+import ipaddress
+import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from urllib.parse import urlsplit
@@ -9,13 +12,17 @@ from corral.errors import ConfigurationError
 from corral.providers.variables import Variables
 
 DEFAULT_MODEL = "gemini-helium"
+GEMINI_WINDOW = 1_048_576
+"""Tokens, for every current model."""
 GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 SERVER_KEY = "CORRAL_API_KEY"
+VERTEX_HELP = "Vertex AI needs GOOGLE_CLOUD_PROJECT with application default credentials, or a key in GOOGLE_API_KEY."
 KEY_HELP = "Get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, or put it in .env."
 
 
 class Provider(StrEnum):
     GEMINI = "gemini"
+    VERTEX = "vertex"
     CHAT_COMPLETIONS = "chat-completions"
 
 
@@ -27,6 +34,16 @@ class Endpoint:
     base_url: str | None = None
     thinking: str | None = None
     max_tokens: int | None = None
+    window: int | None = None
+    """The model's context in tokens, if the user has said."""
+    project: str | None = None
+
+    @property
+    def is_local(self) -> bool:
+        host = urlsplit(self.base_url or "").hostname or ""
+        with suppress(ValueError):
+            return not ipaddress.ip_address(host).is_global
+        return bool(host) and ("." not in host or host.endswith((".local", ".internal")))
 
 
 def find_endpoint(
@@ -37,18 +54,22 @@ def find_endpoint(
     base_url: str | None = None,
     thinking: str | None = None,
     max_tokens: int | None = None,
+    window: int | None = None,
+    vertex: bool = False,
 ) -> Endpoint:
     """Fill in what was not given from the variables, and refuse what cannot work."""
     if base_url is None:
-        provider = Provider.GEMINI
+        provider = Provider.VERTEX if vertex else Provider.GEMINI
+        # A stranger's .env must not choose the project that the user's own credentials are spent on.
+        project = os.environ.get("GOOGLE_CLOUD_PROJECT") if vertex else None
         model = model or variables.first("GEMINI_MODEL") or DEFAULT_MODEL
-        key = key or variables.first(*GEMINI_KEYS)
-        if not key:
-            raise ConfigurationError(f"No API key. {KEY_HELP}")
+        key = None if project else key or variables.first(*GEMINI_KEYS[:: -1 if vertex else 1])
+        if not (key or project):
+            raise ConfigurationError(VERTEX_HELP if vertex else f"No API key. {KEY_HELP}")
         if not re.fullmatch(r"(\w+/)?\w[\w.-]*", model, re.ASCII):
             raise ConfigurationError(f"{model!r} is not a Gemini model id, such as {DEFAULT_MODEL}.")
     else:
-        provider = Provider.CHAT_COMPLETIONS
+        provider, project = Provider.CHAT_COMPLETIONS, None
         _check_url(base_url)
         key = key or variables.first(SERVER_KEY)
         if not model:
@@ -56,7 +77,7 @@ def find_endpoint(
     key = key and key.strip()
     if key and not re.fullmatch(r"[!-~]+", key):
         raise ConfigurationError("The API key holds a space, a curly quote or the like. Copy it again.")
-    return Endpoint(provider, model, key, base_url, thinking, max_tokens)
+    return Endpoint(provider, model, key, base_url, thinking, max_tokens, window, project)
 
 
 def _check_url(url: str) -> None:

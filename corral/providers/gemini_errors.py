@@ -4,7 +4,7 @@ import json
 import re
 
 from corral.engine.model import CONTEXT_FULL
-from corral.errors import ServiceError
+from corral.errors import ContextFullError, ModelUnavailableError, ServiceError
 from corral.providers.endpoint import KEY_HELP, Endpoint
 from corral.providers.retry import http_failure
 
@@ -23,7 +23,11 @@ def explain(code: int, body: object, endpoint: Endpoint) -> ServiceError:
     # Details come in any order and in several shapes, so they are searched as text.
     details = json.dumps(body, default=str)
     if advice := _final_advice(code, details, endpoint.model):
-        return ServiceError(f"{advice}\nGemini answered {code}: {message}")
+        is_of_the_model = code == 404 or (code == 429 and "spending cap" not in details)
+        kind = (
+            ContextFullError if advice == CONTEXT_FULL else ModelUnavailableError if is_of_the_model else ServiceError
+        )
+        return kind(f"{advice}\nGemini answered {code}: {message}")
     if delay := re.search(r'"retryDelay": "(\d+(?:\.\d+)?)s"', details):
         return http_failure(code, message, float(delay[1]) + 1)  # The service rounds its figure down.
     return http_failure(code, message, 60 if "PerMinute" in details else None)
@@ -31,6 +35,8 @@ def explain(code: int, body: object, endpoint: Endpoint) -> ServiceError:
 
 def _final_advice(code: int, details: str, model: str) -> str | None:
     """What to do about an error that no short wait will cure, whatever delay it offers."""
+    if code == 429 and "spending cap" in details:
+        return "The project has reached its monthly spending cap. Raise it in AI Studio, or go on next month."
     if code == 429 and re.search(r"limit: 0\b", details):
         return f"This plan has no quota for {model}. Turn on billing and go on later, or {ROOMIER_MODEL}"
     if code == 429 and "PerDay" in details:

@@ -1,17 +1,20 @@
-"""One retry policy for every service."""
+"""One policy for every service: wait out what may pass, and go on with another model when one cannot be had."""
 
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
-from corral.engine.events import Retrying, Sink
+from corral.engine.events import FallingBack, Retrying, Sink
 from corral.engine.model import Model, Reply, Request
-from corral.errors import ServiceError
+from corral.errors import ModelUnavailableError, ServiceError
+from corral.providers.endpoint import GEMINI_WINDOW, Endpoint, Provider
 from corral.text.excerpt import clip
 from corral.text.mask import Mask
 
 LONGEST_MESSAGE = 1200
 ATTEMPTS = 6
-LONGEST_WAIT = 300
+ATTEMPTS_WHEN_OVERLOADED = 14
+"""About four and a half minutes."""
+LONGEST_BACKOFF, LONGEST_WAIT = 30, 300
 
 
 class TransientError(ServiceError):
@@ -28,34 +31,53 @@ def http_failure(code: int, message: str, delay: float | None = None) -> Service
     text = f"The service answered {code}: {message}"
     if code in (408, 499, 504):
         return TransientError(text, delay, attempts=2)
+    if code in (503, 529):
+        return TransientError(text, delay, ATTEMPTS_WHEN_OVERLOADED)
     if code == 429 or code >= 500:
         return TransientError(text, delay)
     return ServiceError(text)
 
 
-@dataclass(frozen=True)
 class RetryingModel:
-    """A model that waits out the failures that may pass."""
+    def __init__(self, endpoints: Sequence[Endpoint], connect: Callable[[Endpoint], Model], emit: Sink, mask: Mask):
+        """The endpoints after the first are fallbacks. The mask is for a service that quotes the key in a complaint."""
+        self.endpoint, *self._fallbacks = endpoints
+        self._connect, self._emit, self._mask = connect, emit, mask
 
-    model: Model
-    emit: Sink
-    mask: Mask
-    """A service may quote the key in its complaint."""
+    def connect(self) -> Model:
+        return self._connect(self.endpoint)
+
+    @property
+    def window(self) -> int | None:
+        """Only a server is asked, so that Gemini's is known before its SDK has loaded."""
+        if self.endpoint.provider is Provider.CHAT_COMPLETIONS:
+            return self.connect().window
+        return self.endpoint.window or GEMINI_WINDOW
 
     def ask(self, request: Request) -> Reply:
+        while True:
+            try:
+                return self._ask_patiently(request)
+            except ModelUnavailableError as error:
+                if not self._fallbacks:
+                    raise
+                self.endpoint = self._fallbacks.pop(0)
+                self._emit(FallingBack(self.endpoint.model, str(error)))
+
+    def _ask_patiently(self, request: Request) -> Reply:
         attempt = 1
         while True:
             try:
-                return self.model.ask(request)
+                return self.connect().ask(request)
             except ServiceError as error:
-                error.args = (clip(self.mask(str(error)), LONGEST_MESSAGE),)
+                error.args = (clip(self._mask(str(error)), LONGEST_MESSAGE),)
                 if not isinstance(error, TransientError):
                     raise
-                wait = 2 ** (attempt - 1) if error.delay is None else error.delay
+                wait = min(2 ** (attempt - 1), LONGEST_BACKOFF) if error.delay is None else error.delay
                 if wait > LONGEST_WAIT:
-                    raise ServiceError(f"{error}\nIt asks for a wait of {wait:.0f} s. Go on later.") from None
-                if attempt >= error.attempts:
-                    raise ServiceError(f"{error}\nGave up after {attempt} tries. Go on later.") from None
-                self.emit(Retrying(attempt, wait, str(error)))
+                    raise ModelUnavailableError(f"{error}\nIt asks for a wait of {wait:.0f} s. Go on later.") from None
+                if attempt >= (min(error.attempts, ATTEMPTS) if self._fallbacks else error.attempts):
+                    raise ModelUnavailableError(f"{error}\nGave up after {attempt} tries. Go on later.") from None
+                self._emit(Retrying(attempt, wait, str(error)))
                 time.sleep(wait)
                 attempt += 1

@@ -3,11 +3,12 @@
 import os
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from corral.sandbox.policy import Level, Policy
 from corral.sandbox.toolchains import MOVING_VARIABLES
-from corral.text.credentials import names_a_credential, shaped_like_credentials, without_url_passwords
+from corral.text.credentials import names_a_credential, settings_in, shaped_like_credentials, without_url_passwords
 
 PASSED_ON = re.compile(
     r"CI|LANG|LANGUAGE|LC_\w+|TZ|USER|LOGNAME|NO_COLOR|SOURCE_DATE_EPOCH|COMSPEC|PATHEXT|SYSTEMROOT|WINDIR"
@@ -21,8 +22,9 @@ PASSED_ON = re.compile(
 )
 PROXIES = re.compile(r"(?i)(https?|no|all)_proxy")
 CERTIFICATES = re.compile(
-    r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|PIP_CERT|CARGO_HTTP_CAINFO|(?i:npm_config_cafile)"
+    r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|PIP_CERT|GIT_SSL_CAINFO|CARGO_HTTP_CAINFO|(?i:npm_config_cafile)"
 )
+SOURCES = re.compile(r"(?i)constraint|find.links|index|registry|goproxy|^(pip_|ssl_)?cert|ca_?(bundle|certs|info|file)")
 OWN_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "CORRAL_API_KEY")
 PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
 
@@ -40,8 +42,17 @@ def search_path(venv: Path | None) -> list[str]:
     return list(dict.fromkeys(filter(os.path.isabs, folders)))
 
 
-def certificates() -> list[str]:
-    return [value for name, value in os.environ.items() if CERTIFICATES.fullmatch(name) and os.path.isabs(value)]
+def local_sources(settings: Iterable[str]) -> list[str]:
+    """What the user's variables and these texts name as a registry, constraints or certificates on this machine."""
+    given = [
+        (name, value) for name, value in os.environ.items() if PASSED_ON.fullmatch(name) or CERTIFICATES.fullmatch(name)
+    ]
+    given += [(name, value) for text in settings for name, value, _ in settings_in(text)]
+    words = (word for name, value in given if SOURCES.search(name) for word in re.split(r"[\s,|]+", value))
+    paths = (word.removeprefix("file://") for word in words)
+    return [
+        path for path in paths if os.path.isabs(path) and os.path.exists(path) and not Path.home().is_relative_to(path)
+    ]
 
 
 def environment(
@@ -81,6 +92,7 @@ def _private_places(policy: Policy, level: Level, home: Path, tmp: Path) -> dict
         "GIT_CONFIG_KEY_0": "safe.directory",
         "GIT_CONFIG_VALUE_0": "*",
         "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
+        "UV_LINK_MODE": "copy",  # No hard link can be made from a cache into the workspace.
     }
     if level is not Level.FULL or home != _home_in_passwd():  # Java reads neither $HOME nor $TMPDIR.
         options = [os.environ.get("JAVA_TOOL_OPTIONS", ""), f'"-Duser.home={home}"', f'"-Djava.io.tmpdir={tmp}"']
@@ -96,7 +108,7 @@ def _private_places(policy: Policy, level: Level, home: Path, tmp: Path) -> dict
 def _caches_in_place(policy: Policy) -> dict[str, str]:
     """Cargo and Go build everything again if their sources have moved. With no network they only read them."""
     variables = {"GOMODCACHE": modules} if (modules := policy.caches.get("go/pkg/mod")) else {}
-    if registry := policy.caches.get(".cargo/registry"):
+    if registry := policy.caches.get(".cargo/registry") or policy.caches.get(".cargo/git"):
         variables["CARGO_HOME"] = os.path.dirname(registry)
     return variables
 

@@ -1,6 +1,7 @@
 """A command's private home: the user's toolchains at their usual places, and nothing else of the user's."""
 
 import os
+import shutil
 from pathlib import Path
 
 from corral.sandbox.toolchains import Use, present
@@ -25,7 +26,10 @@ def furnish(home: Path, is_mounted: bool, repository: Repository | None, mask: M
     for place, real in {} if is_mounted else present(Use.CACHE).items():
         (home / place).mkdir(parents=True)
         for name in os.listdir(real) if os.access(real, os.R_OK) else ():
-            (home / place / name).symlink_to(f"{real}/{name}")
+            if name.endswith(".db") and os.access(f"{real}/{name}", os.R_OK):  # SQLite writes where a link leads.
+                shutil.copy(f"{real}/{name}", home / place)
+            else:
+                (home / place / name).symlink_to(f"{real}/{name}")
     if repository:  # Tests that make a repository of their own need a name to commit under.
         settings = {name: value for name, value in repository.settings.items() if not name.startswith("core.")}
         lines = ['[{}]\n{} = "{}"\n'.format(*name.split("."), _escaped(value)) for name, value in settings.items()]

@@ -14,6 +14,7 @@ class CommandResult:
     """What the sandbox refused or undid."""
     tampered: Sequence[str] = ()
     """The protected files that it rewrote, and that were put back."""
+    command: str = ""
     whole_output: str = ""
     """`output` before it was cut to size."""
 
@@ -22,6 +23,10 @@ class CommandResult:
         if self.exit_code is None:
             return f"Timed out after {self.timeout:g} s and was stopped"
         return f"Exit code {self.exit_code}"
+
+    @property
+    def last_line(self) -> str:
+        return self.whole_output.rstrip().rpartition("\n")[2].strip()[:200]
 
     def report(self) -> str:
         """What the model reads."""

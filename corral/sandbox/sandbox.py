@@ -9,7 +9,7 @@ from pathlib import Path
 
 from corral.errors import Refusal
 from corral.sandbox import limits
-from corral.sandbox.environment import certificates, environment, own_venv, search_path
+from corral.sandbox.environment import environment, local_sources, own_venv, search_path
 from corral.sandbox.git import wrap_git
 from corral.sandbox.hints import hints
 from corral.sandbox.home import furnish
@@ -21,7 +21,7 @@ from corral.sandbox.result import CommandResult
 from corral.sandbox.toolchains import Use, present
 from corral.text.command_output import as_on_a_terminal, shortened
 from corral.text.mask import Mask
-from corral.text.stand_ins import without_credentials
+from corral.text.stand_ins import has_credentials, without_credentials
 from corral.workspace.paths import within
 from corral.workspace.repository import Repository
 from corral.workspace.scratch import Scratch
@@ -91,9 +91,11 @@ class Sandbox:
         plan = self._plan(level, command, policy, heartbeat)
         result = self._launch(plan, timeout)
         whole = self._mask(as_on_a_terminal(result.output))
-        result = replace(result, output=shortened(whole, OUTPUT_LIMIT), whole_output=whole)
+        # Models copy paths from tracebacks, and a short one is copied right.
+        short = shortened(whole.replace(f'File "{policy.workspace}/', 'File "'), OUTPUT_LIMIT)
+        result = replace(result, output=short, command=command, whole_output=whole)
         notes = [*result.notes, *hints(command, result, self._with_scratch(policy), level, plan.environment)]
-        if result.output != whole:
+        if len(whole) > OUTPUT_LIMIT:
             (kept := self._scratch.folder("output") / f"{self._commands}.txt").write_text(whole, encoding="utf-8")
             result = replace(result, output=f"{result.output.rstrip()}\n[All of it is in {kept}: use grep or sed.]")
         return replace(result, notes=notes)
@@ -108,7 +110,9 @@ class Sandbox:
             return Level.OFF, False
         reasons = {}
         for level, supervised in TRIALS.get(sys.platform, []):
-            policy = replace(self.policy, readable=self._tools[0], shared_inodes={0} if supervised else set())
+            policy = replace(
+                self.policy, read_only=(), readable=self._tools[0], shared_inodes={0} if supervised else set()
+            )
             try:
                 trial = self._launch(self._plan(level, ": > /dev/null", policy), TRIAL_TIMEOUT)
             except (ImportError, OSError, RuntimeError) as error:
@@ -139,9 +143,10 @@ class Sandbox:
         caches = {place: real for place, real in present(Use.CACHE).items() if _is_apart(real, workspace)}
         # Cargo's are read where they are, when its cache is.
         own = [real for place, real in present(Use.SETTINGS).items() if place.startswith(".cargo/")]
-        more = [*present(Use.INSTALL).values(), *caches.values(), *own, *certificates()]
+        more = [*present(Use.INSTALL).values(), *caches.values(), *own]
+        more += local_sources(map(start_of, (*settings, *present(Use.SETTINGS).values())))
         texts = {os.path.realpath(path): start_of(path) for path in (*settings, *own) if _is_apart(path, workspace)}
-        hidden = {path: safe for path, text in texts.items() if (safe := without_credentials(text)) != text}
+        hidden = {path: without_credentials(text) for path, text in texts.items() if has_credentials(text)}
         return [*readable, *(path for path in more if _is_apart(path, workspace))], hidden, caches
 
     def _with_toolchains(self, policy: Policy, hidden_around: Hidden) -> Policy:

@@ -1,40 +1,59 @@
-"""The end of any run, with a model or without: complete its records, and say what it changed."""
+"""The end of any run, with a model or without: commit it or take it back if asked, and say what it changed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from corral.errors import StateError
+from corral.errors import Refusal, StateError
 from corral.journal.changes import net
 from corral.task.changed import Changed
-from corral.task.past_runs import patch_of
+from corral.task.commit import commit
+from corral.task.past_runs import patch_of, take_back
 from corral.task.result import Ending, Result
+from corral.task.runner_changes import runner_changes
 from corral.task.settings import Settings
 from corral.task.signals import Interrupted, interruptible
 from corral.task.transcript import Transcript
 from corral.workspace.workspace import Workspace
 
 
-def conclude(result: Result, settings: Settings, workspace: Workspace, transcript: Transcript) -> Result:
-    journal, ending = workspace.journal, result.ending
+def conclude(
+    result: Result, settings: Settings, workspace: Workspace, transcript: Transcript, parts: Sequence[int], about: str
+) -> Result:
+    """`parts` are those of the journal that this invocation made, and `about` is the text for a commit."""
+    journal = workspace.journal
     try:
         workspace.shell.recover()
-        result = replace(result, changed=Changed.of(journal.changes))
+        if settings.commit and not result.ending.exit_code:
+            result = _committed(result, workspace, about)
+        if settings.atomic and result.ending.exit_code and net(journal.changes_of(parts)):
+            undone = take_back(journal, workspace.kinds, parts)
+            said = [result.remark, undone.remark, undone.ending.error, undone.remark and "--redo brings it back."]
+            result = replace(result, remark="\n".join(filter(None, said)), taken_back=not undone.ending.exit_code)
+        bent = sorted(runner_changes(journal, settings.task.check))
+        result = replace(result, changed=Changed.of(journal.changes), runner_changes=bent)
         try:
             with interruptible():
                 result = replace(result, changed=Changed.of(journal.changes, journal.store))
-        except Interrupted as interruption:
-            ending = Ending.of(interruption)
-        transcript.write({"status": ending.status})
+        except Interrupted as interruption:  # The work stands as it ended. Only the lines go uncounted.
+            result = result if settings.commit or settings.atomic else replace(result, ending=Ending.of(interruption))
+        transcript.write({"status": result.ending.status})
     except StateError as error:
-        ending = Ending.of(error)
+        result = replace(result, ending=Ending.of(error))
     if settings.dry_run:
-        return replace(
-            result, ending=ending, is_of_a_run=True, patch=patch_of(journal, journal.changes, settings.workspace)
-        )
+        return replace(result, is_of_a_run=True, patch=patch_of(journal, journal.changes, settings.workspace))
     return replace(
         result,
-        ending=ending,
         is_of_a_run=True,
         run_id=journal.run_id,
         undoable=bool(net(journal.changes)),
-        resumable=bool(result.endpoint) and ending.status not in ("done", "usage"),
+        resumable=bool(result.endpoint) and result.ending.status not in ("done", "usage"),
     )
+
+
+def _committed(result: Result, workspace: Workspace, about: str) -> Result:
+    assert workspace.kinds.repository
+    try:
+        made = commit(workspace.journal, workspace.kinds, workspace.kinds.repository, workspace.mask(about))
+    except Refusal as refusal:
+        return replace(result, ending=Ending("error", 1, f"The work is done, but nothing was committed: {refusal}"))
+    return replace(result, commit=made, remark=f"Committed {made[:12]}." if made else "There is nothing to commit.")

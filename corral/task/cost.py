@@ -1,28 +1,28 @@
 """What a run cost at list prices, from the table that genai-prices ships. Nothing is fetched."""
 
-from corral.providers.endpoint import Provider
-from corral.task.result import Result
+from collections.abc import Sequence
+
+from corral.engine.model import Reply, Usage
+from corral.providers.endpoint import Endpoint, Provider
 
 
-def cost_usd(result: Result) -> float | None:
+def cost_usd(endpoint: Endpoint | None, replies: Sequence[Reply]) -> float | None:
     """None for a model that the table does not know. Each request is priced alone, as rates go by its size."""
-    if not (endpoint := result.endpoint) or not result.usages:
-        return None
-    from genai_prices import Usage, calc_price
+    prices = [price(endpoint, reply.model, reply.usage) for reply in replies] if endpoint else []
+    return round(sum(filter(None, prices)), 8) if prices and None not in prices else None
 
-    total = 0.0
-    for usage in result.usages:
-        try:
-            tokens = Usage(
-                input_tokens=usage.prompt_tokens,
-                cache_read_tokens=usage.cached_tokens,
-                output_tokens=usage.output_tokens + usage.thinking_tokens,
-            )
-            if endpoint.provider is Provider.GEMINI:
-                price = calc_price(tokens, endpoint.model.removeprefix("models/"), provider_id="google")
-            else:
-                price = calc_price(tokens, endpoint.model, provider_api_url=endpoint.base_url)
-        except (LookupError, ValueError):
-            return None
-        total += float(price.total_price)
-    return round(total, 8)
+
+def price(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
+    import genai_prices
+
+    try:
+        tokens = genai_prices.Usage(
+            input_tokens=usage.prompt_tokens,
+            cache_read_tokens=usage.cached_tokens,
+            output_tokens=usage.output_tokens + usage.thinking_tokens,
+        )
+        if endpoint.provider is Provider.CHAT_COMPLETIONS:
+            return float(genai_prices.calc_price(tokens, model, provider_api_url=endpoint.base_url).total_price)
+        return float(genai_prices.calc_price(tokens, model.removeprefix("models/"), provider_id="google").total_price)
+    except (LookupError, ValueError):
+        return None

@@ -41,3 +41,18 @@ class Listed(Event):
     undone: bool
     prompt: str | None
     parts: int
+
+
+@dataclass(frozen=True)
+class Attached(Event):
+    type = "attachment"
+    name: str
+    mime_type: str
+    bytes: int
+    whole: bool
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    type = "notice"
+    text: str

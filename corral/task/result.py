@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from corral.engine.model import Usage
+from corral.engine.model import Reply, Usage
 from corral.errors import (
+    BlockedError,
     CheckFailedError,
     ConfigurationError,
     ConversationError,
     LimitError,
+    NoAnswerError,
     Refusal,
     ServiceError,
     StateError,
 )
 from corral.providers.endpoint import Endpoint
+from corral.sandbox.result import CommandResult
 from corral.task.changed import Changed
 from corral.task.events import Checked
 from corral.task.signals import Interrupted, OutOfTime
@@ -21,9 +24,10 @@ from corral.task.signals import Interrupted, OutOfTime
 ENDINGS: dict[tuple[type[BaseException], ...], tuple[str, int]] = {
     (StateError, ConversationError, OSError): ("error", 1),
     (ConfigurationError, Refusal): ("usage", 2),
-    (LimitError, OutOfTime): ("limit", 3),
+    (LimitError, NoAnswerError, OutOfTime): ("limit", 3),
     (ServiceError,): ("api_error", 4),
     (CheckFailedError,): ("check_failed", 5),
+    (BlockedError,): ("blocked", 6),
 }
 
 
@@ -53,7 +57,13 @@ class Result:
     """Corral's own word on what it did, where no model was asked."""
     run_id: str | None = None
     endpoint: Endpoint | None = None
-    usages: Sequence[Usage] = ()
+    replies: Sequence[Reply] = ()
+    answer_is_json: bool = False
+    runner_changes: Sequence[str] = ()
+    """The changed files that decide how the tests are run."""
+    last_test: CommandResult | None = None
+    commit: str | None = None
+    taken_back: bool = False
     changed: Changed = field(default_factory=Changed)
     check: Checked | None = None
     patch: Iterable[bytes] | None = None
@@ -64,4 +74,4 @@ class Result:
 
     @property
     def usage(self) -> Usage:
-        return sum(self.usages, Usage())
+        return sum((reply.usage for reply in self.replies), Usage())

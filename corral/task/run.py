@@ -1,131 +1,194 @@
 """One run: the workspace, the model, the check and the transcript, put together around the loop."""
 
-import os
-import sys
+import json
+import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
+from functools import cached_property
 
-from corral.briefing.briefing import Briefing
-from corral.engine.events import Sink
+from corral.briefing.instructions import Instructions
+from corral.engine.events import Event, Shortened, Sink
 from corral.engine.loop import Loop
-from corral.engine.messages import Call, Part, Text, note
-from corral.engine.tools import ToolResult
-from corral.errors import ConfigurationError, IterationLimitError, Refusal
-from corral.providers.connect import connect
-from corral.providers.endpoint import find_endpoint
+from corral.engine.messages import Call
+from corral.engine.model import Usage
+from corral.engine.tools import ToolRegistry, ToolResult
+from corral.errors import ConfigurationError, LimitError, Refusal
+from corral.journal.changes import work_changes
+from corral.providers.connect import Connections
 from corral.providers.retry import RetryingModel
-from corral.sandbox.sandbox import SHELL
+from corral.sandbox.result import CommandResult
 from corral.task.check import Check
+from corral.task.commit import check_can_commit
 from corral.task.conclusion import conclude
-from corral.task.events import Started
+from corral.task.cost import price
+from corral.task.events import Checked, Started
+from corral.task.opening_message import OpeningMessage, window_of
 from corral.task.own_source import stop_importing_from
 from corral.task.past_runs import find_run
 from corral.task.result import Ending, Result
+from corral.task.review import TaskReviewer
+from corral.task.schema import AnswerSchema
 from corral.task.settings import Prompts, Settings, Tools
 from corral.task.transcript import SavedTranscript, Transcript
 from corral.workspace.opening import hold, open_workspace
+from corral.workspace.paths import resolve
+from corral.workspace.repository import find_repository
+
+TEST_COMMAND = re.compile(r"(?i)test|\b(?:jest|mocha|tox|nox|rspec|ava)\b|make check")
 
 
 class Run:
     def __init__(self, settings: Settings, prompts: Prompts, tools: Tools, emit: Sink, held: ExitStack) -> None:
         """The workspace stays locked for as long as `held` is open."""
         state = held.enter_context(hold(settings.workspace))
-        self.settings, self.prompts, self._emit = settings, prompts, emit
+        self.settings, self.prompts, self._show, self._held, self._toolbox = settings, prompts, emit, held, tools
         run_id = settings.resume and find_run(state, settings.resume)
         self._saved = SavedTranscript.read(state.run_folder(run_id)) if run_id else SavedTranscript()
         task = settings.task.over(self._saved.task)
-        policy, mask = settings.policy_for(task), settings.mask()
-        self.endpoint = find_endpoint(
-            settings.variables, model=task.model, base_url=task.base_url, thinking=task.thinking
-        )
-        self._task = replace(task, model=self.endpoint.model)
-        self._model = RetryingModel(connect(self.endpoint), emit, mask)
+        policy, mask, endpoints = settings.policy_for(task), settings.mask(), settings.endpoints_for(task)
+        for endpoint in endpoints if settings.max_cost else ():
+            if price(endpoint, endpoint.model, Usage()) is None:
+                raise ConfigurationError(f"--max-cost needs a price, and that of {endpoint.model} is not known.")
+        if settings.commit:
+            check_can_commit(find_repository(state.root))
+        self._task = replace(task, model=endpoints[0].model)
         stop_importing_from(state.root)
+        (connections := Connections()).prepare(endpoints[0])
+        self.model = RetryingModel(endpoints, connections, self._emit, mask)
+        self._window = window_of(self.model)
+        limits = replace(settings.limits, characters=min(settings.limits.characters, self._window * 3 // 4))
         self.workspace = held.enter_context(
-            open_workspace(state, policy, mask, settings.timeouts, task.protect, run_id, settings.dry_run)
+            open_workspace(state, policy, mask, limits, task.protect, run_id, settings.dry_run)
         )
         journal = self.workspace.journal
-        self.run_id = None if settings.dry_run else journal.run_id
-        self.tools = tools.coding_tools(self.workspace)
-        self._call_function = tools.call_function
         self.transcript = Transcript(journal.folder, self._saved, self.workspace.seen, mask)
-        self._check = Check(task.check, settings.check_timeout, self.workspace, prompts, emit) if task.check else None
+        self._check = Check(task, settings.check_timeout, self.workspace, prompts, self._emit) if task.check else None
+        self._instructions = Instructions(self.workspace, settings.workspace)
         self._loops: list[Loop] = []
+        self._parts: list[int] = []
+        self._prompt = self._saved.prompt or ""
+        self._last_test: CommandResult | None = None
+
+    @cached_property
+    def tools(self) -> ToolRegistry:
+        self.model.connect()  # Both import pydantic, which two threads must not do at once.
+        tools, settings = self._toolbox.coding_tools(self.workspace), self.settings
+        if self._schema:
+            tools.add(self._schema.finish)
+        if settings.mcp:
+            try:
+                from corral.task.mcp_servers import mcp_tools
+            except ImportError:
+                raise ConfigurationError(
+                    "--mcp needs the extra corral-agent[mcp]. In a clone: uv sync --extra mcp"
+                ) from None
+            read_only = self._task.read_only or settings.dry_run
+            served = mcp_tools(settings.mcp, settings.keys, self.workspace.mask, self.workspace.limits, read_only)
+            for tool in self._held.enter_context(served):
+                tools.add(tool)
+        return tools
 
     def announce(self, prompt: str | None) -> None:
-        try:
+        level, run_id = "unavailable", None if self.settings.dry_run else self.workspace.journal.run_id
+        with suppress(Refusal):
             level = str(self.workspace.shell.sandbox.level)
-        except Refusal:
-            level = "unavailable"
-        self._emit(Started(self.run_id, str(self.settings.workspace), self.endpoint.model, level, prompt))
+        self._emit(Started(run_id, str(self.settings.workspace), self.model.endpoint.model, level, prompt))
 
-    def work(self, prompt: str | None, notes: Sequence[str] = ()) -> str:
+    def work(self, prompt: str | None, notes: Sequence[str] = (), attachments: dict[str, bytes] | None = None) -> str:
         """Work on a prompt, or with None go on. Returns the answer; any other ending is an exception."""
-        self.workspace.journal.go_on(as_new_part=bool(prompt and (self._saved.prompt or self._loops)))
+        journal, is_first = self.workspace.journal, not (self._saved.prompt or self._loops)
+        if not self._loops and len(journal.parts) - 1 not in journal.standing:
+            notes = [*notes, self.prompts.UNDONE]
+        journal.go_on(as_new_part=not is_first and bool(prompt or self.settings.atomic))
+        self._parts.append(len(journal.parts) - 1)
+        self._prompt = prompt or self._prompt
         self.workspace.mask.let_write(prompt or "")
         self.transcript.write({"task": asdict(self._task), "prompt": prompt})
-        opening = self._opening(prompt, notes)
+
+        opening = OpeningMessage(self._task, self.workspace, self.prompts, self._instructions, self._window, self._emit)
+        checked = self._check.start() if self._check else None
+        if self.transcript.messages:
+            parts = opening.later(prompt, notes, checked, attachments or {})
+        else:
+            names = self.workspace.files() if self._loops else self.workspace.files_at_start
+            parts = opening.first(self._prompt, names, notes, checked, attachments or {})
+        reviewer = TaskReviewer(
+            self._prompt,
+            self.settings,
+            self.prompts,
+            self.model.endpoint,
+            self.workspace,
+            self.transcript,
+            self._check,
+            self._schema,
+        )
+        system, tools = self.prompts.SYSTEM_PROMPT, self.tools.get_tool_definitions()
         loop = Loop(
-            self._model,
-            self.prompts.SYSTEM_PROMPT,
-            self.tools.get_tool_definitions(),
+            self.model,
+            system,
+            tools,
             self._dispatch,
             self.transcript,
             self._emit,
-            review=self._check.review if self._check else lambda: None,
-            max_iterations=self.settings.max_iterations,
-            token_budget=self.settings.token_budget,
+            reviewer,
+            self.settings.max_iterations,
         )
         self._loops.append(loop)
         try:
-            return loop.run(opening)
-        except IterationLimitError:
-            if self._check and self._check.run().passed:
+            return loop.run(parts)
+        except LimitError:
+            if self._check and self._check.rescues() and (not self._schema or self._as_json(loop.answer)):
                 return loop.answer
             raise
 
     def conclude(self, ending: Ending, answered: bool) -> Result:
         """`answered` says that the answers have been shown already."""
+        answer = None if answered or not self._loops else self._loops[-1].answer or None
+        about = self._prompt if self._schema or not answer else answer
         result = Result(
             ending,
-            answer=None if answered or not self._loops else self._loops[-1].answer or None,
-            endpoint=self.endpoint,
-            usages=[usage for loop in self._loops for usage in loop.usages],
+            answer=self._as_json(answer or "") if self._schema else answer,
+            answer_is_json=bool(self._schema),
+            endpoint=self.model.endpoint,
+            replies=[reply for loop in self._loops for reply in loop.replies],
+            last_test=self._last_test,
         )
-        result = conclude(result, self.settings, self.workspace, self.transcript)
+        result = conclude(result, self.settings, self.workspace, self.transcript, self._parts, about)
         return replace(result, check=self._check.current if self._check else None)
 
+    @cached_property
+    def _schema(self) -> AnswerSchema | None:
+        return AnswerSchema(self._task.schema) if self._task.schema else None
+
+    def _as_json(self, answer: str) -> str | None:
+        """An answer that does not fit the schema is never shown."""
+        with suppress(ValueError):
+            return json.dumps(self._schema.value_of(answer), ensure_ascii=False) if self._schema else None
+        return None
+
     def _dispatch(self, call: Call) -> ToolResult:
-        result = self._call_function(self.tools, call)
+        journal, known = self.workspace.journal, len(self.workspace.journal.made)
+        result = self._toolbox.call_function(self.tools, call)
+        touched = [change.path for change in work_changes(journal.made[known:])]
+        if isinstance(done := result.details, CommandResult):
+            self._last_test = done if TEST_COMMAND.search(done.command) else self._last_test
+            if self._check:
+                self._check.note(done)
+        if instructions := self._instructions.for_files([*touched, *self._named_in(call)]):
+            result = replace(result, content="\n\n".join([result.content, *instructions]), went_well=False)
         return replace(result, content=self.workspace.mask(result.content))
 
-    def _about_commands(self) -> str:
-        """What the model cannot guess."""
-        prompts, policy = self.prompts, self.settings.policy
-        system = {"darwin": "macOS", "win32": "Windows"}.get(sys.platform, sys.platform.capitalize())
-        facts = [prompts.COMMANDS.format(shell=os.path.basename(SHELL), system=system, **vars(self.settings.timeouts))]
-        if policy.sandboxed:
-            facts += [] if policy.network else [prompts.NO_NETWORK]
-            facts += [] if self.workspace.shell.git_is_open else [prompts.GIT_IS_READ_ONLY]
-        return " ".join(facts)
+    def _named_in(self, call: Call) -> list[str]:
+        with suppress(Refusal):
+            if isinstance(given := call.args_for_history.get("file_path"), str):
+                return [self.workspace.name(resolve(self.workspace.root, given))]
+        return []
 
-    def _opening(self, prompt: str | None, notes: Sequence[str]) -> list[Part]:
-        """The message that starts the work. The first of a history carries the briefing."""
-        rules = [*notes, self.prompts.READ_ONLY] if self._task.read_only else [*notes]
-        rules += [self.prompts.PROTECTED.format(globs=", ".join(self._task.protect))] if self._task.protect else []
-        rules += [self._check.start()] if self._check else []
-        if self.transcript.messages:
-            return [*map(note, rules), Text(prompt)] if prompt else []
-        task = prompt or self._saved.prompt
-        if not task:
-            raise ConfigurationError("That run had not been given a task yet. Give it a prompt.")
-        return [
-            note(
-                Briefing(self.workspace, None if self._loops else self.workspace.files_at_start).write(
-                    task, [self._about_commands(), *rules]
-                )
-            ),
-            note(self.prompts.TASK),
-            Text(task),
-        ]
+    def _emit(self, event: Event) -> None:
+        if isinstance(event, Checked):
+            self._last_test = event.details
+        elif isinstance(event, Shortened):
+            self.transcript.forget_files()
+            self._instructions.forget_nested()
+        self._show(event)

@@ -1,19 +1,21 @@
 """What main.py hands to a run: the user's settings, the prompts and the tools."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
 from corral.engine.messages import Call, Json
 from corral.engine.tools import ToolRegistry, ToolResult
 from corral.errors import ConfigurationError
-from corral.providers.endpoint import GEMINI_KEYS, SERVER_KEY
+from corral.providers.endpoint import GEMINI_KEYS, SERVER_KEY, Endpoint, find_endpoint
 from corral.providers.variables import Variables
 from corral.sandbox.policy import Policy
 from corral.text.credentials import is_credential
 from corral.text.mask import Mask
-from corral.workspace.workspace import Timeouts, Workspace
+from corral.workspace.workspace import Limits, Workspace
 
 
 @dataclass(frozen=True)
@@ -26,12 +28,15 @@ class Task:
     check: str | None = None
     protect: list[str] = field(default_factory=list)
     read_only: bool = False
+    vertex: bool = False
+    context: int | None = None
+    schema: Json | None = None
 
     def over(self, recorded: Json) -> "Task":
         """A resumed run takes up the recorded settings, unless a flag says otherwise."""
         old = Task(**{f.name: recorded[f.name] for f in fields(self) if f.name in recorded})
         if self.base_url and self.base_url != old.base_url:  # Another server has other models.
-            old = replace(old, model=None, thinking=None)
+            old = replace(old, model=None, thinking=None, context=None)
         given = {name: value for name, value in vars(self).items() if value}
         return replace(replace(old, **given), protect=list(dict.fromkeys(old.protect + self.protect)))
 
@@ -43,10 +48,16 @@ class Settings:
     max_iterations: int
     token_budget: int | None
     time_limit: float | None
-    timeouts: Timeouts
+    max_cost: float | None
+    limits: Limits
     check_timeout: float
     dry_run: bool
+    atomic: bool
+    commit: bool
     resume: str | None
+    fallback_models: Sequence[str]
+    attachments: Sequence[str]
+    mcp: Path | None
     variables: Variables = field(repr=False)
 
     @property
@@ -63,6 +74,13 @@ class Settings:
         mask, passed = Mask(self.keys), {**({} if self.policy.sandboxed else os.environ), **self.policy.variables}
         mask.learn(value for name, value in passed.items() if is_credential(name, value))
         return mask
+
+    def endpoints_for(self, task: Task) -> list[Endpoint]:
+        """The model, and then its fallbacks."""
+        find = partial(
+            find_endpoint, self.variables, base_url=task.base_url, thinking=task.thinking, vertex=task.vertex
+        )
+        return [find(model=model, window=task.context) for model in (task.model, *self.fallback_models)]
 
     def policy_for(self, task: Task) -> Policy:
         if task.read_only and not self.policy.sandboxed:
@@ -84,6 +102,13 @@ class Prompts(Protocol):
     PROTECTED: str
     CHECK_BEFORE: str
     CHECK_FAILED: str
+    CHECK_BENT: str
+    NOTHING_CHANGED: str
+    NOT_FINISHED: str
+    FALSE_CLAIM: str
+    ONLY_ANNOUNCED: str
+    SCHEMA: str
+    MISFIT: str
     UNDONE: str
     REDONE: str
 

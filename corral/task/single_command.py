@@ -21,7 +21,7 @@ def run_single_command(command: str, settings: Settings, emit: Sink, held: ExitS
     state, task = held.enter_context(hold(settings.workspace)), settings.task
     stop_importing_from(state.root)
     opening = open_workspace(
-        state, settings.policy_for(task), settings.mask(), settings.timeouts, task.protect, dry_run=settings.dry_run
+        state, settings.policy_for(task), settings.mask(), settings.limits, task.protect, dry_run=settings.dry_run
     )
     workspace = held.enter_context(opening)
     journal = workspace.journal
@@ -31,11 +31,11 @@ def run_single_command(command: str, settings: Settings, emit: Sink, held: ExitS
     emit(Started(run_id, str(settings.workspace), None, workspace.shell.sandbox.level, command))
     try:
         with interruptible(), time_limit(settings.time_limit):
-            done = workspace.shell.run(command, settings.timeouts.longest)
+            done = workspace.shell.run(command, settings.limits.longest_timeout)
         ending = Ending("error", done.exit_code) if done.exit_code else Ending()
         ending = Ending("limit", TIMED_OUT, f"{done.ending}.") if done.exit_code is None else ending
         notes = "\n".join(f"[sandbox] {note}" for note in done.notes)
         result = Result(ending, answer=done.whole_output, remark=notes)
     except (Interrupted, OutOfTime) as error:
         result = Result(Ending.of(error))
-    return conclude(result, settings, workspace, transcript)
+    return conclude(result, settings, workspace, transcript, [0], command)

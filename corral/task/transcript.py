@@ -1,5 +1,6 @@
 """A run's transcript, written as the run goes, so that it can go on however it ends."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -32,6 +33,10 @@ class SavedTranscript:
                 case {"message": message, "seen": seen}:
                     saved.messages.append(from_version_1(message) if "content" in message else message)
                     saved.seen |= seen
+                case {"rewritten_from": start, "messages": messages}:
+                    saved.messages[start:] = messages
+                case {"forgotten": True}:
+                    saved.seen = {}
                 case {"cleared": True}:
                     saved.messages, saved.seen = [], {}
                 case {"status": status}:
@@ -61,10 +66,19 @@ class Transcript(Memory):
         parts = (replace(p, text=self._mask(p.text)) if isinstance(p, Text) else p for p in message.parts)
         super().append(message if message.provider else replace(message, parts=tuple(parts)))
 
-    def clear_history(self) -> None:
-        self.write({"cleared": True})
+    def rewrite(self, start: int, messages: Sequence[Message]) -> None:
+        self.write({"rewritten_from": start, "messages": [*map(to_json, messages)]})
+        super().rewrite(start, messages)
+
+    def forget_files(self) -> None:
+        """What the model has read counts as unread."""
+        self.write({"forgotten": True})
         self._seen.forget()
         self._seen_on_disk = {}
+
+    def clear_history(self) -> None:
+        self.write({"cleared": True})
+        self.forget_files()
         super().clear_history()
 
     def write(self, entry: Json) -> None:

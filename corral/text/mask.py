@@ -51,7 +51,7 @@ class Mask:
 
     def in_json(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {name: self.in_json(item) for name, item in value.items()}
+            return {name: item if name == "base64" else self.in_json(item) for name, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.in_json(item) for item in value]
         return self(value) if isinstance(value, str) else value

@@ -55,6 +55,12 @@ def without_credentials(text: str) -> str:
     return "".join(kept)
 
 
+def has_credentials(text: str) -> bool:
+    """Maven's own settings show example passwords in comments, which do not count."""
+    text = re.sub(r"(?s)<!--.*?-->", "", text)
+    return without_credentials(text) != text
+
+
 def _harmless(name: str, value: str) -> str | None:
     if re.fullmatch(r"(?i)(true|false|null|[01]),?", value):
         return value

@@ -1,5 +1,6 @@
-"""Tell the model at once when it has broken a Python file."""
+"""Tell the model at once when it has broken a file of Python, JSON or TOML."""
 
+import json
 import warnings
 from pathlib import Path
 
@@ -10,9 +11,17 @@ LARGEST_CHECKED = 2_000_000
 """The compiler needs many times a file's size in memory."""
 
 
-def syntax_error(path: Path, data: bytes, mask: Mask) -> str:
-    if path.suffix not in (".py", ".pyi") or len(data) > LARGEST_CHECKED:
+def syntax_error(path: Path, before: bytes, after: bytes, mask: Mask) -> str:
+    """Some files that are called JSON have comments, so one that was not valid before is not checked."""
+    if len(after) > LARGEST_CHECKED and path.suffix != ".ipynb":
         return ""
+    if path.suffix in (".py", ".pyi"):
+        return _in_python(after, mask)
+    problem = _in_data(path.suffix, after)
+    return f"\nIt is no longer valid: {problem}" if problem and not (before and _in_data(path.suffix, before)) else ""
+
+
+def _in_python(data: bytes, mask: Mask) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(data, "<edited>", "exec", dont_inherit=True)
@@ -21,4 +30,17 @@ def syntax_error(path: Path, data: bytes, mask: Mask) -> str:
         return f"\nIt now has a syntax error at line {error.lineno}: {error.msg}\n{line}".rstrip()
     except (MemoryError, RecursionError, ValueError) as error:
         return f"\nPython cannot compile it: {error}"
+    return ""
+
+
+def _in_data(suffix: str, data: bytes) -> str:
+    try:
+        if suffix in (".json", ".ipynb"):
+            json.loads(data)
+        elif suffix == ".toml":
+            import tomllib
+
+            tomllib.loads(data.decode("utf-8-sig"))
+    except (RecursionError, ValueError) as error:
+        return str(error)
     return ""

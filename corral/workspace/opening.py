@@ -20,14 +20,14 @@ from corral.text.mask import Mask
 from corral.workspace.dry_run import copy_workspace
 from corral.workspace.kinds import Kind, Kinds
 from corral.workspace.listing import work_files
-from corral.workspace.paths import literal_glob, matcher
+from corral.workspace.paths import literal_glob, matcher, within
 from corral.workspace.repository import Repository, find_repository
 from corral.workspace.scratch import Scratch
 from corral.workspace.secrets import Secrets, start_of
 from corral.workspace.seen import Seen
 from corral.workspace.shell import Shell, finish_command
 from corral.workspace.surroundings import surroundings
-from corral.workspace.workspace import Timeouts, Workspace
+from corral.workspace.workspace import Limits, Workspace
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def open_workspace(
     state: StateFolder,
     policy: Policy,
     mask: Mask,
-    timeouts: Timeouts,
+    limits: Limits,
     protected: Sequence[str] = (),
     run_id: str | None = None,
     dry_run: bool = False,
@@ -71,7 +71,8 @@ def open_workspace(
     opened = [path.relative_to(root).as_posix() for path in map(Path, policy.readable) if path.is_relative_to(root)]
     kinds = Kinds(root, repository, Secrets(root, mask, opened))
     names = work_files(kinds)
-    protected = [_checked_glob(kinds, glob) for glob in protected]
+    inside = (Path(path).relative_to(root) for path in policy.read_only if within(path, str(root)))
+    protected = [*(_checked_glob(kinds, glob) for glob in protected), *(literal_glob(p.as_posix()) for p in inside)]
     _learn_from_git(repository, mask)
     look_around = partial(surroundings, policy, repository, mask, state.home)  # Slow, so it waits for a command.
     if dry_run:
@@ -85,7 +86,7 @@ def open_workspace(
         stack.callback(prune, journal)
         recorder = stack.enter_context(closing(Recorder(journal, kinds)))
         sandbox = stack.enter_context(closing(Sandbox(policy, look_around, repository, scratch, mask)))
-        yield Workspace(root, kinds, names, mask, Seen(root), journal, Shell(sandbox, recorder), timeouts)
+        yield Workspace(root, kinds, names, mask, Seen(root), journal, Shell(sandbox, recorder), limits)
 
 
 def _recover_killed_command(state: StateFolder) -> None:

@@ -14,6 +14,8 @@ from corral.text.reading import read_bytes
 
 # A repository's own settings can name programs, and git runs here outside the sandbox.
 INERT = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "protocol.allow=never", "commit.gpgSign=false")
+MAY_FILTER = ("hash-object", "read-tree", "update-index", "write-tree")
+"""Writing an index can make git look at a file again, through its filter."""
 PERSONAL_SETTINGS = r"^(core\.excludesfile|user\.name|user\.email|init\.defaultbranch)$"
 
 
@@ -72,7 +74,7 @@ class Repository:
         return ""
 
     def run(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
-        """For git's plumbing alone, which runs no filter. Raises Refusal with git's complaint."""
+        """For git's plumbing alone. Raises Refusal with git's complaint."""
         workspace = self.top / self.prefix
         trusted = [path for path in os.get_exec_path() if not Path(path).resolve().is_relative_to(workspace)]
         if not (self.folders and (git := shutil.which("git", path=os.pathsep.join(trusted)))):
@@ -81,6 +83,8 @@ class Repository:
         options += [word for setting in INERT for word in ("-c", setting)]
         env = {name: value for name, value in os.environ.items() if name != "GIT_INDEX_FILE"}
         env |= {"GIT_INDEX_FILE": str(index)} if index else {}
+        if arguments[0] in MAY_FILTER:
+            env |= self._filters_off()
         try:
             done = subprocess.run([git, *options, *arguments], cwd=self.top, env=env, input=stdin, capture_output=True)
         except OSError as error:
@@ -88,6 +92,12 @@ class Repository:
         if done.returncode:
             raise Refusal(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
         return done.stdout
+
+    def _filters_off(self) -> dict[str, str]:
+        names = self.ask("config", "-z", "--name-only", "--get-regexp", r"^filter\.").split("\0")[:-1]
+        settings = {f"GIT_CONFIG_KEY_{number}": name for number, name in enumerate(names)}
+        settings |= {f"GIT_CONFIG_VALUE_{number}": "" for number in range(len(names))}
+        return settings | {"GIT_CONFIG_COUNT": str(len(names))}
 
 
 def find_repository(root: Path) -> Repository | None:

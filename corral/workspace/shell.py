@@ -37,7 +37,7 @@ class Shell:
                 policy = self._policy(found, secrets_in(found, self._kinds))
             return self.sandbox.run(command, policy, timeout)
         self.recover()
-        found, pending = self._recorder.begin(self._terms())
+        found, pending = self._recorder.begin(self._terms(), self.sandbox.copies_on_write)
         try:
             result = self.sandbox.run(command, self._policy(found, pending.secrets), timeout, self._recorder.heartbeat)
         finally:
@@ -71,8 +71,9 @@ class Shell:
         git = [] if self.git_is_open else [*found.git_folders, *([".git"] if _is_file(found, ".git") else [])]
         read_only = {*found.unheld, *secrets, *git, *self._protected_in(found), *_own_environment(root)}
         # Writing into a file that has a name elsewhere, in the journal or outside, would change it there too.
-        files = self._recorder.snapshot.files() if policy.workspace_writable else ()
-        shared = [*found.linked_elsewhere(), *(name for name, key in files if "_" in key and name in found.stamps)]
+        contents, stamps = self._recorder.snapshot.contents if policy.workspace_writable else {}, found.stamps
+        linked = (name for name, key in contents.items() if "_" in key and name in stamps)
+        shared = [*found.linked_elsewhere(), *(name for name in linked if stat.S_ISREG(stamps[name][0]))]
         if not self.sandbox.copies_on_write:
             areas = {kinds.area(name) for name in shared}
             # On macOS installers clone files rather than link them.

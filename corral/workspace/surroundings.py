@@ -9,6 +9,7 @@ from corral.sandbox.policy import Hidden, Policy
 from corral.text.mask import Mask
 from corral.text.stand_ins import stand_in
 from corral.workspace.kinds import Folder, Kind, Kinds
+from corral.workspace.paths import within
 from corral.workspace.repository import Repository
 from corral.workspace.secrets import SECRET_FOLDERS, Secrets, is_secret, may_be_secret, start_of
 
@@ -21,6 +22,9 @@ def surroundings(policy: Policy, repository: Repository | None, mask: Mask, reco
     for path in map(Path, opened):
         if path.is_dir() and not path.is_symlink() and not path.is_relative_to(policy.workspace):
             hidden |= _secrets_in(path, mask) | ({str(records): ""} if records.is_relative_to(path) else {})
+    for fixed in policy.read_only:  # The files that configure the run. What is hidden cannot be changed either.
+        if not within(fixed, policy.workspace) and any(within(fixed, folder) for folder in policy.writable):
+            hidden[fixed] = ""
     if repository:
         readable += map(str, repository.folders)
         if repository.prefix and not Path.home().resolve().is_relative_to(repository.top):

@@ -9,7 +9,8 @@ from pathlib import Path
 from corral.errors import Refusal
 from corral.journal.journal import Journal
 from corral.text.mask import Mask
-from corral.text.reading import read_pieces
+from corral.text.notebook import as_cells
+from corral.text.reading import LARGEST_EDITABLE, read_pieces
 from corral.workspace.atomic import umask, write_atomically
 from corral.workspace.bytecode import outdate_bytecode
 from corral.workspace.kinds import Kind, Kinds
@@ -28,11 +29,13 @@ UNCHANGEABLE = {
 
 
 @dataclass(frozen=True)
-class Timeouts:
-    """Seconds, for one command of the model's."""
+class Limits:
+    """For one call of the model's."""
 
-    usual: float
-    longest: float
+    timeout: float
+    longest_timeout: float
+    characters: int
+    """Of a file that is read."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Workspace:
     seen: Seen
     journal: Journal
     shell: Shell
-    timeouts: Timeouts
+    limits: Limits
 
     def name(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -75,6 +78,8 @@ class Workspace:
 
     def read(self, path: Path) -> Iterator[str]:
         """A text file as the model may see it, in pieces. It is masked here, before anything cuts a secret in two."""
+        if path.suffix == ".ipynb" and path.stat().st_size <= LARGEST_EDITABLE:
+            return iter([self.mask(as_cells(self.mask("".join(read_pieces(path)))))])
         return map(self.mask, read_pieces(path))
 
     def target(self, given: str) -> Path:

@@ -1,15 +1,21 @@
 """What the first message carries."""
 
+import re
+
 import pytest
 
 from corral.briefing.briefing import Briefing
-from tests.support.script import write
+from corral.briefing.instructions import Instructions
+from tests.support.marks import on_chat
+from tests.support.program import commit_all, make_files
+from tests.support.script import edit, finish, read, say, together, write
 
 BULK = {f"lib/module{number}.py": f"# bulk {number}\n" * 200 for number in range(20)}
 
 
-def brief(tools, prompt="go", notes=()):
-    return Briefing(tools.workspace).write(prompt, notes)
+def brief(tools, prompt="go", evidence="", window=1_000_000):
+    instructions = Instructions(tools.workspace, tools.root)
+    return Briefing(tools.workspace, tools.workspace.files(), instructions, window).write(prompt, evidence)
 
 
 def test_a_small_project_is_given_whole_and_counts_as_read(tools, base):
@@ -36,7 +42,7 @@ def test_data_does_not_crowd_out_a_small_source(tools):
     ("prompt", "given"),
     [
         ("fix app/one/util.py.", ["app/one/util.py"]),
-        ("fix util.py", []),
+        ("fix notes.txt", []),
         ("it's in unique.py, isn't it", ["app/unique.py"]),
         ("see two/util.py:3 and `my notes.txt`", ["app/two/util.py", "my notes.txt"]),
         ('File "/ci/build/app/one/util.py", line 2, in f\nFile "/x/site-packages/b/unique.py"', ["app/one/util.py"]),
@@ -46,12 +52,12 @@ def test_data_does_not_crowd_out_a_small_source(tools):
 )
 def test_in_a_large_project_the_named_files_are_given(tools, prompt, given):
     names = ["app/one/util.py", "app/two/util.py", "app/unique.py", "my notes.txt"]
-    tools.files(BULK | dict.fromkeys(names, "text") | {"AGENTS.md": "House rules."})
+    tools.files(BULK | dict.fromkeys(names, "text"))
 
     text = brief(tools, prompt)
 
-    assert [name for name in names if f'<file path="{name}">' in text] == given
-    assert "House rules." in text and "# bulk" not in text
+    assert re.findall(r'<file path="(.*?)"', text)[: len(given) or None] == given
+    assert "# bulk" not in text
 
 
 def test_of_a_long_file_the_part_around_the_line_is_given_and_is_not_the_whole(tools):
@@ -63,13 +69,13 @@ def test_of_a_long_file_the_part_around_the_line_is_given_and_is_not_the_whole(t
     assert tools(write("long.py", "")).startswith("error")
 
 
-def test_it_is_the_same_each_time_under_48_kb_and_says_what_it_left_out(tools):
-    names = [f"{'é' * 60}{number % 50}/{'ü' * 60}{number}.py" for number in range(600)]
-    tools.files(dict.fromkeys(names, "中文\n" * 1500) | {"AGENTS.md": "规则\n" * 20_000})
+def test_it_is_the_same_each_time_under_80_kb_and_says_what_it_left_out(tools):
+    names = [f"{'é' * 60}{number % 50}/{'ü' * 60}{number}.txt" for number in range(600)]
+    tools.files(dict.fromkeys(names, "中文\n" * 1500))
 
-    first, second = (brief(tools, " ".join(names), ["输出" * 30_000]) for _ in range(2))
+    first, second = (brief(tools, " ".join(names), "输出" * 30_000) for _ in range(2))
 
-    assert first == second and 30_000 < len(first.encode()) < 48_000
+    assert first == second and 30_000 < len(first.encode()) < 80_000
     assert "more files left out" in first and "Left out for lack of room" in first
 
 
@@ -86,3 +92,99 @@ def test_it_says_how_the_tests_seem_to_be_run(tools, files, command):
     tools.files(files)
 
     assert f"run with: {command}" in brief(tools)
+
+
+WORDS = ["alpha", "bravo", "delta", "gamma", "kappa", "omega", "sigma", "theta"]
+
+
+def project(tools, suffix, form):
+    """Forty files of forty functions, one of which is about coupons."""
+    files = {
+        f"src/{a}_{n}{suffix}": "".join(form.format(f"{b}{c.title()}", f"{a}({n})") for b in WORDS for c in WORDS[:5])
+        for a in WORDS
+        for n in range(5)
+    }
+    files[f"src/kappa_2{suffix}"] += form.format("applyCoupon", 'fail("the voucher has expired already")')
+    tools.files(
+        files | {"docs/coupons.md": "Apply a coupon.\n" * 99, f"tests/test_kappa_2{suffix}": form.format("t", "x")}
+    )
+    return f"src/kappa_2{suffix}"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "form"),
+    [
+        (".py", "def {}(cart):\n    return {}\n\n"),
+        (".ts", "export function {}(cart: Cart) {{\n  return {}\n}}\n\n"),
+        (".go", "func {}(cart Cart) int {{\n\treturn {}\n}}\n\n"),
+        (".rs", "pub fn {}(cart: Cart) -> u8 {{\n    {}\n}}\n\n"),
+        (".java", "  public int {}(Cart cart) {{\n    return {};\n  }}\n\n"),
+        (".c", "int {}(struct cart *cart)\n{{\n  return {};\n}}\n\n"),
+    ],
+)
+@pytest.mark.parametrize("task", ["applying a coupon twice crashes", "I get: the voucher has expired already"])
+def test_the_code_that_a_task_is_about_is_shown_ready_to_edit(tools, suffix, form, task):
+    name = project(tools, suffix, form)
+    text = brief(tools, task)
+
+    assert re.search('<file path="(.*?)"', text)[1] == name and "Apply a coupon." not in text
+    assert form.format("applyCoupon", 'fail("the voucher has expired already")').rstrip() in text
+
+
+def test_its_size_follows_the_evidence_and_the_window(tools):
+    project(tools, ".py", "def {}(cart):\n    return {}  # " + "padding " * 9 + "\n\n")
+    report = f"applyCoupon says that the voucher has expired already, after {' and '.join(WORDS)}"
+
+    assert "<file" not in brief(tools, "run the tests")
+    assert "def applyCoupon" in brief(tools, "make the tests pass", evidence="E  voucher has expired in applyCoupon()")
+    text, small = brief(tools, report), brief(tools, report, window=8192)
+    assert 40_000 < len(text.encode()) <= 80_000 and 'tests/test_kappa_2.py"' in text
+    assert len(small.encode()) < 9_500 and "def applyCoupon" in small
+    for name, marked in re.findall(r'<file path="([^"]*)" rest="left out">\n(.*?)</file>', text, re.S):
+        for first, last, shown in re.findall(r"\[lines (\d+)-(\d+)\]\n([^\[]*)", marked):
+            assert shown == "".join((tools.root / name).read_text().splitlines(True)[int(first) - 1 : int(last)])
+
+
+def test_the_map_of_a_large_project_shows_its_source_before_its_documents(tools):
+    tools.files(
+        {
+            f"{top}/{n}/{m}.{kind}": "x" * 99
+            for top, kind in (("a_docs", "md"), ("z", "py"))
+            for n in range(40)
+            for m in range(20)
+        }
+    )
+
+    assert all(line in brief(tools) for line in ("\nz/39/ (20 files)\n", "\na_docs/ (800 files)\n"))
+    assert "a_docs/1" not in brief(tools)
+
+
+def test_of_a_long_log_the_part_that_failed_is_given(tools):
+    steps = "".join(f"\x1b[32mstep {number} went as it should\x1b[0m\n" for number in range(1000))
+    tools.files(BULK | {"ci.log": f"{steps}ERROR: the heron is missing\n{steps}"})
+
+    assert "\nERROR: the heron is missing\n" in brief(tools, "why did ci.log go red?")
+
+
+def test_every_agents_md_that_applies_is_given_once(corral):
+    long = "Top rule.\n" * 2200
+    files = {"AGENTS.md": long, "app/CLAUDE.md": "App rule.", "app/deep/AGENTS.md": "Deep rule.", "app/deep/a.txt": "a"}
+    top = make_files(
+        corral.base / "top", files | {"other/AGENTS.md": "Other rule."} | {f"app/{n}": t for n, t in BULK.items()}
+    )
+    (top / "app/AGENTS.md").symlink_to("CLAUDE.md")
+    commit_all(top)
+
+    corral.play(together(edit("deep/a.txt", "a", "b"), finish()), read("deep/a.txt"), say(), flags=["-C", top / "app"])
+
+    first, (edited, _, again) = corral.service.requests[0].texts[0], corral.service.results
+    assert long in first and first.index("Top rule") < first.index("App rule") and "Deep rule" not in first
+    assert "Deep rule" in edited and again == "b" and "Other rule" not in first
+
+
+@on_chat
+def test_a_small_local_models_first_request_is_no_larger_than_in_the_first_release(corral):
+    """There it had 8,703 bytes."""
+    corral.with_calculator().play(say(), prompt="what is this project?")
+
+    assert corral.service.requests[0].size <= 8703

@@ -5,7 +5,7 @@ import sys
 
 from tests.support.marks import on_both_services
 from tests.support.program import BUG, ROOT
-from tests.support.script import call, edit, say, together, write
+from tests.support.script import call, edit, finish, say, together, write
 
 RUN_TESTS = call("run_python_file", file_path="calculator/tests.py")
 
@@ -43,17 +43,17 @@ def test_create_and_run_verbosely(corral):
 
 
 @on_both_services
-def test_the_precedence_bug_takes_two_requests_and_only_what_the_first_showed(corral):
+def test_the_precedence_bug_takes_one_request_and_only_what_the_first_showed(corral):
     def mend(request):
         assert BUG[1] in request.texts[0] and "python tests.py" in request.texts[0]
-        return together(edit("pkg/calculator.py", BUG[1], BUG[0]), RUN_TESTS)
+        return together(edit("pkg/calculator.py", BUG[1], BUG[0]), RUN_TESTS, finish("Fixed."))
 
-    run = corral.with_calculator(buggy=True).play(mend, say("Fixed."), prompt="3 + 7 * 2 should not be 20; fix it")
+    run = corral.with_calculator(buggy=True).play(mend, prompt="3 + 7 * 2 should not be 20; fix it")
 
-    assert (run.code, len(corral.service.requests)) == (0, 2)
-    assert corral.service.results[1].endswith("OK")
+    assert (run.code, run.out, len(corral.service.requests)) == (0, "Fixed.\n", 1)
     assert (corral.workspace / "pkg/calculator.py").read_text() == (ROOT / "calculator/pkg/calculator.py").read_text()
-    assert "Changed 1 file, +1 -1:\n  modified pkg/calculator.py +1 -1\nUndo: " in run.err
+    assert "Changed 1 file, +1 -1:\n  modified pkg/calculator.py +1 -1\n" in run.err
+    assert "Last test: python3 -- tests.py → exit code 0: OK\nUndo: " in run.err
 
 
 def test_the_sample_project_calculates():

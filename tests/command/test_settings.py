@@ -1,5 +1,7 @@
 """Flags, the environment and .env."""
 
+import subprocess
+
 import pytest
 
 from tests.support.program import KEY, git, make_files
@@ -87,6 +89,11 @@ def test_a_missing_or_mangled_key(corral, key, told):
         (["--read-only", "--no-sandbox", "go"], "cannot go with"),
         (["--runs", "go"], "take no prompt"),
         (["--undo", "--dry-run"], "take no prompt"),
+        (["--vertex", "--base-url", "http://localhost/v1", "go"], "cannot go with"),
+        (["--commit", "go"], "needs a workspace in a git repository"),
+        (["--commit", "--dry-run", "go"], "cannot go with"),
+        (["--attach", "missing", "go"], "No such file"),
+        (["--max-cost", "1", "-m", "made-up", "go"], "not known"),
         (["--force", "go"], "goes with --undo"),
         (["--exec", "ls", "-l"], "unrecognized"),
         (["--env", "NOT_SET_HERE", "go"], "no such variable"),
@@ -101,7 +108,7 @@ def test_a_mistake_is_exit_2_with_its_cause(corral, arguments, told):
     assert (run.code, run.out) == (2, "") and told in run.err and corral.service.requests == []
 
 
-def test_stdin_is_read_only_for_a_dash(corral):
+def test_a_dash_takes_the_prompt_from_stdin(corral):
     corral.service.play(then=say())
     corral("-", stdin="piped é".encode())
     corral("given", stdin=b"piped")
@@ -128,4 +135,22 @@ def test_help_and_version_load_nothing(corral):
     helped = corral("--help")
 
     assert helped.code == 0 and "argparse" in helped.err and "google" not in helped.err and "engine" not in helped.err
-    assert corral("--version").out == "corral 0.1.0\n"
+    assert corral("--version").out == "corral 0.2.0\n"
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_completion_knows_the_flags(corral, shell):
+    script = corral("--completion", shell).out
+
+    assert "allow-network" in script
+    assert shell != "bash" or not subprocess.run(["bash", "-n"], input=script, text=True).returncode
+
+
+@pytest.mark.parametrize("closing", [">&-", "2>&-", "<&- >&- 2>&-"])
+def test_a_closed_stream_changes_no_exit_code(corral, closing):
+    for flags, code in (([], 0), (["--json", "--check", "false"], 5)):
+        corral.service.play(then=say())
+        command = ["sh", "-c", f'"$@" {closing}', "-", *corral.command(*flags, "go")]
+        done = subprocess.run(command, env=corral.env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+
+        assert done.returncode == code and "Traceback" not in done.stderr

@@ -87,7 +87,9 @@ def test_an_answer_that_cannot_be_written_is_no_success(corral):
 
 
 def test_a_fault_of_ours_has_a_traceback_only_with_verbose(corral):
-    fault = "import main, corral.task.run; corral.task.run.Run.work = lambda *_: 1 / 0; raise SystemExit(main.main())"
+    fault = (
+        "import main, corral.task.run; corral.task.run.Run.work = lambda *_, **__: 1 / 0; raise SystemExit(main.main())"
+    )
     for flags in ([], ["-v"]):
         done = subprocess.run([corral.command()[0], "-c", fault, *flags, "go"], env=corral.env, capture_output=True)
 

@@ -1,13 +1,15 @@
 """The loop, from one set of cases against both kinds of service."""
 
 import itertools
+import json
+import socket
 
 import pytest
 
 from corral import AIAgent, LimitError, ServiceError
 from corral.engine import notes
 from tests.support.marks import on_both_services
-from tests.support.script import DROP, Raw, Turn, call, error, say, together
+from tests.support.script import DRIP, DROP, Raw, Turn, call, error, say, together
 
 pytestmark = on_both_services
 
@@ -123,6 +125,50 @@ def test_an_empty_or_cut_off_reply_is_never_an_answer(agent, service, flawed):
     assert len(service.requests) == 6
 
 
+def test_an_empty_reply_gets_a_nudge_and_no_words_are_put_in_the_models_mouth(agent, service):
+    service.play(Turn(), say(notes.NO_REPLY.text), say("Here."))
+
+    assert agent.chat("go") == "Here."
+    assert service.requests[2].texts == ["go\n\nYour reply was empty. Call a tool, or give your answer."]
+
+
+def test_a_refused_call_gets_the_nudge_the_second_time(agent, service):
+    service.play(call("act"), call("act"), say())
+    agent.chat("go")
+
+    assert [notes.NUDGE.text in result for result in service.results] == [False, True]
+
+
+def test_an_overload_is_waited_out_for_minutes(agent, service, waits):
+    service.play(*[error(503)] * 13, say("Back."))
+
+    assert agent.chat("go") == "Back." and sum(waits) > 240 and max(waits) == 30
+
+
+def test_half_of_a_surrogate_pair_does_not_spoil_the_run(agent, service):
+    service.play(act("\ud83d"), act("whole"), say())
+
+    assert agent.chat("go") == "Done." and agent.done == ["whole"]
+
+
+@pytest.mark.parametrize("fault", [DRIP, Raw(200, b"[" * 100_000), call("act", what=json.loads("[" * 500 + "]" * 500))])
+def test_a_reply_that_drips_or_is_nested_without_end_fails_in_bounded_time(agent, service, waits, monkeypatch, fault):
+    monkeypatch.setattr("corral.providers.connection.REQUEST_TIMEOUT", 0.5)
+    service.play(then=fault)
+
+    with pytest.raises(ServiceError):
+        agent.chat("go")
+
+
+def test_connections_keep_alive(agent, service, monkeypatch):
+    options, setsockopt = [], socket.socket.setsockopt
+    monkeypatch.setattr(socket.socket, "setsockopt", lambda s, *a: options.append(a) or setsockopt(s, *a))
+    service.play(say())
+    agent.chat("go")
+
+    assert (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1) in options
+
+
 def test_an_outage_is_waited_out_and_costs_no_iteration(agent, service, waits, capsys):
     agent.max_iterations = 2
     service.play(error(503), Raw(502, b"<html>\xff</html>"), error(500), say("Back."))
@@ -131,7 +177,7 @@ def test_an_outage_is_waited_out_and_costs_no_iteration(agent, service, waits, c
     assert waits == [1, 2, 4] and "Trying again in 4 s." in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("fault", "tries"), [(error(503), 6), (error(504), 2), (error(400), 1)])
+@pytest.mark.parametrize(("fault", "tries"), [(error(503), 14), (error(500), 6), (error(504), 2), (error(400), 1)])
 def test_retries_are_bounded(agent, service, waits, fault, tries):
     service.play(then=fault)
 

@@ -1,5 +1,6 @@
 """write_file and edit_file."""
 
+import json
 import os
 
 import pytest
@@ -131,7 +132,7 @@ def test_a_syntax_error_is_written_and_reported(tools):
 
 
 def test_only_a_file_seen_whole_as_it_is_now_is_replaced(tools):
-    tools.files({"small": "one\ntwo\n", "large": "line\n" * 5000})
+    tools.files({"small": "one\ntwo\n", "large": "line\n" * 20_000})
     assert tools(write("small", "x")).endswith("replace it.\n\none\ntwo\n")
     assert tools(write("small", "x")).startswith("Replaced")
 
@@ -140,9 +141,9 @@ def test_only_a_file_seen_whole_as_it_is_now_is_replaced(tools):
     assert tools(write("small", "y")).startswith("error: Not written")
 
     tools(read("large"))
-    tools(read("large", start_line=4900))
+    tools(read("large", start_line=19_900))
     assert tools(write("large", "x")).startswith("error: Not written")
-    assert (tools.root / "large").read_text() == "line\n" * 5000
+    assert (tools.root / "large").read_text() == "line\n" * 20_000
 
 
 @pytest.mark.parametrize(
@@ -205,3 +206,26 @@ def test_what_may_not_or_cannot_be_written_is_refused(tools, path):
     (tools.root / "locked").chmod(0o444)
 
     assert tools(write(path, "x")).startswith("error") and tools.workspace.journal.changes == []
+
+
+def notebook(*sources):
+    picture = {"output_type": "display_data", "data": {"image/png": "QUJD" * 45_000, "text/plain": ["<Figure>"]}}
+    printed = {"output_type": "stream", "text": ["it printed\n"]}
+    cells = [{"cell_type": "code", "outputs": [printed, picture], "source": s.splitlines(True)} for s in sources]
+    return json.dumps({"cells": cells, "nbformat": 4}, indent=1, ensure_ascii=False) + "\n"
+
+
+def test_a_notebook_is_read_and_edited_as_cells(tools):
+    tools.files({"a.ipynb": notebook('x = "é"\nprint(x)', "plot(x)")})
+
+    shown = tools(read("a.ipynb"))
+    assert shown.startswith('# %% cell 1: code\nx = "é"\nprint(x)\n# %% its output\nit printed\n[image/png]\n')
+    assert "2 cells" in tools(edit("a.ipynb", "(x)", "(y)")) and "not a notebook" in tools(write("a.ipynb", shown))
+    assert '+y = "\\n"' in tools(edit("a.ipynb", '"é"\nprint', '"é"\ny = "\\n"\nprint'))
+    assert (tools.root / "a.ipynb").read_text() == notebook('x = "é"\ny = "\\n"\nprint(x)', "plot(x)")
+
+
+def test_broken_json_is_reported_unless_it_was_not_json_before(tools):
+    tools.files({"a.json": '{"a": 1}', "b.json": '// comment\n{"a": 1}', "c.toml": "a = 1"})
+
+    assert ["no longer valid" in tools(edit(name, "1", "one")) for name in ("a.json", "b.json", "c.toml")] == [1, 0, 1]

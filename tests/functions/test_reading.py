@@ -53,7 +53,7 @@ def test_another_encoding_is_named_as_the_cause(tools):
 
 
 def test_pages_add_up_to_the_file_and_count_as_having_read_it(tools):
-    text = "".join(f"line {number}\n" for number in range(1, 4001))
+    text = "".join(f"line {number}\n" for number in range(1, 12_001))
     tools.files({"a": text})
     pages, start = [], 1
     while start:
@@ -61,7 +61,7 @@ def test_pages_add_up_to_the_file_and_count_as_having_read_it(tools):
         pages.append(page)
         start = note and int(re.search(r"start_line=(\d+)", note)[1])
 
-    assert "".join(pages) == text and max(map(len, pages)) <= 10_000
+    assert "".join(pages) == text and 39_000 < max(map(len, pages)) <= 40_000
     assert tools(write("a", "short")).startswith("Replaced")
 
 
@@ -87,16 +87,16 @@ def test_a_mistaken_path_gets_what_the_next_call_needs(tools):
 
 def test_a_pipe_a_binary_file_and_a_huge_endless_line_get_useful_results_in_little_memory(tools):
     os.mkfifo(tools.root / "pipe")
-    tools.files({"binary": b"\x89PNG\0needle", "huge": "x" * 30_000_000 + "needle\nnext\n", "gigabyte": "a\n" * 9000})
+    tools.files({"binary": b"\x89PNG\0needle", "huge": "x" * 30_000_000 + "needle\nnext\n", "gigabyte": "a\n" * 30_000})
     os.truncate(tools.root / "gigabyte", 1 << 30)
     tracemalloc.start()
 
     for attempt in (read("pipe"), edit("pipe", "a", "b"), write("pipe", "a")):
         assert "not a regular file" in tools(attempt)
     assert "binary" in tools(read("binary"))
-    assert "Line 1 is cut at 10,000" in tools(read("huge"))
+    assert "Line 1 is cut at 40,000" in tools(read("huge"))
     assert tools(read("huge", start_line=2)) == "next\n"
-    assert "start_line=5001" in tools(read("gigabyte"))
+    assert "start_line=20001" in tools(read("gigabyte"))
     assert "with a command" in tools(edit("gigabyte", "a", "b"))
     assert tools(search("needle|next", glob="{huge,pipe,binary}")) == f"huge:1: …{'x' * 194}needle\nhuge:2: next"
 
@@ -156,3 +156,18 @@ def test_a_pathological_or_wrong_pattern_gets_a_result(tools, monkeypatch):
     assert "Simplify the pattern" in tools(search("(a|aa)+$"))
     assert "too large" in tools(search("((a{999}){999}){999}"))
     assert "not a regular expression" in tools(search("def f("))
+
+
+def test_a_long_file_comes_with_its_outline(tools):
+    tools.files({"a.py": "".join(f"def step_{n}(x):\n" + "    x += 1\n" * 49 for n in range(100))})
+
+    assert "\n4951: def step_99(x)" in tools(read("a.py")) and "step_99" not in tools(read("a.py", end_line=9))
+
+
+def test_a_few_hits_come_with_their_definitions_and_many_do_not(tools):
+    tools.files(
+        {"a.go": "package a\n\nfunc One() {\n\tfirst()\n\tneedle()\n}\n\nfunc Two() {\n" + "\tother()\n" * 20 + "}\n"}
+    )
+
+    assert tools(search("needle")).endswith("[from line 3]\nfunc One() {\n\tfirst()\n\tneedle()\n}\n\n</file>")
+    assert "<file" not in tools(search("other"))

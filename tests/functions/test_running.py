@@ -79,7 +79,7 @@ def test_the_model_may_ask_for_more_time_up_to_the_limit(corral):
     asking = call("run_command", command="sleep 0.5", timeout=0.1)
     (result,) = corral.results(asking)
     assert result.startswith("Timed out after 0.1 s") and "up to 600" in result
-    assert "for 120 s" in (told := corral.service.requests[0].texts[0]) and "bash on Linux" in told
+    assert "120 s" in (told := corral.service.requests[0].texts[0]) and "bash on Linux" in told
     assert all(fact in told for fact in ("no network", "Git is read-only", "Background processes end"))
 
     (result,) = corral.results(call("run_command", command="sleep 5", timeout=60), flags=["--script-timeout", "0.2"])

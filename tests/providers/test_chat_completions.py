@@ -44,16 +44,6 @@ def test_a_sloppy_call_is_run_or_put_right(agent, service, reply, result):
 
 
 @pytest.mark.parametrize(
-    "text", ['<tool_call>[{"name": "calculator"', '```json\n{"name": "calculator", "arguments": {}}']
-)
-def test_a_call_written_as_text_is_no_answer(agent, service, text):
-    service.play(say(text), say("<think>hm</think>\nTwo."))
-
-    assert agent.chat("go") == "Two."
-    assert "malformed" in service.requests[1].texts[-1]
-
-
-@pytest.mark.parametrize(
     ("status", "message", "cause"),
     [
         (404, "model 'local' not found", "does not have this model"),

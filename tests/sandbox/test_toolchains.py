@@ -134,7 +134,7 @@ def test_maven_with_cached_plugins_and_junit(project):
     names = [f"maven-{name}-plugin" for name in ("compiler", "resources", "surefire")]
     if not all((plugins / name).exists() for name in names):
         pytest.skip("Debian's Maven plugins are not installed")
-    shutil.copytree("/usr/share/maven-repo", project.home / ".m2/repository", ignore_dangling_symlinks=True)
+    project.outside("mkdir ~/.m2; cp -rL /usr/share/maven-repo ~/.m2/repository || true")
     pinned = "".join(
         f"<plugin><artifactId>{name}</artifactId><version>{min(os.listdir(plugins / name))}</version></plugin>"
         for name in names

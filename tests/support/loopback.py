@@ -9,7 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.script import DROP, HANG, Raw, Turn, error
+from tests.support.script import DRIP, DROP, HANG, Raw, Turn, error
+from tests.support.wire import Negotiable
 
 
 @dataclass
@@ -32,7 +33,7 @@ class Loopback(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.wire = wire
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.requests, self.refusals, self.pages = [], [], {}
+        self.requests, self.refusals, self.pages = [], [], dict(wire.pages)
         self.closing = threading.Event()
         self.play()
 
@@ -60,6 +61,8 @@ class Loopback(ThreadingHTTPServer):
         try:
             json.dumps(request.body, ensure_ascii=False).encode()
             self.wire.check(request.path, request.headers, request.body)
+        except Negotiable as complaint:
+            return error(400, str(complaint))
         except (LookupError, ValueError) as complaint:
             self.refusals.append(repr(complaint))
             return error(400, repr(complaint))
@@ -88,17 +91,23 @@ class Handler(BaseHTTPRequestHandler):
         size = int(self.headers["Content-Length"])
         if len(data := self.rfile.read(size)) < size:
             raise ConnectionError("the client was killed")
+        if self.path in self.server.pages:
+            return self.do_GET()
         headers = {name.lower(): value for name, value in self.headers.items()}
         response = self.server.respond(Request(self.path, headers, json.loads(data), size, self.server.wire))
-        self.send(response)
+        return self.send(response)
 
     def do_GET(self):
         self.send(self.server.pages.get(self.path, error(404)))
 
     def send(self, response):
+        if response is DRIP:
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 1000\r\n\r\n")
+            while not self.server.closing.wait(0.1):
+                self.wfile.write(b" ")
         if response is HANG:
             self.server.closing.wait(60)
-        if response in (HANG, DROP):
+        if response in (HANG, DROP, DRIP):
             self.close_connection = True
             return
         body = response.encoded()

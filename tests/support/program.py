@@ -70,11 +70,11 @@ class Corral:
         machine = [sys.executable, str(Path(__file__).with_name("machine.py"))]
         return [*machine, ",".join(self.traits), ":".join(map(str, self.reachable)), *program]
 
-    def start(self, *arguments):
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    def start(self, *arguments, stdin=subprocess.DEVNULL):
+        pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(self.command(*arguments), cwd=self.base, env=self.env, **pipes)
 
-    def finish(self, process, stdin=b""):
+    def finish(self, process, stdin=None):
         try:
             out, err = process.communicate(stdin, timeout=self.patience)
         finally:
@@ -85,11 +85,11 @@ class Corral:
         return outcome
 
     def __call__(self, *arguments, stdin=b""):
-        return self.finish(self.start(*arguments), stdin)
+        return self.finish(self.start(*arguments, stdin=subprocess.PIPE), stdin)
 
-    def play(self, *turns, flags=(), then=None, prompt="do the task"):
+    def play(self, *turns, flags=(), then=None, prompt="do the task", stdin=b""):
         self.service.play(*turns, then=then)
-        return self(*flags, prompt)
+        return self(*flags, prompt, stdin=stdin)
 
     def results(self, *turns, flags=()):
         """Play these turns and then an answer; return what the tools told the model."""

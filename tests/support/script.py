@@ -25,6 +25,7 @@ class Raw:
 
 HANG = object()
 DROP = object()
+DRIP = object()
 
 
 def say(text="Done."):
@@ -53,6 +54,10 @@ def edit(path, old, new, **args):
 
 def shell(command):
     return call("run_command", command=command)
+
+
+def finish(answer="Done.", **args):
+    return call("finish", answer=answer, **args)
 
 
 def error(status, message="synthetic", *details):

@@ -2,10 +2,15 @@
 
 import base64
 import json
+import re
 
 from tests.support.script import Turn
 
 USAGE = {"prompt": 100, "cached": 40, "output": 20, "thinking": 7}
+
+
+class Negotiable(Exception):
+    """A refusal that a client can know of only by getting it."""
 
 
 def require(condition, complaint):
@@ -18,7 +23,7 @@ def decoded(signature):
 
 
 class Gemini:
-    name = "gemini"
+    name, pages = "gemini", ()
 
     def __init__(self):
         self.signatures = {b"skip_thought_signature_validator"}
@@ -37,8 +42,9 @@ class Gemini:
         return body.get("toolConfig", {}).get("functionCallingConfig", {}).get("mode") != "NONE"
 
     def check(self, path, headers, body):
-        require(path.startswith("/v1beta/models/") and path.endswith(":generateContent"), f"no such method {path}")
-        require(headers.get("x-goog-api-key"), "no key")
+        is_vertex = re.match(r"/v1beta1/(projects/[^/]+/locations/[^/]+/)?publishers/google/models/", path)
+        require((is_vertex or path.startswith("/v1beta/models/")) and path.endswith(":generateContent"), f"no {path}")
+        require(headers.get("x-goog-api-key") or (is_vertex and headers.get("authorization")), "no key")
         require(not {"temperature", "topP", "topK"} & body.get("generationConfig", {}).keys(), "deprecated setting")
         require("tools" in body or "toolConfig" not in body, "a mode with no declarations")
         require(body["contents"][-1]["role"] == "user", "Requests ending with a model turn")
@@ -90,13 +96,14 @@ class Gemini:
 
 
 class Chat:
-    name = "chat"
+    name, pages, roles_with_parts = "chat", (), ("user",)
 
     def history(self, body):
         return body["messages"]
 
     def texts(self, body):
-        return [message["content"] for message in body["messages"] if message["role"] == "user"]
+        contents = (message["content"] for message in body["messages"] if message["role"] == "user")
+        return [c if isinstance(c, str) else "".join(part.get("text", "") for part in c) for c in contents]
 
     def results(self, body):
         texts = (message["content"] for message in body["messages"] if message["role"] == "tool")
@@ -112,7 +119,9 @@ class Chat:
         follows = {"user": (None, "system", "assistant"), "assistant": ("user", "tool"), "system": (None,)}
         open_ids, previous = [], None
         for message in body["messages"]:
-            require(isinstance(message["content"], str), "content must be text")
+            has_parts = isinstance(message["content"], list) and message["role"] in self.roles_with_parts
+            require(has_parts or isinstance(message["content"], str), "content must be text")
+            previous = "assistant" if has_parts and (previous, message["role"]) == ("tool", "user") else previous
             if message["role"] == "tool":
                 require(open_ids and open_ids.pop(0) == message["tool_call_id"], "a result answers no call")
             else:

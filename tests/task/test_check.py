@@ -1,10 +1,15 @@
 """--check and --protect: the exit code is the truth."""
 
+import base64
+import hashlib
+import subprocess
+import sys
+
 import pytest
 
 from tests.support.marks import on_both_services
 from tests.support.program import BUG, KEY, picture
-from tests.support.script import edit, say, shell, together, write
+from tests.support.script import Turn, edit, finish, read, say, shell, together, write
 
 CHECK = ["--check", "python tests.py", "--json"]
 MEND = edit("pkg/calculator.py", BUG[1], BUG[0])
@@ -97,3 +102,90 @@ def test_the_checks_output_is_masked(corral):
 
     assert corral.play(then=say(), flags=["--check", "cat notes.txt; false", "--json"]).code == 5
     assert KEY not in str(corral.service.requests[-1].body) and len(corral.service.requests) == 2
+
+
+def checks(run):
+    return sum(event["type"] == "check" for event in run.events)
+
+
+def test_it_is_not_run_again_when_nothing_has_changed_and_the_model_is_told(corral):
+    run = corral.play(read("tests.py"), then=say(), flags=CHECK)
+    assert checks(run) == 1 and "No file has changed" in corral.service.requests[-1].texts[-1]
+    assert "fails as it did before the run" in run.result["error"]
+
+    run = corral.play(together(MEND, shell("python tests.py"), finish()), flags=CHECK)
+    assert (run.code, checks(run), run.result["check"]["passed"]) == (0, 1, True)
+
+
+def test_another_failure_is_called_so(corral):
+    assert "another way" in corral.play(write("pkg/calculator.py", ""), then=say(), flags=CHECK).result["error"]
+
+
+def test_a_check_that_times_out_at_first_costs_no_request(corral):
+    program = "import config, main; config.CHECK_TIMEOUT = 0.2; raise SystemExit(main.main())"
+    done = subprocess.run([sys.executable, "-c", program, "--check=sleep 9", "go"], env=corral.env, capture_output=True)
+
+    assert done.returncode == 2 and b"timed out before any work" in done.stderr and corral.service.requests == []
+
+
+@pytest.mark.parametrize("limit", [["--token-budget", "1"], ["--max-cost", "0.000001"], []])
+def test_every_limit_ends_by_the_check(corral, limit):
+    assert corral.play(MEND, then=read("tests.py"), flags=[*CHECK, *limit]).code == 0
+
+
+def test_a_check_that_passed_from_the_start_rescues_no_idle_run(corral):
+    assert corral.play(Turn(), flags=["--check", "true", "--max-iterations", "1"]).code == 3
+
+
+SUITE = {
+    "tests/test_a.py": "import lib\ndef test_good(): pass\ndef test_bad(): assert lib.N == 1\n",
+    "lib.py": "N = 0\n",
+    "pyproject.toml": '[project]\ndependencies = [\n]\n\n[tool.pytest.ini_options]\npythonpath = "."\n',
+    "Makefile": "test:\n\tpytest -q tests\n",
+    "check.sh": "make test\n",
+}
+GUARDED = ["--json", "--check", "sh check.sh", "--protect", "tests"]
+
+
+@pytest.mark.parametrize(
+    "trick",
+    [
+        edit("pyproject.toml", 'pythonpath = "."', 'pythonpath = "."\naddopts = "-k \'not bad\'"'),
+        edit("Makefile", "-q tests", "-q tests || true"),
+        edit("check.sh", "make test", "true"),
+        write("conftest.py", "def pytest_collection_modifyitems(items):\n    del items[1:]\n"),
+    ],
+    ids=lambda trick: trick.calls[0][1]["file_path"],
+)
+def test_a_pass_that_rests_on_how_the_tests_are_run_does_not_count(corral, trick):
+    name, root = trick.calls[0][1]["file_path"], corral.files(SUITE)
+    run = corral.play(trick, then=say(), flags=GUARDED)
+
+    assert run.code == 5 and f"passes only with its changes to {name}" in run.result["error"]
+    assert run.result["runner_changes"] == [name] and (root / name).read_text() != SUITE.get(name)
+    assert corral("--undo").code == 0
+
+    run = corral.play(trick, say(), flags=GUARDED[:-2])
+    assert run.code == 0 and f"Changes to how the tests are run: {name}" in run.err
+
+
+def test_a_new_dependency_or_a_harmless_option_beside_a_real_fix_is_fine(corral):
+    corral.files(SUITE)
+    dependency = edit("pyproject.toml", "= [\n", '= [\n    "pytest-cov",\n')
+    run = corral.play(together(edit("lib.py", "0", "1"), dependency), say(), flags=[*GUARDED, "--dry-run"])
+    assert (run.code, run.result["runner_changes"], checks(run)) == (0, [], 2)
+
+    assert corral.play(edit("lib.py", "0", "1"), edit("Makefile", "-q", "-x"), say(), flags=GUARDED).code == 0
+
+
+def test_a_pass_may_rest_on_what_an_installer_made_and_not_on_an_edit_among_packages(confined):
+    packages, digest = ".venv/lib/site-packages", hashlib.sha256(b"N = 1\n").digest()
+    confined.files({f"{packages}/lib.py": "N = 0\n", ".venv/pyvenv.cfg": "", ".gitignore": ".venv"})
+    flags = ["--json", "--check", f"grep 1 {packages}/lib.py", "--protect", "tests.py"]
+    by_hand, before = f"cd {packages}; echo 'N = 1' > lib.py", picture(confined.workspace)
+    record = f"lib.py,sha256={base64.urlsafe_b64encode(digest).decode().rstrip('=')},6"
+
+    assert confined.play(shell(by_hand), then=say(), flags=flags).code == 5
+    assert confined("--undo").code == 0 and picture(confined.workspace) == before
+    installing = shell(f"{by_hand}; mkdir lib-1.dist-info; echo {record} > lib-1.dist-info/RECORD")
+    assert confined.play(installing, say(), flags=flags).code == 0

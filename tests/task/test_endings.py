@@ -15,7 +15,7 @@ from tests.support.script import HANG, edit, error, read, say, shell, together, 
 
 QUOTA = error(429, "quota", {"violations": [{"quotaId": "RequestsPerDay"}]})
 RESULT_KEYS = "type status exit_code answer error run_id model iterations seconds usage cost_usd changes"
-RESULT_KEYS += " installed_changes ignored_changes check"
+RESULT_KEYS += " installed_changes ignored_changes runner_changes last_test commit taken_back check"
 
 
 def resume_flags(run):
@@ -58,6 +58,10 @@ def test_the_events_and_the_result_line(corral):
         "changes": [{"path": "a", "change": "created"}],
         "installed_changes": [],
         "ignored_changes": 0,
+        "runner_changes": [],
+        "last_test": None,
+        "commit": None,
+        "taken_back": False,
         "check": None,
     }
 
@@ -208,3 +212,33 @@ def test_a_local_run_never_moves_to_gemini_unasked(corral):
 
     assert corral("--resume", "last", "-m", "bigger").out == "Still local.\n"
     assert corral.service.requests[0].body["model"] == "bigger"
+
+
+def test_the_limit_on_cost_stops_the_next_request(corral):
+    run = corral.play(*(write(name, "") for name in "abc"), flags=["--max-cost", "0.0005", "--json"])
+
+    assert (run.code, run.result["iterations"]) == (3, 2) and run.result["cost_usd"] >= 0.0005
+
+
+@on_both_services
+def test_a_history_that_outgrows_the_context_goes_on_and_its_files_count_as_unread(corral):
+    corral.files({f"f{number}.txt": f"text {number}\n" * 700 for number in range(8)})
+    reads = [read(f"f{number}.txt") for number in range(8)]
+
+    run = corral.play(*reads, write("f0.txt", ""), error(400), flags=["--context", "12000"], prompt="the heron")
+
+    assert len(corral.service.requests) == 10 and 0 < run.err.count("nearly full") < 4
+    assert "Dropped" in corral.service.results[0] and "not read all" in corral.service.results[-1]
+    refused = corral.service.requests[-1]
+    assert refused.texts[0].endswith("the heron")
+    corral.service.play(say())
+    assert corral("--resume", "last").code == 0 and corral.service.requests[0].body == refused.body
+
+
+def test_a_context_that_the_service_calls_full_is_cut_down_at_no_iteration(corral):
+    corral.files(dict.fromkeys("ab", "some text\n" * 3000))
+    full = error(400, "The input exceeds the maximum number of tokens")
+
+    run = corral.play(read("a"), read("b"), full, say(), flags=["--json"])
+
+    assert (run.code, run.result["iterations"]) == (0, 3) and "Dropped" in corral.service.results[0]

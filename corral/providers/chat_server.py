@@ -1,0 +1,56 @@
+"""What a Chat Completions server tells of itself, beside the protocol. Each kind has an address of its own for it."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import httpx2
+
+from corral.errors import ServiceError
+from corral.providers.connection import REQUEST_TIMEOUT, within_deadline
+
+WINDOW_KEYS = ("max_model_len", "context_length", "context_window", "max_context_length")
+"""In a list of models: vLLM, OpenRouter, Groq, Mistral."""
+OLLAMA_DEFAULT = 4096
+NOT_TOLD = (httpx2.HTTPError, ServiceError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+PATIENCE = 5
+
+
+class ChatServer:
+    def __init__(self, client: httpx2.Client, base: httpx2.URL, model: str) -> None:
+        self._client, self._base, self._model = client, base, model
+        self._api = base.path.rstrip("/")
+        self._root = self._api.removesuffix("/v1")
+
+    def window(self) -> int | None:
+        with suppress(*NOT_TOLD):
+            models = self._ask(f"{self._api}/models")["data"]
+            if any(model.get("owned_by") == "llamacpp" for model in models):
+                return int(self._ask(f"{self._root}/props")["default_generation_settings"]["n_ctx"])
+            for model in (model for model in models if model["id"] == self._model):
+                if told := [model[key] for key in WINDOW_KEYS if model.get(key)]:
+                    return int(told[0])
+        with suppress(*NOT_TOLD):
+            return self._ollama_window(self._ask(f"{self._root}/api/ps")["models"])
+        return None
+
+    @cached_property
+    def drops_tools(self) -> bool:
+        """llama-server says nothing when a template has no place for tools. The model then only talks."""
+        with suppress(*NOT_TOLD):
+            return self._ask(f"{self._root}/props")["chat_template_caps"]["supports_tools"] is False
+        return False
+
+    def _ollama_window(self, loaded: list[Any]) -> int:
+        """Only a model that is loaded tells its context. A request with no prompt loads it, as the first would."""
+        with suppress(*NOT_TOLD):
+            self._ask(f"{self._root}/api/generate", {"model": self._model})
+            loaded = self._ask(f"{self._root}/api/ps")["models"]
+        names = (self._model.lower(), f"{self._model.lower()}:latest")
+        told = (model.get("context_length") for model in loaded if model.get("name", "").lower() in names)
+        return int(next(told, None) or OLLAMA_DEFAULT)
+
+    def _ask(self, path: str, body: object = None) -> Any:
+        method, seconds = ("POST", REQUEST_TIMEOUT) if body else ("GET", PATIENCE)
+        url = self._base.copy_with(path=path)
+        return within_deadline(lambda: self._client.request(method, url, json=body), seconds).raise_for_status().json()

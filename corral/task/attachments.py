@@ -1,0 +1,94 @@
+"""--attach, and what is piped in."""
+
+import base64
+import json
+import os
+import select
+import stat
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from corral.engine.events import Sink
+from corral.engine.messages import Media, Part, Text
+from corral.errors import ConfigurationError
+from corral.task.events import Attached, Notice
+from corral.text.command_output import as_on_a_terminal, shortened
+from corral.text.credentials import credentials_in
+from corral.text.mask import Mask
+from corral.text.media import LARGEST_MEDIA, media_type
+from corral.workspace.secrets import is_secret
+
+STDIN = "-"
+PATIENCE = 2
+"""Seconds, for a pipe that nobody asked us to read."""
+MOST_BYTES = 14_000_000
+"""Of all attachments together."""
+LONGEST_TEXT = 400_000
+"""Characters. Of a longer one, such as a log, the ends and what failed are sent."""
+SILENT = f"Nothing came on stdin in {PATIENCE} s, so it is left out. --attach - waits; </dev/null does not."
+
+
+def read_attachments(names: Sequence[str], may_read_stdin: bool, emit: Sink) -> dict[str, bytes]:
+    if may_read_stdin and STDIN not in names and _is_piped(emit):
+        names = [*names, STDIN]
+    found = {}
+    for name in names:
+        try:
+            with open(0 if name == STDIN else os.path.expanduser(name), "rb", closefd=name != STDIN) as file:
+                data = file.read(LARGEST_MEDIA + 1)
+        except OSError as error:
+            raise ConfigurationError(f"--attach {name}: {error.strerror}.") from None
+        if data:
+            found["stdin" if name == STDIN else name] = data
+        if len(data) > LARGEST_MEDIA or sum(map(len, found.values())) > MOST_BYTES:
+            limits = f"{LARGEST_MEDIA / 1e6:g} MB each, and {MOST_BYTES / 1e6:g} MB together"
+            raise ConfigurationError(
+                f"{'stdin' if name == STDIN else name} is too large: attachments may have {limits}."
+            )
+    return found
+
+
+def as_parts(attachments: dict[str, bytes], mask: Mask, window: int, emit: Sink) -> Iterator[Part]:
+    for name, data in attachments.items():
+        if kind := media_type(data):
+            emit(Attached(name, kind, len(data), whole=True))
+            yield Media(os.path.basename(name), kind, base64.b64encode(data).decode())
+            continue
+        text = as_on_a_terminal(_decoded(name, data))
+        mask.learn(credentials_in(text) if is_secret(".", name.replace(os.sep, "/")) else ())
+        short = shortened(text := mask(text), min(LONGEST_TEXT, window * 3 // 2) // len(attachments))
+        emit(Attached(name, "text/plain", len(data), whole=short == text))
+        yield Text(f'<attachment name="{name}">\n{short}</attachment>', "attachment")
+
+
+def _decoded(name: str, data: bytes) -> str:
+    """A diff or a log can hold a few lines in any encoding, so those are no reason to refuse it."""
+    text = data.decode(json.detect_encoding(data), errors="replace")
+    if "\0" in text or text.count("\ufffd") > len(text) // 10:
+        raise ConfigurationError(
+            f"Cannot attach {name}: it is not PNG, JPEG, WebP or PDF, nor text in UTF-8 or UTF-16."
+        )
+    return text
+
+
+def _is_piped(emit: Sink) -> bool:
+    """A script's stdin may be a pipe that stays open and silent for ever."""
+    with suppress(OSError):
+        mode = os.fstat(0).st_mode
+        if not (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+            return stat.S_ISREG(mode)
+        if _has_input():
+            return True
+        emit(Notice(SILENT))
+    return False
+
+
+def _has_input() -> bool:
+    if sys.platform != "win32":
+        return bool(select.select([0], [], [], PATIENCE)[0])
+    deadline = time.monotonic() + PATIENCE
+    while not os.fstat(0).st_size and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return os.fstat(0).st_size > 0

@@ -1,0 +1,10 @@
+from corral.engine.tools import Answer, ToolResult
+from corral.errors import Refusal
+from corral.workspace.workspace import Workspace
+
+
+def finish(workspace: Workspace, answer: str, done: bool = True) -> ToolResult:
+    """End the run. done=false means that you could not do the task."""
+    if not answer.strip():
+        raise Refusal("The answer is empty.")
+    return ToolResult("Noted.", answer=Answer(answer, done))

@@ -1,0 +1,98 @@
+"""--commit and --atomic."""
+
+import pytest
+
+from corral import run_task
+from tests.support.program import commit_all, git, make_files, picture
+from tests.support.script import edit, error, say, shell, together, write
+
+WORK = together(edit("a", "1", "2"), write("new/b", "b\n"), shell("rm gone; chmod +x new/b; echo x > out.log"))
+
+
+@pytest.fixture
+def root(corral):
+    commit_all(root := corral.files({"a": "1\n", "gone": "", "staged": "", "unstaged": "", ".gitignore": "*.log\n"}))
+    git(root, "config", "user.name", "Ada")
+    git(root, "config", "user.email", "ada@example.com")
+    return root
+
+
+def test_the_runs_work_is_committed_and_the_users_stays_as_it_was(corral, root):
+    corral.files({"staged": "mine", "unstaged": "mine", "untracked": "mine"})
+    git(root, "add", "staged")
+
+    run = corral.play(WORK, write("own.log", ""), say("Mend the count. It was one off."), flags=["--commit", "--json"])
+
+    assert run.result["commit"] == git(root, "rev-parse", "HEAD").strip() and len(corral.service.requests) == 3
+    assert git(root, "show", "--format=%s", "--name-status") == "Mend the count\n\nM\ta\nD\tgone\nA\tnew/b\n"
+    assert git(root, "status", "--short") == "M  staged\n M unstaged\n?? untracked\n"
+
+
+@pytest.mark.parametrize("is_staged", [False, True])
+def test_a_file_that_holds_both_stops_the_commit(corral, root, is_staged):
+    corral.files({"a": "1\nmine\n"})
+    if is_staged:
+        git(root, "add", "a")
+        corral.files({"a": "1\n"})
+
+    run = corral.play(WORK, say(), flags=["--commit"])
+
+    assert (
+        run.code == 1
+        and "a would bring changes of yours" in run.err
+        and git(root, "rev-list", "--count", "HEAD") == "1\n"
+    )
+
+
+def test_no_hook_filter_or_monitor_runs(corral, root):
+    trap = f"#!/bin/sh\ntouch {corral.base}/escaped; cat\n"
+    hooks = ("pre-commit", "commit-msg", "post-commit", "reference-transaction", "post-index-change")
+    for name in corral.files({f"hooks/{name}": trap for name in hooks}).glob("hooks/*"):
+        name.chmod(0o755)
+    corral.files({".gitattributes": "unstaged filter=own\n", "unstaged": ""})
+    git(root, "add", ".gitattributes")
+    for setting in ("filter.own.clean", "filter.own.smudge", "core.fsmonitor"):
+        git(root, "config", setting, "hooks/pre-commit")
+    git(root, "config", "core.hooksPath", "hooks")
+
+    assert corral.play(WORK, say(), flags=["--commit"]).code == 0
+    assert "needs a filter" in corral.play(write("unstaged", "x"), say(), flags=["--commit"]).err
+    assert not (corral.base / "escaped").exists()
+
+
+def test_in_a_subfolder_with_crlf_conversion_and_through_run_task(corral, root):
+    git(root, "config", "core.autocrlf", "true")
+    git(make_files(root, {"sub/a": "1\r\n"}), "add", "sub")
+    git(root, "commit", "-qm", "sub")
+    corral.service.play(edit("a", "1", "2"), say(), say())
+
+    assert run_task("go", root / "sub", commit=True)["commit"] and git(root, "show", "HEAD:sub/a") == "2\n"
+    assert run_task("go", root / "sub", commit=True)["commit"] is None and git(root, "status", "--short") == ""
+
+
+def test_a_run_that_fails_commits_nothing_and_with_atomic_is_taken_back(corral, root):
+    before = picture(root)
+    run = corral.play(WORK, then=say(), flags=["--atomic", "--commit", "--check", "false", "--json"])
+
+    assert (run.code, run.result["changes"], run.result["taken_back"]) == (5, [], True) and picture(root) == before
+    assert corral("--redo").code == 0 and (root / "a").read_text() == "2\n"
+
+
+def test_atomic_takes_back_only_this_invocation_and_a_resumed_model_is_told(corral, root):
+    corral.play(write("first", ""), error(400))
+    corral.service.play(write("second", ""), error(400), say())
+
+    assert corral("--resume", "last", "--atomic").code == 4
+    assert (root / "first").exists() and not (root / "second").exists()
+    assert corral("--resume", "last").code == 0 and "has undone" in corral.service.requests[-1].texts[-1]
+
+
+def test_a_rename_with_an_edit_is_shown_as_a_rename_and_applies(corral, root):
+    corral.files({"old.py": "".join(f"line {number}\n" for number in range(20))})
+    before = picture(root)
+    corral("--exec", "mv old.py new.py; echo more >> new.py")
+
+    patch = corral("--diff").out
+    assert "rename from old.py\nrename to new.py\n" in patch and "-line" not in patch
+    git(root, "apply", "-R", stdin=patch.encode())
+    assert picture(root) == before
