@@ -4,8 +4,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.rig import CORRAL, Case, Rig, Service
-from tests.support.script import call, say, shell, together, write
+from benchmarks.jobs import REPORT
+from benchmarks.peer_wires import Service
+from benchmarks.rig import CORRAL, Case, Rig
+from tests.support.program import make_files
+from tests.support.script import call, finish, say, shell, together, write
 
 PATTERN = r"def \w+_(cache|operator)\("
 CHAT = "from corral import AIAgent; agent = AIAgent()\nfor _ in range({}): agent.chat('hello')"
@@ -23,11 +26,18 @@ def cases(rig: Rig, folder: Path, local: Service) -> dict[str, Case]:
     def forget() -> None:
         shutil.rmtree(rig.home / ".local/state/corral", ignore_errors=True)
 
+    def remove_scratch() -> None:
+        (folder / "scratch.txt").unlink(missing_ok=True)
+
+    given = make_files(rig.scratch, {"schema.json": '{"type": "integer"}', "log.txt": "a line of a log\n" * 20_000})
+    failing = [together(write("scratch.txt", "one\n"), shell("echo two >> scratch.txt")), finish("No.", done=False)]
     change = [together(write("scratch.txt", "one\n"), shell("echo two >> scratch.txt")), say()]
     return {
         "one request": corral("go", turns=[say()]),
+        "a bug report": corral(REPORT, turns=[say()]),
         "`--json`": corral("--json", "go", turns=[say()]),
-        "`--verbose`": corral("-v", "go", turns=[say()]),
+        "`--schema`": corral("--schema", str(given / "schema.json"), "go", turns=[finish(1)]),
+        "`--attach`, 320 KB": corral("--attach", str(given / "log.txt"), "go", turns=[say()]),
         "`--resume`": corral("--resume", "last", turns=[say()]),
         "`--base-url`": corral("--base-url", f"{local.url}/v1", "-m", "local", "go", turns=[say()], service=local),
         "`run_task`": Case([sys.executable, "-c", "import corral; corral.run_task('go', '.')"], folder, [say()]),
@@ -36,9 +46,12 @@ def cases(rig: Rig, folder: Path, local: Service) -> dict[str, Case]:
         "two commands": corral("go", turns=[shell("echo 1"), shell("echo 2"), say()]),
         "`--check`": corral("--check", "true", "go", turns=[say()]),
         "`--dry-run`": corral("--dry-run", "go", turns=change),
-        "a write and a command": corral("go", turns=change),
+        "`--atomic`, taken back": corral("--atomic", "go", turns=failing, exit_code=6),
+        "a write and a command": corral("go", turns=change, prepare=remove_scratch),
         "`--diff`": corral("--diff"),
         "`--undo`": corral("--undo"),
+        "`--redo`": corral("--redo"),
+        "`--exec`": corral("--exec", "true", prepare=remove_scratch),
         "a command that prints 1 GB": corral("go", turns=[shell("yes | head -c 1000000000"), say()]),
         "du": Case(["du", "-s"], folder),
         "ripgrep": Case(["rg", "-n", "--hidden", PATTERN, "."], folder),

@@ -1,118 +1,136 @@
-"""The other agents: how each is installed and started, and its shortest fair way through each task.
+"""The other agents: how each is installed and started, and its shortest fair way through a job.
 
-Fair means that it sees a file before it changes it, and sees the tests pass before it says so.
+Fair means that it is shown the lines before it changes them, and has the tests run before it ends.
 """
 
 import json
-import shutil
+import os
+import shlex
 import subprocess
 from pathlib import Path
 
+from benchmarks.jobs import Job
 from benchmarks.rig import CORRAL, MODEL, Case, Rig
-from tests.support.program import BUG, ROOT, commit_all, make_files
-from tests.support.script import call, edit, say, shell, together
+from tests.support.program import make_files
+from tests.support.script import call, edit, finish, say, shell, together
 
-NPM = {"pi": "@mariozechner/pi-coding-agent@0.73.1", "gemini-cli": "@google/gemini-cli@0.72.0"}
-PYPI = {"aider": "aider-chat==0.86.2", "mini-swe-agent": "mini-swe-agent==2.4.6"}
-PEERS = [*NPM, *PYPI]
+NPM = {
+    "codex": ["@openai/codex@0.177.4"],
+    "claude": ["@anthropic-ai/claude-code@2.1.358"],
+    "pi": ["@earendil-works/pi-coding-agent@1.11.0", "node@22"],
+    "gemini-cli": ["@google/gemini-cli@0.72.0"],
+}
+AIDER = "aider-chat==0.86.2"
+PEERS = [*NPM, "aider"]
+QUESTION = "what is this project?"
 
-QUESTION, TASK = "what is this project?", "3 + 7 * 2 should not be 20; fix it"
-SOURCE, TEST, LOOK = "pkg/calculator.py", "python tests.py", "tail -n +1 *.py pkg/*.py"
-RIGHT = 'PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2}'
-WRONG = RIGHT.replace(*BUG)
-SUBMIT = call("bash", command="echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
-FIXES = {
-    "Corral": [together(edit(SOURCE, WRONG, RIGHT), shell(TEST)), say()],
-    "pi": [
-        call("bash", command=LOOK),
-        together(call("edit", path=SOURCE, edits=[{"oldText": WRONG, "newText": RIGHT}]), call("bash", command=TEST)),
-        say(),
-    ],
-    "gemini-cli": [
-        call("read_file", file_path=SOURCE),
-        together(
-            call("replace", file_path=SOURCE, instruction="Mend it.", old_string=WRONG, new_string=RIGHT),
-            call("run_shell_command", command=TEST, wait_for_previous=True),
-        ),
-        say(),
-    ],
-    "aider": [
-        say(f"Please add {SOURCE} to the chat."),
-        say(f"{SOURCE}\n```python\n<<<<<<< SEARCH\n{WRONG}\n=======\n{RIGHT}\n>>>>>>> REPLACE\n```"),
-    ],
-    "mini-swe-agent": [
-        call("bash", command=LOOK),
-        call("bash", command=f"sed -i 's|^PRECEDENCE.*|{RIGHT}|' {SOURCE} && {TEST}"),
-        SUBMIT,
-    ],
+AIDER_FLAGS = (
+    "--yes-always --no-check-update --no-analytics --no-show-model-warnings --no-show-release-notes "
+    "--no-auto-commits --no-gitignore --no-auto-lint --edit-format diff --auto-test"
+)
+CODEX_SETTINGS = """
+model = "scripted"
+model_provider = "loopback"
+check_for_update_on_startup = false
+analytics.enabled = false
+features.plugins = false
+
+[model_providers.loopback]
+name = "loopback"
+base_url = "{}/v1"
+env_key = "GEMINI_API_KEY"
+wire_api = "responses"
+"""
+GEMINI_SETTINGS = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "telemetry": {"enabled": False},
+    "privacy": {"usageStatisticsEnabled": False},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
 }
 
 
 def install(folder: Path) -> None:
-    for name, package in NPM.items():
+    for name, packages in NPM.items():
         if not (folder / name / "node_modules/.bin").exists():
-            subprocess.run(["npm", "install", "--silent", "--prefix", folder / name, package], check=True)
-    for name, package in PYPI.items():
-        if not any((folder / name).glob("lib/*/site-packages/litellm")):
-            subprocess.run(["uv", "venv", "-q", "--clear", "--python", "3.11", folder / name], check=True)
-            subprocess.run(
-                ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", folder / name, package], check=True
-            )
+            subprocess.run(["npm", "install", "--silent", "--prefix", folder / name, *packages], check=True)
+    if not (folder / "aider/bin/aider").exists():
+        subprocess.run(["uv", "venv", "-q", "--clear", "--python", "3.11", folder / "aider"], check=True)
+        subprocess.run(["uv", "pip", "install", "-q", "--compile-bytecode", "-p", folder / "aider", AIDER], check=True)
 
 
-def lay_out_calculator(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(ROOT / "calculator", folder, ignore=shutil.ignore_patterns("__pycache__"))
-    (folder / SOURCE).write_text((folder / SOURCE).read_text().replace(RIGHT, WRONG))
-    commit_all(folder)
-    return folder
-
-
-def cases(rig: Rig, fix: bool) -> dict[str, Case]:
-    tools, folder, url = rig.scratch / "peers", rig.scratch / "calculator", rig.service.url
-    quiet = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
-        "telemetry": {"enabled": False},
-        "privacy": {"usageStatisticsEnabled": False},
-        "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+def shortest_ways(job: Job) -> dict[str, list[object]]:
+    source, wrong, right, look, test = job.source, job.wrong, job.right, job.look, job.test
+    replace = f"p = {source!r}; text = open(p).read(); open(p, 'w').write(text.replace({wrong!r}, {right!r}))"
+    mend = f"python -Sc {shlex.quote(replace)} && {test}"
+    return {
+        "Corral": [together(edit(source, wrong, right), shell(test), finish())],
+        "codex": [call("exec_command", cmd=look, login=False), call("exec_command", cmd=mend, login=False), say()],
+        # Its Edit tool wants a Read of that file first, which would be one more request.
+        "claude": [call("Bash", command=look), call("Bash", command=mend), say()],
+        "pi": [
+            call("bash", command=look),
+            together(
+                call("edit", path=source, edits=[{"oldText": wrong, "newText": right}]), call("bash", command=test)
+            ),
+            say(),
+        ],
+        "gemini-cli": [
+            call("run_shell_command", command=look),
+            together(
+                call("replace", file_path=source, instruction="Mend it.", old_string=wrong, new_string=right),
+                call("run_shell_command", command=test, wait_for_previous=True),
+            ),
+            say(),
+        ],
+        "aider": [
+            say(f"Please add {source} to the chat."),
+            say(f"{source}\n```python\n<<<<<<< SEARCH\n{wrong}\n=======\n{right}\n>>>>>>> REPLACE\n```"),
+        ],
     }
-    providers = {"providers": {"google": {"baseUrl": f"{url}/v1beta"}}}
-    make_files(rig.home, {".gemini/settings.json": json.dumps(quiet), ".pi/agent/models.json": json.dumps(providers)})
+
+
+def cases(rig: Rig, job: Job, fix: bool) -> dict[str, Case]:
+    """With `fix` each agent does the job. Without it, each is asked a question in the job's folder."""
+    tools, url = rig.scratch / "peers", rig.service.url
+    settings = {
+        ".gemini/settings.json": json.dumps(GEMINI_SETTINGS),
+        ".pi/agent/models.json": json.dumps({"providers": {"google": {"baseUrl": f"{url}/v1beta"}}}),
+        ".codex/config.toml": CODEX_SETTINGS.format(url),
+    }
+    make_files(rig.home, settings)
     env = {
+        "PATH": os.pathsep.join([str(tools / "pi/node_modules/node/bin"), rig.env["PATH"]]),
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": "a-dummy-key",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
         "PI_OFFLINE": "1",
         "PI_TELEMETRY": "0",
         "GEMINI_API_BASE": f"{url}/v1beta",
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-        "MSWEA_CONFIGURED": "true",
-        "MSWEA_COST_TRACKING": "ignore_errors",
     }
-    aider = (
-        "--yes-always --no-check-update --no-analytics --no-show-model-warnings --no-show-release-notes "
-        "--no-auto-commits --no-gitignore --no-auto-lint --edit-format diff --auto-test"
-    )
+    programs = {name: tools / name / "node_modules/.bin" / name.removesuffix("-cli") for name in NPM}
     commands = {
         "Corral": [CORRAL, "-C", ".", "-m", MODEL],
-        "pi": [tools / "pi/node_modules/.bin/pi", "--provider", "google", "--model", MODEL, "-p"],
-        "gemini-cli": [tools / "gemini-cli/node_modules/.bin/gemini", "-m", MODEL, "--yolo", "-p"],
-        "aider": [tools / "aider/bin/aider", "--model", f"gemini/{MODEL}", *aider.split(), "--test-cmd", TEST, "-m"],
-        "mini-swe-agent": [
-            tools / "mini-swe-agent/bin/mini",
-            "-m",
-            f"gemini/{MODEL}",
-            "-y",
-            "--exit-immediately",
-            "-t",
-        ],
+        "codex": [programs["codex"], "exec", "-s", "workspace-write"],
+        "claude": [programs["claude"], "--allowedTools", "Bash", "-p"],
+        "pi": [programs["pi"], "--provider", "google", "--model", MODEL, "-p"],
+        "gemini-cli": [programs["gemini-cli"], "-m", MODEL, "--yolo", "-p"],
+        "aider": [tools / "aider/bin/aider", "--model", f"gemini/{MODEL}", *AIDER_FLAGS.split()],
     }
-    return {
-        name: Case(
-            [*command, TASK if fix else QUESTION],
-            folder,
-            FIXES[name] if fix else [SUBMIT if name == "mini-swe-agent" else say("A calculator.")],
-            env=env,
-            prepare=lambda: lay_out_calculator(folder),
-            verify=lambda service: (RIGHT in (folder / SOURCE).read_text()) == fix,
-        )
-        for name, command in commands.items()
-    }
+    commands["aider"] += ["--test-cmd", job.test, "-m"]
+    ways = shortest_ways(job)
+
+    def case(name: str) -> Case:
+        if not fix:
+            return Case([*commands[name], QUESTION], job.folder, [say("A calculator.")], env=env, prepare=job.reset)
+
+        def is_fair(service) -> bool:
+            # The lines must be in the request that the edit answers, and a peer that ends by words must see the tests.
+            sent = [json.dumps(request.body) for request in service.requests]
+            is_shown = json.dumps(job.wrong.strip())[1:-1] in sent[-1 if name in ("Corral", "aider") else -2]
+            return job.is_done and is_shown and (name in ("Corral", "aider") or "\\nOK" in sent[-1])
+
+        return Case([*commands[name], job.task], job.folder, ways[name], env=env, prepare=job.reset, verify=is_fair)
+
+    return {name: case(name) for name in commands}

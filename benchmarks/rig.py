@@ -1,6 +1,5 @@
 """What every timing shares: one loopback Gemini, a scratch home, and a way to measure a process."""
 
-import json
 import os
 import statistics
 import subprocess
@@ -10,25 +9,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from tests.support import wire
-from tests.support.loopback import Loopback
-from tests.support.script import Raw
+from benchmarks.peer_wires import Service
 
 CORRAL = str(Path(sys.executable).with_name("corral"))
 MODEL = "gemini-3.8-flash"
-
-
-class Lenient(wire.Gemini):
-    def check(self, path, headers, body):
-        """Peers spell their requests in their own ways."""
-
-
-class Service(Loopback):
-    def deliver(self, turn, request):
-        answer = super().deliver(turn, request)
-        if "streamGenerateContent" not in request.path:
-            return answer
-        return Raw(200, f"data: {json.dumps(answer.body)}\r\n\r\n".encode(), {"Content-Type": "text/event-stream"})
 
 
 @dataclass
@@ -38,6 +22,7 @@ class Case:
     turns: Sequence[object] = ()
     service: Service | None = None
     env: dict[str, str] = field(default_factory=dict)
+    exit_code: int = 0
     prepare: Callable[[], object] = lambda: None
     verify: Callable[[Service], bool] = lambda service: True
 
@@ -88,12 +73,13 @@ class Rig:
             _, process.returncode, used = os.wait4(process.pid, 0)
             wall = time.perf_counter() - started
         requests = service.requests
-        if process.returncode or len(requests) != len(case.turns) or not case.verify(service):
-            raise SystemExit(f"{case.command} went wrong, in {len(requests)} requests:\n{log.read_text()[-3000:]}")
+        if process.returncode != case.exit_code or len(requests) != len(case.turns) or not case.verify(service):
+            paths, last = [request.path for request in requests], str(requests[-1].body)[-1500:] if requests else ""
+            raise SystemExit(f"{case.command} went wrong. It asked {paths}\n{last}\n{log.read_text()[-3000:]}")
         return Figures(
             wall,
             used.ru_utime + used.ru_stime,
-            int(peak.read_text()) / 1024,
+            int(peak.read_text().split()[-1]) / 1024,
             len(requests),
             sum(request.size for request in requests) / 1000,
             requests[-1].arrived - requests[-2].arrived if requests[1:] else 0,

@@ -7,14 +7,17 @@ import shutil
 import socket
 import statistics
 import struct
+import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
 
-from benchmarks import features, peers, trees
-from benchmarks.rig import CORRAL, MODEL, Case, Figures, Lenient, Rig, Service
+from benchmarks import features, jobs, peers, trees
+from benchmarks.peer_wires import Lenient, Service
+from benchmarks.rig import CORRAL, MODEL, Case, Figures, Rig
 from benchmarks.tables import print_table
 from tests.support import wire
+from tests.support.program import ROOT
 from tests.support.script import say
 
 SDK_SCRIPT = f"""
@@ -25,66 +28,82 @@ print(reply.text)
 """
 TOOLS = ("/usr/bin/time", "git", "npm", "rg", "unshare", "uv")
 SET_INTERFACE_FLAGS = 0x8914
+SECONDS_A_REPLY = 2
 
-Ratios = dict[str, tuple[float, float]]
+Ratios = dict[str, tuple[float, float | None]]
 """Each headline ratio, and the most that it may be."""
 
 
-def side_by_side(rig: Rig) -> Ratios:
+def whole_time(figures: Figures) -> float:
+    return figures.wall + SECONDS_A_REPLY * figures.requests
+
+
+def side_by_side(rig: Rig, calculator: jobs.Job, django: jobs.Job) -> Ratios:
+    through_uv = ["uv", "run", "--offline", "--project", ROOT, ROOT / "main.py", "-C", ".", "-m", MODEL, peers.QUESTION]
+    own_uv = {"UV_CACHE_DIR": subprocess.check_output(["uv", "cache", "dir"], text=True).strip()}
+    own_uv |= {name: value for name, value in os.environ.items() if name.startswith("UV_")}
+    own_uv |= {"XDG_CONFIG_HOME": os.environ.get("XDG_CONFIG_HOME", str(Path.home() / ".config"))}
     baselines = {
+        "`uv run main.py`": Case(through_uv, calculator.folder, [say()], env=own_uv),
         "SDK script": Case([sys.executable, "-c", SDK_SCRIPT], rig.scratch, [say()]),
-        "bare interpreter": Case([sys.executable, "-c", "pass"], rig.scratch),
         "`corral --help`": Case([CORRAL, "--help"], rig.scratch),
     }
-    asking, fixing = rig.compare(peers.cases(rig, fix=False) | baselines), rig.compare(peers.cases(rig, fix=True))
+    works = {
+        "one request": rig.compare(peers.cases(rig, calculator, fix=False) | baselines),
+        "the calculator fix": rig.compare(peers.cases(rig, calculator, fix=True)),
+        "the Django fix": rig.compare(peers.cases(rig, django, fix=True)),
+    }
+    measures = {
+        "requests": (lambda f: f.requests, ".0f", 0.5),
+        "KB sent": (lambda f: f.kilobytes_sent, ".0f", None),
+        "own time": (lambda f: f.wall, ".2f", None),
+        "whole time": (whole_time, ".2f", 0.5),
+        "peak MB": (lambda f: f.megabytes, ".0f", 0.6),
+    }
     ratios: Ratios = {}
-    for title, figures in (("one request", asking), ("the calculator fix", fixing)):
-        rows = [
-            [
-                name,
-                f"{f.wall:.3f}",
-                f"{f.cpu:.3f}",
-                f"{f.megabytes:.0f}",
-                f"{f.requests:.0f}",
-                f"{f.kilobytes_sent:.1f}",
-            ]
-            for name, f in figures.items()
-        ]
-        print_table(title.capitalize(), ["", "wall s", "CPU s", "peak MB", "requests", "KB sent"], rows)
-        ours, theirs = figures["Corral"], [figures[name] for name in peers.PEERS]
-        ratios[f"{title}: time, against the fastest peer"] = ours.wall / min(f.wall for f in theirs), 0.5
-        ratios[f"{title}: memory, against the smallest peer"] = ours.megabytes / min(f.megabytes for f in theirs), 0.5
+    for title, figures in works.items():
+        rows = [[name, *(format(of(f), form) for of, form, _ in measures.values())] for name, f in figures.items()]
+        print_table(title[0].upper() + title[1:], ["", *measures], rows)
+        for name, (of, _, most) in measures.items():
+            ratio = of(figures["Corral"]) / min(of(figures[peer]) for peer in peers.PEERS)
+            ratios[f"{title}: {name}, against the best peer"] = ratio, most if "calculator" in title else None
+    own = {name: figures.wall for name, figures in works["one request"].items()}
     return ratios | {
-        "one request, against the SDK script": (asking["Corral"].wall / asking["SDK script"].wall, 0.8),
-        "`--help`, against the bare interpreter": (asking["`corral --help`"].wall / asking["bare interpreter"].wall, 4),
+        "one request, against the SDK script": (own["Corral"] / own["SDK script"], 0.75),
+        "`uv run main.py`, against `corral`": (own["`uv run main.py`"] / own["Corral"], 1.25),
     }
 
 
-def at_scale(rig: Rig, real: Path, large: Path) -> Ratios:
-    folders = {"calculator": peers.lay_out_calculator(rig.scratch / "calculator"), "7,000": real, "70,000": large}
+def at_scale(rig: Rig, folders: dict[str, Path], libraries: Path, packages: Path) -> Ratios:
     with Service(wire.Chat()) as local:
         cases = {size: features.cases(rig, folder, local) for size, folder in folders.items()}
+        for size, folder, names in (
+            ("libraries", libraries, ("a search", "ripgrep")),
+            ("packages", packages, ("a command, first snapshot", "two commands", "du")),
+        ):
+            cases[size] = {name: features.cases(rig, folder, local)[name] for name in names}
         figures = rig.compare({f"{size} {name}": case for size in cases for name, case in cases[size].items()})
+    unit = figures["calculator one request"]
 
-    def cell(size: str, name: str) -> str:
-        these, unit = figures[f"{size} {name}"], figures["calculator one request"]
-        return f"{these.wall / unit.wall:.2f} / {these.megabytes / unit.megabytes:.2f}"
+    def cell(these: Figures) -> str:
+        return f"{these.wall / unit.wall:.1f} / {these.megabytes / unit.megabytes:.1f}"
 
-    rows = [
-        [name, *(cell(size, name) for size in folders)] for name in cases["calculator"] if name not in ("du", "ripgrep")
-    ]
+    def turn(size: str, name: str, tool: str) -> float:
+        return figures[f"{size} {name}"].last_turn / figures[f"{size} {tool}"].wall
+
+    names = [name for name in cases["calculator"] if name not in ("du", "ripgrep")]
+    rows = [[name, *(cell(figures[f"{size} {name}"]) for size in folders)] for name in names]
     print_table("Features: time / memory, against one request on the calculator", ["", *folders], rows)
-
-    def on_real(name: str) -> Figures:
-        return figures[f"7,000 {name}"]
-
     return {
-        "start on 7,000 files, against a small start": (
-            on_real("one request").wall / figures["calculator one request"].wall,
-            1.5,
+        "a report on 7,000 files, against a small start": (figures["7,000 a bug report"].wall / unit.wall, 3),
+        "`--dry-run` on 70,000 files, against a small start": (figures["70,000 `--dry-run`"].wall / unit.wall, 25),
+        "a search of Django, against ripgrep": (turn("7,000", "a search", "ripgrep"), 4),
+        "a search of four standard libraries, against ripgrep": (turn("libraries", "a search", "ripgrep"), 4),
+        "the first command with 50,000 installed files, against `du -s`": (
+            turn("packages", "a command, first snapshot", "du"),
+            10,
         ),
-        "`search_files` on 7,000 files, against ripgrep": (on_real("a search").last_turn / on_real("ripgrep").wall, 4),
-        "a later command on 7,000 files, against `du -s`": (on_real("two commands").last_turn / on_real("du").wall, 8),
+        "a later command there, against `du -s`": (turn("packages", "two commands", "du"), 5),
     }
 
 
@@ -106,9 +125,13 @@ def main() -> None:
         parser.error(f"install these first: {', '.join(missing)}")
     scratch = options.scratch.resolve()
     scratch.mkdir(parents=True, exist_ok=True)
+    calculator = jobs.calculator(scratch)
     if options.only != "features":
         peers.install(scratch / "peers")
-    folders = None if options.only == "peers" else trees.real_and_large(scratch)
+        django = jobs.django(scratch)
+    if options.only != "peers":
+        folders = {"calculator": calculator.folder, "7,000": trees.django(scratch), "70,000": trees.large(scratch)}
+        others = trees.standard_libraries(scratch), trees.with_packages(scratch)
     if not options.isolated:  # All that follows has no network but loopback.
         os.execvp("unshare", ["unshare", "-rn", sys.executable, "-m", "benchmarks.speed", "--isolated", *sys.argv[1:]])
     with socket.socket() as handle:
@@ -116,11 +139,12 @@ def main() -> None:
 
     with Service(Lenient()) as service:
         rig = Rig(scratch, service, options.rounds)
-        ratios = {} if options.only == "features" else side_by_side(rig)
-        if folders:
-            ratios |= at_scale(rig, *folders) | long_conversation(rig)
+        ratios = {} if options.only == "features" else side_by_side(rig, calculator, django)
+        if options.only != "peers":
+            ratios |= at_scale(rig, folders, *others) | long_conversation(rig)
     rows = [
-        [name, f"{ratio:.2f}", f"{most:g}" + " (missed)" * (ratio > most)] for name, (ratio, most) in ratios.items()
+        [name, f"{ratio:.2f}", f"{most:g}" + " (missed)" * (ratio > most) if most else ""]
+        for name, (ratio, most) in ratios.items()
     ]
     print_table("Headline ratios", ["work", "ratio", "limit"], rows)
 

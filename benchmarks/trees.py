@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
 from pathlib import Path
 
@@ -21,12 +22,35 @@ def source_distribution(name: str, version: str, folder: Path) -> Path:
     return target
 
 
-def real_and_large(folder: Path) -> tuple[Path, Path]:
-    """Django's source, about 7,000 files, and ten copies of it in which no two files are equal."""
-    real, large = source_distribution("django", DJANGO, folder), folder / "large"
+def django(folder: Path) -> Path:
+    """About 7,000 files."""
+    return source_distribution("django", DJANGO, folder)
+
+
+def standard_libraries(folder: Path) -> Path:
+    """Four copies of Python's standard library."""
+    for number in range(4):
+        if not (copy := folder / f"libraries/part{number}").exists():
+            left_out = shutil.ignore_patterns("site-packages", "__pycache__", "*.a")
+            shutil.copytree(sysconfig.get_path("stdlib"), copy, ignore=left_out)
+    return folder / "libraries"
+
+
+def with_packages(folder: Path) -> Path:
+    """A small project with 50,000 real files in its node_modules."""
+    if not (project := folder / "packages").exists():
+        for number in range(7):
+            shutil.copytree(django(folder), project / f"node_modules/package{number}")
+        (project / "package.json").write_text("{}")
+    return project
+
+
+def large(folder: Path) -> Path:
+    """Ten copies of Django, in which no two files are equal."""
+    real, large = django(folder), folder / "large"
     for number in range(COPIES):
         if not (copy := large / f"part{number}").exists():
             shutil.copytree(real, copy)
             for path in filter(Path.is_file, copy.rglob("*")):
                 path.write_bytes(path.read_bytes() + b"\n# %d\n" % number)
-    return real, large
+    return large

@@ -16,7 +16,7 @@ from corral.journal.jsonl import saving, write_lines
 from corral.journal.keeper import Keeper
 from corral.journal.scan import GitFiles, Packages, Scan, scan
 from corral.journal.snapshot import Snapshot
-from corral.journal.store import Store, Version, is_folder, version_at
+from corral.journal.store import PassingStore, Store, Version, is_folder, version_at
 from corral.workspace.bytecode import outdate_bytecode
 from corral.workspace.kinds import Kind, Kinds
 from corral.workspace.tree import Access
@@ -48,9 +48,9 @@ class Observation:
 
 
 class Recorder:
-    def __init__(self, journal: Journal, kinds: Kinds) -> None:
+    def __init__(self, journal: Journal, kinds: Kinds, is_passing: bool = False) -> None:
         self.journal, self.kinds, self._state = journal, kinds, journal.state
-        self.store = Store(self._state.objects)
+        self.store = (PassingStore if is_passing else Store)(self._state.objects)
         """The snapshot's contents. Those that an undo needs are linked into the run's own store."""
         self.heartbeat, self._reserve = self._state.command, self._state.folder / "reserve"
         self._not_kept: set[str] | None = None

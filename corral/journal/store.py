@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import stat
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -167,6 +168,36 @@ class Store:
 
     def _path(self, key: str) -> str:
         return f"{self._folder}{os.sep}{key}"
+
+
+class PassingStore(Store):
+    """For a snapshot that ends with its run. Small contents share one nameless file, which is far quicker."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._pack = tempfile.TemporaryFile(dir=folder.parent)  # noqa: SIM115
+        self._places: dict[str, tuple[int, int]] = {}
+        self._end = 0
+
+    def add(self, data: bytes) -> str:
+        digest = digest_of([data])
+        if digest not in self.keys:
+            self._places[digest] = self._end, len(data)
+            self._end += self._pack.write(data)
+            self.keys.add(digest)
+        return digest
+
+    def discard(self, keys: Iterable[str]) -> None:
+        """It all goes with the run."""
+
+    def _path(self, key: str) -> str:
+        """What is asked for gets a file of its own."""
+        if place := self._places.pop(key, None):
+            self._pack.seek(place[0])
+            data = self._pack.read(place[1])
+            self._pack.seek(self._end)
+            write_atomically(super()._path(key), [data])
+        return super()._path(key)
 
 
 def _link(source: str, target: str, or_copy: bool) -> bool:

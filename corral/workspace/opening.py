@@ -84,7 +84,7 @@ def open_workspace(
     mask.salt = journal.run_id
     with ExitStack() as stack:
         stack.callback(prune, journal)
-        recorder = stack.enter_context(closing(Recorder(journal, kinds)))
+        recorder = stack.enter_context(closing(Recorder(journal, kinds, is_passing=dry_run)))
         sandbox = stack.enter_context(closing(Sandbox(policy, look_around, repository, scratch, mask)))
         yield Workspace(root, kinds, names, mask, Seen(root), journal, Shell(sandbox, recorder), limits)
 

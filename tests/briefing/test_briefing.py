@@ -184,7 +184,7 @@ def test_every_agents_md_that_applies_is_given_once(corral):
 
 @on_chat
 def test_a_small_local_models_first_request_is_no_larger_than_in_the_first_release(corral):
-    """There it had 8,703 bytes."""
+    """There it had 8,459 bytes."""
     corral.with_calculator().play(say(), prompt="what is this project?")
 
-    assert corral.service.requests[0].size <= 8703
+    assert corral.service.requests[0].size <= 8459

@@ -43,11 +43,25 @@ def test_a_newer_version_is_refused_by_name(corral, records):
     assert undo.code == 1 and "version 99. Upgrade Corral" in undo.err
 
 
-def test_a_conversation_of_version_1_goes_on(service):
+def test_a_run_of_version_2_is_listed_redone_resumed_and_undone(corral):
+    corral.service.wire.signatures.update([SIGNATURE, b"\xfb\xff signed 2"])
+    (corral.files({"a.txt": "two\n"}) / "a.txt").chmod(0o644)
+    shutil.copytree(SAMPLES / "records-2", StateFolder(corral.workspace, corral.state / "corral").folder)
+
+    assert "tidy up" in corral("--runs").out and "-one\n+two\n" in corral("--diff").out
+    assert corral("--redo").code == 0 and (corral.workspace / "c.txt").read_text() == "new\n"
+    assert corral.play(say(), flags=["--resume", "last"]).code == 0
+    assert "image/png" in json.dumps(corral.service.requests[0].body)
+    assert corral("--undo").code == 0
+    assert {path.name: path.read_text() for path in corral.workspace.iterdir()} == {"a.txt": "one\n", "b.txt": "gone\n"}
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_saved_conversation_goes_on(service, version):
     service.wire.signatures.add(SIGNATURE)
     service.play(say())
     agent = AIAgent()
-    agent.load_conversation(SAMPLES / "conversation-1.json")
+    agent.load_conversation(SAMPLES / f"conversation-{version}.json")
     agent.chat("again")
 
     assert service.requests[0].texts == ["What is 1 + 1?", "again"] and service.results == ["2"]
