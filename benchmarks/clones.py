@@ -14,7 +14,7 @@ def git(folder: Path, *arguments: object) -> str:
 def find_clone(clones: Path, repo: str) -> Path:
     """For `psf/requests`: `psf/requests`, `psf__requests` or `requests`."""
     for name in (repo, repo.replace("/", "__"), repo.rpartition("/")[2]):
-        if (clones / name).is_dir():
+        if (clones / name / ".git").exists() or (clones / name / "HEAD").is_file():  # sympy's clone has a sympy in it.
             return (clones / name).resolve()
     raise LookupError(f"There is no clone of {repo} in {clones}.")
 

@@ -70,8 +70,8 @@ class Rig:
             started = time.perf_counter()
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             process = subprocess.Popen(command, cwd=case.cwd, env=self.env | case.env, **streams)
-            _, process.returncode, used = os.wait4(process.pid, 0)
-            wall = time.perf_counter() - started
+            _, status, used = os.wait4(process.pid, 0)
+            wall, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
         requests = service.requests
         if process.returncode != case.exit_code or len(requests) != len(case.turns) or not case.verify(service):
             paths, last = [request.path for request in requests], str(requests[-1].body)[-1500:] if requests else ""

@@ -18,7 +18,7 @@ from benchmarks.rig import CORRAL, MODEL, Case, Figures, Rig
 from benchmarks.tables import print_table
 from tests.support import wire
 from tests.support.program import ROOT
-from tests.support.script import say
+from tests.support.script import say, shell
 
 SDK_SCRIPT = f"""
 from google import genai
@@ -72,6 +72,16 @@ def side_by_side(rig: Rig, calculator: jobs.Job, django: jobs.Job) -> Ratios:
         "one request, against the SDK script": (own["Corral"] / own["SDK script"], 0.75),
         "`uv run main.py`, against `corral`": (own["`uv run main.py`"] / own["Corral"], 1.25),
     }
+
+
+def real_suite(rig: Rig, django: jobs.Job) -> Ratios:
+    suite = django.test.rpartition(" ")[0] + " --parallel 1 auth_tests"
+    inside = Case(
+        [CORRAL, "-C", ".", "go"], django.folder, [shell("true"), shell(suite), say()], verify=features.succeeded
+    )
+    figures = rig.compare({"inside": inside, "outside": Case(["bash", "-c", suite], django.folder)})
+    ratio = figures["inside"].last_turn / figures["outside"].wall
+    return {"Django's `auth_tests` in the sandbox, against outside": (ratio, 1.1)}
 
 
 def at_scale(rig: Rig, folders: dict[str, Path], libraries: Path, packages: Path) -> Ratios:
@@ -139,7 +149,7 @@ def main() -> None:
 
     with Service(Lenient()) as service:
         rig = Rig(scratch, service, options.rounds)
-        ratios = {} if options.only == "features" else side_by_side(rig, calculator, django)
+        ratios = {} if options.only == "features" else side_by_side(rig, calculator, django) | real_suite(rig, django)
         if options.only != "peers":
             ratios |= at_scale(rig, folders, *others) | long_conversation(rig)
     rows = [

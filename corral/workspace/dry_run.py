@@ -10,6 +10,7 @@ from corral.journal.jsonl import saving
 from corral.journal.store import LARGEST_COPIED
 from corral.sandbox.environment import own_venv
 from corral.sandbox.policy import Policy
+from corral.text.reading import read_bytes
 from corral.text.stand_ins import stand_in
 from corral.workspace.folder_marks import holds_cache
 from corral.workspace.kinds import Folder, Kind, Kinds
@@ -81,9 +82,18 @@ def _copy_tree(kinds: Kinds, copy: Path) -> tuple[list[str], list[str]]:
                 os.symlink(entry.path, target)
                 borrowed.append(str(kinds.root / kinds.area(name)))
             else:
-                shutil.copy2(entry.path, target)
+                _copy_file(entry, target)
                 room -= size if ignored else 0
     return sorted(set(borrowed)), hidden
+
+
+def _copy_file(entry: os.DirEntry[str], target: str) -> None:
+    """With its mode and times, in fewer system calls than shutil makes."""
+    status = entry.stat()
+    with open(target, "xb") as file:
+        file.writelines(read_bytes(entry.path))
+    os.chmod(target, stat.S_IMODE(status.st_mode))
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def _is_too_large(size: int, room: int, ignored: bool) -> bool:
