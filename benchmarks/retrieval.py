@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import config
-from benchmarks.clones import check_out, find_clone, git
+from benchmarks.clones import find_clone, git
 from benchmarks.evaluation import Row, read_rows
 from benchmarks.tables import print_table
 from corral.briefing.briefing import LIMIT, Briefing
@@ -90,8 +90,9 @@ def measure(reports: list[Row], clone: Path) -> list[list[list[float]]]:
     figures = []
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["XDG_STATE_HOME"], root = f"{temporary}/state", Path(temporary, clone.name).resolve()
+        git(clone, "clone", "--quiet", "--shared", "--no-checkout", clone, root)
         for report in reports:
-            check_out(clone, report["base_commit"], root)
+            git(root, "checkout", "--quiet", "--force", "--detach", report["base_commit"])
             places, row = changed_places(report["patch"]), []
             for method in (by_corral, by_plain_bm25):
                 ranked, shown, size = method(root, report["problem_statement"])
