@@ -30,7 +30,6 @@ class Case:
 @dataclass(frozen=True)
 class Figures:
     wall: float
-    cpu: float
     megabytes: float
     requests: float
     kilobytes_sent: float
@@ -70,15 +69,14 @@ class Rig:
             started = time.perf_counter()
             streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
             process = subprocess.Popen(command, cwd=case.cwd, env=self.env | case.env, **streams)
-            _, status, used = os.wait4(process.pid, 0)
-            wall, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+            process.wait()
+            wall = time.perf_counter() - started
         requests = service.requests
         if process.returncode != case.exit_code or len(requests) != len(case.turns) or not case.verify(service):
             paths, last = [request.path for request in requests], str(requests[-1].body)[-1500:] if requests else ""
             raise SystemExit(f"{case.command} went wrong. It asked {paths}\n{last}\n{log.read_text()[-3000:]}")
         return Figures(
             wall,
-            used.ru_utime + used.ru_stime,
             int(peak.read_text().split()[-1]) / 1024,
             len(requests),
             sum(request.size for request in requests) / 1000,

@@ -13,7 +13,7 @@ from corral.briefing.source import is_source
 from corral.briefing.suite_commands import guess_commands
 from corral.errors import Refusal
 from corral.text.command_output import as_on_a_terminal, shortened
-from corral.text.excerpt import clip, first_few, fit
+from corral.text.excerpt import clip, first_few, fit, size_of
 from corral.text.page import Page, read_page
 from corral.workspace.workspace import Workspace
 
@@ -53,7 +53,7 @@ class Briefing:
             room -= self._instruct(small, room)
             opening = self._map(MAP_LIMIT)
             self._show_files(
-                {**mentions, **{name: [] for name in small if name not in mentions}}, room - _size(opening)
+                {**mentions, **{name: [] for name in small if name not in mentions}}, room - size_of(opening)
             )
         else:
             opening = self._show_by_rank(task, evidence, mentions, room)
@@ -73,19 +73,19 @@ class Briefing:
         self.ranked = [file.name for file in code.files]
         is_small = self._window < SMALL_WINDOW
         opening = self._map(MAP_LIMIT_BESIDE_CODE if code.worth > (0 if is_small else 40_000) else MAP_LIMIT)
-        room -= _size(opening) + self._instruct([*mentions, *self.ranked[: 3 if code.worth else 0]], room)
+        room -= size_of(opening) + self._instruct([*mentions, *self.ranked[: 3 if code.worth else 0]], room)
         # Of a long report's files, such as a traceback's, the source is left to the ranking.
         is_short = len(task) < 500 and len(mentions) <= 3
         named = {name: lines for name, lines in mentions.items() if is_short or name not in self.ranked}
         room -= self._show_files(named, room if is_short or not code.worth else room // 5)
-        room = min(room, code.worth, SMALL_LIMIT - _size(opening) if is_small else room)
+        room = min(room, code.worth, SMALL_LIMIT - size_of(opening) if is_small else room)
         if room <= 0:
             return opening
         last = {}
         if room > 10 * TEST_ROOM and (test := code.test_of_the_best(self._names)) and test[0].name not in self._shown:
             last[test[0].name] = self._excerpt(test[0].name, test[0].lines, test[1])
         lines = {file.name: file.lines for file in code.files}
-        for name, ranges in code.excerpts(room - _size("".join(last.values())), list(self._shown)).items():
+        for name, ranges in code.excerpts(room - size_of("".join(last.values())), list(self._shown)).items():
             self._shown[name] = self._excerpt(name, lines[name], ranges)
         self._shown |= last
         return opening
@@ -96,7 +96,7 @@ class Briefing:
     def _instruct(self, names: Sequence[str], room: int) -> int:
         """Give now the instructions for the files that are likely to change, so that the first edit can keep them."""
         self._nested = self._instructions.for_files(names)
-        if (size := _size("\n\n".join(self._nested))) > room // 2:
+        if (size := size_of("\n\n".join(self._nested))) > room // 2:
             self._instructions.forget_nested()
             self._nested, size = [], 0
         return size
@@ -123,7 +123,7 @@ class Briefing:
         for name, lines in wanted.items():
             if shown := self._show(name, lines[-1] if lines else 0, room - taken):
                 self._shown[name] = shown
-                taken += _size(shown) + 2
+                taken += size_of(shown) + 2
             elif name not in self.ranked and self._page(name, limit=1):
                 self._left_out.append(name)
         return taken
@@ -132,7 +132,7 @@ class Briefing:
         """The file whole if it fits. Else the part around the line, or of a log what failed."""
         if (page := self._page(name)) and not page.more:
             text = f'<file path="{name}">\n{page.text}</file>'
-            if _size(text) <= room:
+            if size_of(text) <= room:
                 self._workspace.seen.add(self._workspace.name(self._workspace.file(name)))
                 return text
         if not line and name in self.ranked:  # The ranking knows better which part to show.
@@ -144,7 +144,7 @@ class Briefing:
             text = f'<file path="{name}" rest="left out">\n[lines {first}-{page.last}]\n{page.text}</file>'
         else:
             return None
-        return text if _size(text) <= room else None
+        return text if size_of(text) <= room else None
 
     def _excerpt(self, name: str, lines: list[str], ranges: list[tuple[int, int]]) -> str:
         if ranges == [(0, len(lines))] and (whole := self._show(name, 0, LIMIT)):
@@ -167,7 +167,3 @@ class Briefing:
                 if self._workspace.name(path) in self._listed:
                     return read_page(self._workspace.read(path), first, None, limit)
         return None
-
-
-def _size(text: str) -> int:
-    return len(text.encode(errors="replace"))

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from corral.text.excerpt import fit
+from corral.text.excerpt import fit, size_of
 from corral.workspace.paths import parents
 from corral.workspace.workspace import Workspace
 
@@ -46,4 +46,4 @@ def _by_folder(names: Collection[str]) -> Counter[str]:
 
 
 def _size(lines: list[str]) -> int:
-    return sum(len(line.encode(errors="replace")) + 1 for line in lines)
+    return sum(size_of(line) + 1 for line in lines)

@@ -9,6 +9,7 @@ from corral.briefing.query import Query
 from corral.briefing.ranking import File, Ranking
 from corral.briefing.selection import select
 from corral.errors import Refusal
+from corral.text.excerpt import size_of
 from corral.text.reading import read_bytes
 from corral.workspace.kinds import is_test
 from corral.workspace.workspace import Workspace
@@ -55,7 +56,7 @@ class RankedCode:
             return None
         if not self._ranking.divide(file := File(name, 0, self._query.count(b"")), self._read(name)):
             return None
-        small = [piece for piece in file.pieces if len(piece.text.encode(errors="replace")) < TEST_ROOM]
+        small = [piece for piece in file.pieces if size_of(piece.text) < TEST_ROOM]
         piece = max(small, key=lambda piece: piece.signs["words"], default=None)
         return (file, [piece.definition[:2]]) if piece else None
 

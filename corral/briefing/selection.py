@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from corral.briefing.ranking import File
+from corral.text.excerpt import size_of
 
 PROSE_WORTH = 0.2
 """A long comment, against the code that it belongs to."""
@@ -30,11 +31,7 @@ def select(files: list[File], room: int) -> dict[str, list[tuple[int, int]]]:
         have = chosen.get(file.name, set())
         ranges = sum(n - 1 not in have and n - 1 != m for m, n in zip([-2, *lines], lines, strict=False))
         joins = sum(n + 1 in have for n in lines)
-        cost = (
-            _size(file, lines)
-            + (ranges - joins) * MARKUP
-            + (0 if have else 2 * MARKUP + len(file.name.encode(errors="replace")))
-        )
+        cost = _size(file, lines) + (ranges - joins) * MARKUP + (0 if have else 2 * MARKUP + size_of(file.name))
         if lines and cost <= room and density * 1000 >= LEAST_CHANCE_PER_KB:
             chosen[file.name], by_name[file.name] = have.union(lines), file
             room -= cost
@@ -42,7 +39,7 @@ def select(files: list[File], room: int) -> dict[str, list[tuple[int, int]]]:
 
 
 def _size(file: File, lines: Iterable[int]) -> int:
-    return sum(len(file.lines[number].encode(errors="replace")) + 1 for number in lines)
+    return sum(size_of(file.lines[number]) + 1 for number in lines)
 
 
 def _ranges(file: File, lines: set[int]) -> list[tuple[int, int]]:

@@ -87,7 +87,7 @@ def _reverse(
             return Outcome(plan, done=False)
         not_kept = _keep_what_is_replaced(journal, plan)
     if parts is None:  # Nothing takes a redo back, so what a forced one replaces is put where it can be found.
-        set_aside(journal, journal.store, (plan.steps[name].inverse for name in plan.later_work & plan.steps.keys()))
+        _set_later_work_aside(journal, plan)
     is_partial = parts is not None and plan.lost and not force
     journal.begin_reversal([] if is_partial else parts, list(plan.steps.values()))
     return _carry_out(journal, plan, not_kept)
@@ -102,8 +102,12 @@ def _finish(journal: Journal, kinds: Kinds, force: bool) -> Outcome:
         if plan.conflicts:
             return Outcome(plan, done=False)
         not_kept = _keep_what_is_replaced(journal, plan)
-    set_aside(journal, journal.store, (plan.steps[name].inverse for name in plan.later_work & plan.steps.keys()))
+    _set_later_work_aside(journal, plan)
     return _carry_out(journal, plan, not_kept)
+
+
+def _set_later_work_aside(journal: Journal, plan: Plan) -> None:
+    set_aside(journal, journal.store, (plan.steps[name].inverse for name in plan.later_work & plan.steps.keys()))
 
 
 def _carry_out(journal: Journal, plan: Plan, not_kept: list[str]) -> Outcome:

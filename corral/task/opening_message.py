@@ -16,6 +16,7 @@ from corral.task.attachments import as_parts
 from corral.task.events import Checked
 from corral.task.settings import Prompts, Task
 from corral.text.command_output import shortened
+from corral.text.excerpt import size_of
 from corral.workspace.workspace import Workspace
 
 LOCAL_WINDOW, HOSTED_WINDOW = 16_000, 128_000
@@ -44,7 +45,7 @@ class OpeningMessage:
         rules = [*self.instructions.at_start(), self._about_commands(), *self._rules(notes, checked)]
         evidence = [checked.output] if checked and not checked.passed else []
         evidence += [shortened(part.text, 10_000) for part in attached if isinstance(part, Text)]
-        taken = sum(len(rule.encode(errors="replace")) + 2 for rule in rules)
+        taken = sum(size_of(rule) + 2 for rule in rules)
         briefing = Briefing(self.workspace, names, self.instructions, self.window).write(
             prompt, "\n".join(evidence), taken
         )

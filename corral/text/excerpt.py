@@ -15,11 +15,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
+def size_of(text: str) -> int:
+    """In bytes, as it is sent."""
+    return len(text.encode(errors="replace"))
+
+
 def fit(lines: Iterable[str], limit: int) -> list[str]:
     """As many of the first lines as fit in `limit` bytes, with their line ends."""
     kept = []
     for line in lines:
-        limit -= len(line.encode(errors="replace")) + 1
+        limit -= size_of(line) + 1
         if limit < 0:
             break
         kept.append(line)

@@ -68,7 +68,8 @@ def _copy_tree(kinds: Kinds, copy: Path) -> tuple[list[str], list[str]]:
         return False
 
     for folder, entries in kinds.walk("", enter):
-        kinds.secrets.learn(found) if (found := may_be_secret(folder.prefix, [e.name for e in entries])) else None
+        if candidates := may_be_secret(folder.prefix, [entry.name for entry in entries]):
+            kinds.secrets.learn(candidates)
         for entry in entries:
             name, target = folder.prefix + entry.name, f"{copy}{os.sep}{folder.prefix}{entry.name}"
             if entry.is_symlink():
