@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from corral.sandbox.policy import Policy
-from corral.text.mask import Mask
+from corral.secrets.mask import Mask
 from corral.workspace.opening import hold, open_workspace
 from corral.workspace.workspace import Limits
 

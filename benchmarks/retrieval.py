@@ -18,7 +18,7 @@ from corral.briefing.instructions import Instructions
 from corral.briefing.source import is_source
 from corral.providers.endpoint import GEMINI_WINDOW
 from corral.sandbox.policy import Policy
-from corral.text.mask import Mask
+from corral.secrets.mask import Mask
 from corral.workspace.opening import hold, open_workspace
 from corral.workspace.workspace import Limits
 

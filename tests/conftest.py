@@ -12,8 +12,8 @@ import config
 from call_function import call_function, coding_tools
 from corral.engine.messages import Call
 from corral.sandbox.policy import Policy
+from corral.secrets.mask import Mask
 from corral.task.past_runs import bring_back, take_back
-from corral.text.mask import Mask
 from corral.workspace.opening import hold, open_workspace
 from corral.workspace.workspace import Limits
 from tests.support import wire

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
 from corral.engine.trace import printable
-from corral.text.mask import Mask
+from corral.secrets.mask import Mask
 
 if TYPE_CHECKING:
     from rich.console import Console

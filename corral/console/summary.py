@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 
 from corral.engine.trace import describe_usage
 from corral.library.run_task import as_flags
+from corral.secrets.credentials import credentials_in
 from corral.task.changed import Changed, FileChange
 from corral.task.cost import cost_usd
 from corral.task.events import Listed
 from corral.task.result import Result
-from corral.text.credentials import credentials_in
 from corral.text.excerpt import clip, counted, first_few
 from corral.workspace.kinds import is_test
 

@@ -19,7 +19,7 @@ from corral.providers.connect import Connections
 from corral.providers.endpoint import Endpoint, find_endpoint
 from corral.providers.retry import RetryingModel
 from corral.providers.variables import Variables
-from corral.text.mask import Mask
+from corral.secrets.mask import Mask
 
 SYSTEM_PROMPT = "You are a careful assistant. Use a tool when it is surer than you are, and answer briefly."
 

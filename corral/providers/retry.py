@@ -7,8 +7,8 @@ from corral.engine.events import FallingBack, Retrying, Sink
 from corral.engine.model import Model, Reply, Request
 from corral.errors import ModelUnavailableError, ServiceError
 from corral.providers.endpoint import GEMINI_WINDOW, Endpoint, Provider
+from corral.secrets.mask import Mask
 from corral.text.excerpt import clip
-from corral.text.mask import Mask
 
 LONGEST_MESSAGE = 1200
 ATTEMPTS = 6

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from corral.sandbox.policy import Level, Policy
 from corral.sandbox.toolchains import MOVING_VARIABLES
-from corral.text.credentials import names_a_credential, settings_in, shaped_like_credentials, without_url_passwords
+from corral.secrets.credentials import names_a_credential, settings_in, shaped_like_credentials, without_url_passwords
 
 PASSED_ON = re.compile(
     r"CI|LANG|LANGUAGE|LC_\w+|TZ|USER|LOGNAME|NO_COLOR|SOURCE_DATE_EPOCH|COMSPEC|PATHEXT|SYSTEMROOT|WINDIR"

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from corral.sandbox.environment import OWN_KEYS
 from corral.sandbox.policy import Level, Policy
 from corral.sandbox.result import CommandResult
-from corral.text.stand_ins import PLACEHOLDER
+from corral.secrets.stand_ins import PLACEHOLDER
 from corral.workspace.paths import within
 
 FILE_TOO_LARGE = 153

@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 from corral.sandbox.toolchains import Use, present
-from corral.text.credentials import credentials_in
-from corral.text.mask import Mask
-from corral.text.stand_ins import without_credentials
+from corral.secrets.credentials import credentials_in
+from corral.secrets.mask import Mask
+from corral.secrets.stand_ins import without_credentials
 from corral.workspace.repository import Repository
 from corral.workspace.secrets import start_of
 from corral.workspace.tree import remove_tree

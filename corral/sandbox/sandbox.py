@@ -19,9 +19,9 @@ from corral.sandbox.policy import Hidden, Level, Policy
 from corral.sandbox.process import Launcher, launcher_code
 from corral.sandbox.result import CommandResult
 from corral.sandbox.toolchains import Use, present
+from corral.secrets.mask import Mask
+from corral.secrets.stand_ins import has_credentials, without_credentials
 from corral.text.command_output import as_on_a_terminal, shortened
-from corral.text.mask import Mask
-from corral.text.stand_ins import has_credentials, without_credentials
 from corral.workspace.paths import within
 from corral.workspace.repository import Repository
 from corral.workspace.scratch import Scratch

@@ -22,10 +22,10 @@ from corral.engine.messages import Json, Media
 from corral.engine.signature import from_schema
 from corral.engine.tools import Tool, ToolResult
 from corral.errors import ConfigurationError, ToolError
+from corral.secrets.credentials import is_credential
+from corral.secrets.mask import Mask
 from corral.text.command_output import shortened
-from corral.text.credentials import is_credential
 from corral.text.excerpt import clip
-from corral.text.mask import Mask
 from corral.text.media import LARGEST_MEDIA, SIGNATURES
 from corral.workspace.workspace import Limits
 

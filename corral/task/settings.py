@@ -13,8 +13,8 @@ from corral.errors import ConfigurationError
 from corral.providers.endpoint import GEMINI_KEYS, SERVER_KEY, Endpoint, find_endpoint
 from corral.providers.variables import Variables
 from corral.sandbox.policy import Policy
-from corral.text.credentials import is_credential
-from corral.text.mask import Mask
+from corral.secrets.credentials import is_credential
+from corral.secrets.mask import Mask
 from corral.workspace.workspace import Limits, Workspace
 
 

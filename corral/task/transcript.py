@@ -9,7 +9,7 @@ from corral.engine.messages import Json, Message, Text
 from corral.engine.stored_messages import from_json, from_version_1, to_json
 from corral.errors import StateError
 from corral.journal.jsonl import append_lines, read_lines
-from corral.text.mask import Mask
+from corral.secrets.mask import Mask
 from corral.workspace.seen import Seen
 
 FILE_NAME = "record.jsonl"

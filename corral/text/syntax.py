@@ -2,16 +2,16 @@
 
 import json
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 
 from corral.text.excerpt import clip
-from corral.text.mask import Mask
 
 LARGEST_CHECKED = 2_000_000
 """The compiler needs many times a file's size in memory."""
 
 
-def syntax_error(path: Path, before: bytes, after: bytes, mask: Mask) -> str:
+def syntax_error(path: Path, before: bytes, after: bytes, mask: Callable[[str], str]) -> str:
     """Some files that are called JSON have comments, so one that was not valid before is not checked."""
     if len(after) > LARGEST_CHECKED and path.suffix != ".ipynb":
         return ""
@@ -21,7 +21,7 @@ def syntax_error(path: Path, before: bytes, after: bytes, mask: Mask) -> str:
     return f"\nIt is no longer valid: {problem}" if problem and not (before and _in_data(path.suffix, before)) else ""
 
 
-def _in_python(data: bytes, mask: Mask) -> str:
+def _in_python(data: bytes, mask: Callable[[str], str]) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(data, "<edited>", "exec", dont_inherit=True)

@@ -10,8 +10,8 @@ from corral.journal.jsonl import saving
 from corral.journal.store import LARGEST_COPIED
 from corral.sandbox.environment import own_venv
 from corral.sandbox.policy import Policy
+from corral.secrets.stand_ins import stand_in
 from corral.text.reading import read_bytes
-from corral.text.stand_ins import stand_in
 from corral.workspace.folder_marks import holds_cache
 from corral.workspace.kinds import Folder, Kind, Kinds
 from corral.workspace.repository import Repository

@@ -15,15 +15,14 @@ from corral.journal.retention import prune
 from corral.journal.state_folder import StateFolder
 from corral.sandbox.policy import Policy
 from corral.sandbox.sandbox import Sandbox
-from corral.text.credentials import credentials_in
-from corral.text.mask import Mask
+from corral.secrets.mask import Mask
 from corral.workspace.dry_run import copy_workspace
 from corral.workspace.kinds import Kind, Kinds
 from corral.workspace.listing import work_files
 from corral.workspace.paths import literal_glob, matcher, within
-from corral.workspace.repository import Repository, find_repository
+from corral.workspace.repository import find_repository
 from corral.workspace.scratch import Scratch
-from corral.workspace.secrets import Secrets, start_of
+from corral.workspace.secrets import Secrets, learn_from_git
 from corral.workspace.seen import Seen
 from corral.workspace.shell import Shell, finish_command
 from corral.workspace.surroundings import surroundings
@@ -73,7 +72,8 @@ def open_workspace(
     names = work_files(kinds)
     inside = (Path(path).relative_to(root) for path in policy.read_only if within(path, str(root)))
     protected = [*(_checked_glob(kinds, glob) for glob in protected), *(literal_glob(p.as_posix()) for p in inside)]
-    _learn_from_git(repository, mask)
+    if repository:
+        learn_from_git(repository, mask)
     look_around = partial(surroundings, policy, repository, mask, state.home)  # Slow, so it waits for a command.
     if dry_run:
         policy, repository = copy_workspace(kinds, policy, scratch.folder("copy"))
@@ -100,11 +100,6 @@ def _recover_killed_command(state: StateFolder) -> None:
             recorder.close()
     with saving():
         state.command.unlink(missing_ok=True)
-
-
-def _learn_from_git(repository: Repository | None, mask: Mask) -> None:
-    for folder in repository.folders if repository else ():
-        mask.learn(credentials_in(start_of(folder / "config"), by_name_alone=True))
 
 
 def _checked_glob(kinds: Kinds, glob: str) -> str:

@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from corral.errors import Refusal
-from corral.text.credentials import credentials_in
-from corral.text.mask import Mask
+from corral.secrets.credentials import credentials_in
+from corral.secrets.mask import Mask
 from corral.text.reading import read_blocks
+from corral.workspace.repository import Repository
 
 SETTINGS = r"\.env([ ._~(-].*)?|.*\.env|\.envrc|[._]netrc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
 KEYS = (
@@ -61,6 +62,11 @@ def start_of(path: str | Path) -> str:
         return next(read_blocks(os.path.realpath(path)))
     except (OSError, Refusal):
         return ""
+
+
+def learn_from_git(repository: Repository, mask: Mask) -> None:
+    for folder in repository.folders:
+        mask.learn(credentials_in(start_of(folder / "config"), by_name_alone=True))
 
 
 class Secrets:

@@ -12,8 +12,8 @@ from corral.journal.scan import GitFiles, Scan, scan
 from corral.sandbox.policy import Level, Policy
 from corral.sandbox.result import CommandResult
 from corral.sandbox.sandbox import Sandbox
+from corral.secrets.stand_ins import stand_in
 from corral.text.excerpt import first_few
-from corral.text.stand_ins import stand_in
 from corral.workspace.kinds import Kind
 from corral.workspace.paths import matcher
 from corral.workspace.protection import put_back

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from corral.errors import Refusal
 from corral.sandbox.policy import Hidden, Policy
-from corral.text.mask import Mask
-from corral.text.stand_ins import stand_in
+from corral.secrets.mask import Mask
+from corral.secrets.stand_ins import stand_in
 from corral.workspace.kinds import Folder, Kind, Kinds
 from corral.workspace.paths import within
 from corral.workspace.repository import Repository

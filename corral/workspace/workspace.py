@@ -8,7 +8,7 @@ from pathlib import Path
 
 from corral.errors import Refusal
 from corral.journal.journal import Journal
-from corral.text.mask import Mask
+from corral.secrets.mask import Mask
 from corral.text.notebook import as_cells
 from corral.text.reading import LARGEST_EDITABLE, read_pieces
 from corral.workspace.atomic import umask, write_atomically

@@ -20,15 +20,16 @@ from tests.support.script import call, say, shell, together, write
 TOP = ["main", "config", "prompts", "call_function", "functions"]
 MAY_IMPORT = {
     "text": "",
+    "secrets": "",
     "engine": "",
-    "providers": "engine text",
-    "library": "engine providers text",
-    "sandbox": "text workspace",
+    "providers": "engine secrets text",
+    "library": "engine providers secrets",
+    "sandbox": "secrets text workspace",
     "journal": "text workspace",
-    "workspace": "journal sandbox text",
+    "workspace": "journal sandbox secrets text",
     "briefing": "text workspace",
-    "task": "briefing engine journal providers sandbox text workspace",
-    "console": "engine journal library sandbox task text workspace",
+    "task": "briefing engine journal providers sandbox secrets text workspace",
+    "console": "engine journal library sandbox secrets task text workspace",
 }
 
 

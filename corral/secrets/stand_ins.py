@@ -2,7 +2,7 @@
 
 import re
 
-from corral.text.credentials import (
+from corral.secrets.credentials import (
     RANDOM,
     URL_USER,
     is_credential,

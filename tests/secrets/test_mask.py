@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from corral.text.credentials import credentials_in
-from corral.text.mask import LABEL, Mask
+from corral.secrets.credentials import credentials_in
+from corral.secrets.mask import LABEL, Mask
 from tests.support.program import KEY, git, picture
 from tests.support.script import call, edit, read, say, shell, together, write
 

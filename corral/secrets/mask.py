@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from corral.errors import Refusal
-from corral.text.credentials import CREDENTIAL_WORD, PLACEHOLDER, shaped_like_credentials
+from corral.secrets.credentials import CREDENTIAL_WORD, PLACEHOLDER, shaped_like_credentials
 
 LABEL = re.compile(r"\[secret:[0-9a-f]{6}\]")
 SHORTEST_KEY = 8
