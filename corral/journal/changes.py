@@ -1,10 +1,18 @@
 """What happened to one path."""
 
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from corral.journal.store import Version
 from corral.workspace.kinds import Kind
+
+
+class Author(StrEnum):
+    TOOL = "tool"
+    COMMAND = "command"
+    CHECK = "check"
+    """The user's check, whether Corral or the model ran it."""
 
 
 class Change(NamedTuple):
@@ -15,6 +23,7 @@ class Change(NamedTuple):
     """What a tool wrote counts as work, even if git ignores it."""
     area: str = ""
     """The folder of packages, or git's own, that it belongs to. Undo takes one of those whole or not at all."""
+    author: Author = Author.COMMAND
 
     @property
     def inverse(self) -> "Change":
@@ -22,8 +31,8 @@ class Change(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Change":
-        path, before, after, kind, area = stored
-        return cls(path, before and Version(*before), after and Version(*after), Kind(kind), area)
+        path, before, after, kind, area, *author = stored  # Version 2 had no author.
+        return cls(path, before and Version(*before), after and Version(*after), Kind(kind), area, *map(Author, author))
 
 
 def by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
@@ -37,6 +46,12 @@ def overall(history: list[Change]) -> Change:
     """The changes to one path as one. What was work at any time is work."""
     chosen = next((change for change in history if change.kind is Kind.WORK), history[-1])
     return chosen if len(history) == 1 else chosen._replace(before=history[0].before, after=history[-1].after)
+
+
+def is_output_of_check(history: list[Change]) -> bool:
+    """Whether the check created this file, as it does a report, and no file tool has written it since."""
+    is_new = history[0].before is None and history[0].author is Author.CHECK
+    return is_new and all(change.author is not Author.TOOL for change in history)
 
 
 def net(changes: Iterable[Change]) -> list[Change]:

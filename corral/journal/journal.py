@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from corral.errors import StateError
-from corral.journal.changes import Change
+from corral.journal.changes import Author, Change
 from corral.journal.jsonl import saving
 from corral.journal.sealed_log import SealedLog
 from corral.journal.state_folder import StateFolder
@@ -95,13 +95,15 @@ class Journal:
         changes = [Change(folder, None, Version(stat.S_IFDIR | folder_mode)) for folder in missing]
         with saving():
             before = version_at(str(root / name), self.store.add_file)
-            changes.append(Change(name, before, Version(stat.S_IFREG | mode, self.store.add(data))))
+            changes.append(Change(name, before, Version(stat.S_IFREG | mode, self.store.add(data)), author=Author.TOOL))
         self.add(changes)
         try:
             yield
         finally:
             # It may have failed, or the system may have had its own ideas about a mode.
-            made = [Change(change.path, change.after, version_at(str(root / change.path))) for change in changes]
+            made = [
+                change._replace(before=change.after, after=version_at(str(root / change.path))) for change in changes
+            ]
             if corrections := [change for change in made if change.before != change.after]:
                 self.add(corrections)
 

@@ -9,7 +9,7 @@ from typing import Any
 from corral.errors import StateError
 from corral.workspace.atomic import write_atomically
 
-VERSION = 2
+VERSION = 3
 HEADER = json.dumps({"version": VERSION})
 
 
@@ -51,7 +51,7 @@ def read_lines(path: Path) -> Iterator[dict[str, Any]]:
                 continue
             if not isinstance(entry, dict):
                 continue
-            if entry.get("version", VERSION) not in (1, VERSION):
+            if entry.get("version", VERSION) not in range(1, VERSION + 1):
                 raise StateError(f"{path} has format version {entry['version']}. Upgrade Corral to open it.")
             if "version" not in entry:
                 yield entry

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from corral.errors import Refusal
 from corral.journal.after_kill import changed_since, follow_renames, without_later_work
-from corral.journal.changes import Change
+from corral.journal.changes import Author, Change
 from corral.journal.journal import Journal
 from corral.journal.jsonl import saving, write_lines
 from corral.journal.keeper import Keeper
@@ -33,6 +33,7 @@ class PendingCommand:
     guards_git: bool
     guards_secrets: bool
     """The sandbox keeps the command from changing secrets. So any change to one is the user's."""
+    author: Author = Author.COMMAND
     protected: Sequence[str] = ()
     snapshot: int = 0
     left_out: Sequence[str] = ()
@@ -102,7 +103,7 @@ class Recorder:
             later = {name for name in names if died_at and changed_since(died_at, root, name)}
             secrets = secrets_in(found, self.kinds) if names else []
             versions = self._keeper.after(names, found, access, secrets)
-            changes = [self._change(name, snapshot.version(name), versions[name]) for name in names]
+            changes = [self._change(name, snapshot.version(name), versions[name], pending.author) for name in names]
         changes = [change for change in changes if not self.store.same(change.before, change.after)]
         if pending.guards_secrets:
             inodes = {snapshot.stamps[name][1] for name in pending.secrets if name in snapshot.stamps}
@@ -113,7 +114,7 @@ class Recorder:
     def finish(self, observed: Observation) -> None:
         with saving():
             self._reserve.unlink(missing_ok=True)
-            for _, before, after, kind, _ in observed.changes:
+            for _, before, after, kind, *_ in observed.changes:
                 for version in (before, after if kind is Kind.WORK else None):
                     if version and version.is_file:
                         self.journal.store.take_from(self.store, version.content)
@@ -152,12 +153,12 @@ class Recorder:
         self.store.discard([key for name, key in files if "_" not in key and self.store.size(key) != stamps[name][2]])
         return [name for name, key in files if key not in keys]
 
-    def _change(self, name: str, before: Version | None, after: Version | None) -> Change:
+    def _change(self, name: str, before: Version | None, after: Version | None, author: Author) -> Change:
         kind = self.kinds.of(name, is_folder(after or before)) if name != "." else Kind.WORK
         area = self.kinds.folder(name).area if is_folder(after or before) else self.kinds.area(name)
         if kind in (Kind.INSTALLED, Kind.GIT):
-            return Change(name, before, after, kind, area)
-        return Change(name, before, after, Kind.IGNORED if kind is Kind.BUILD else kind)
+            return Change(name, before, after, kind, area, author)
+        return Change(name, before, after, Kind.IGNORED if kind is Kind.BUILD else kind, author=author)
 
     def _set_space_aside(self) -> None:
         if hasattr(os, "posix_fallocate"):

@@ -59,7 +59,7 @@ class Run:
         self._window = window_of(self.model)
         limits = replace(settings.limits, characters=min(settings.limits.characters, self._window * 3 // 4))
         self.workspace = held.enter_context(
-            open_workspace(state, policy, mask, limits, task.protect, run_id, settings.dry_run)
+            open_workspace(state, policy, mask, limits, task.protect, run_id, settings.dry_run, task.check)
         )
         journal = self.workspace.journal
         self.transcript = Transcript(journal.folder, self._saved, self.workspace.seen, mask)

@@ -64,6 +64,7 @@ def open_workspace(
     protected: Sequence[str] = (),
     run_id: str | None = None,
     dry_run: bool = False,
+    check: str | None = None,
 ) -> Iterator[Workspace]:
     """Start a run in a workspace that is held, or go on with `run_id`. A dry run gets a copy."""
     root, scratch, repository = state.root, Scratch(state), find_repository(state.root)
@@ -86,7 +87,7 @@ def open_workspace(
         stack.callback(prune, journal)
         recorder = stack.enter_context(closing(Recorder(journal, kinds, is_passing=dry_run)))
         sandbox = stack.enter_context(closing(Sandbox(policy, look_around, repository, scratch, mask)))
-        yield Workspace(root, kinds, names, mask, Seen(root), journal, Shell(sandbox, recorder), limits)
+        yield Workspace(root, kinds, names, mask, Seen(root), journal, Shell(sandbox, recorder, check), limits)
 
 
 def _recover_killed_command(state: StateFolder) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from corral.journal.changes import Author
 from corral.journal.recorder import PendingCommand, Recorder, secrets_in
 from corral.journal.scan import GitFiles, Scan, scan
 from corral.sandbox.policy import Level, Policy
@@ -25,9 +26,10 @@ MOST_MOUNTED = 200
 
 
 class Shell:
-    def __init__(self, sandbox: Sandbox, recorder: Recorder) -> None:
+    def __init__(self, sandbox: Sandbox, recorder: Recorder, check: str | None = None) -> None:
         self.sandbox, self._recorder, self._kinds = sandbox, recorder, recorder.kinds
         self._root = recorder.kinds.root
+        self._check = check
         self.git_is_open = any(".git" in Path(path).parts for path in sandbox.policy.writable)
 
     def run(self, command: str, timeout: float) -> CommandResult:
@@ -37,7 +39,7 @@ class Shell:
                 policy = self._policy(found, secrets_in(found, self._kinds))
             return self.sandbox.run(command, policy, timeout)
         self.recover()
-        found, pending = self._recorder.begin(self._terms(), self.sandbox.copies_on_write)
+        found, pending = self._recorder.begin(self._terms(command), self.sandbox.copies_on_write)
         try:
             result = self.sandbox.run(command, self._policy(found, pending.secrets), timeout, self._recorder.heartbeat)
         finally:
@@ -55,13 +57,17 @@ class Shell:
         if pending := self._recorder.pending:
             finish_command(self._recorder, pending)
 
-    def _terms(self) -> PendingCommand:
+    def is_check(self, command: str) -> bool:
+        return self._check is not None and command.strip() == self._check.strip()
+
+    def _terms(self, command: str) -> PendingCommand:
         level = self.sandbox.level
         git = {Level.OFF: GitFiles.ALL, Level.BASIC: GitFiles.CONTROLS}.get(level, GitFiles.NONE)
         return PendingCommand(
             git=GitFiles.NONE if self.git_is_open else git,
             guards_git=level is not Level.OFF and not self.git_is_open,
             guards_secrets=level is not Level.OFF,
+            author=Author.CHECK if self.is_check(command) else Author.COMMAND,
             protected=self._kinds.protected,
         )
 

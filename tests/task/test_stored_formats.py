@@ -37,7 +37,7 @@ def test_a_run_of_version_1_is_listed_shown_resumed_and_undone(corral, records):
 def test_a_newer_version_is_refused_by_name(corral, records):
     assert corral("--runs").code == 0
     journal = next(records.glob("runs/*/seal.jsonl"))
-    journal.write_text(journal.read_text().replace('"version": 2', '"version": 99'))
+    journal.write_text(journal.read_text().replace('"version": 3', '"version": 99'))
     undo = corral("--undo")
 
     assert undo.code == 1 and "version 99. Upgrade Corral" in undo.err
