@@ -8,6 +8,9 @@ inputs:
   check:
     description: A command that must pass for the task to count as done.
     default: ""
+  prove:
+    description: With true, the check must also fail without the fix.
+    default: "false"
   flags:
     description: More flags, one to a line, such as --protect=tests.
     default: ""
@@ -17,8 +20,11 @@ inputs:
 
 outputs:
   status:
-    description: done, check_failed, blocked, limit, api_error, usage, error or interrupted.
+    description: done, check_failed, needs_review, blocked, limit, api_error, usage, error or interrupted.
     value: ${{ steps.run.outputs.status }}
+  evidence:
+    description: What the check has shown - fixed, proved, revised or passes. It is empty if there is none, or it fails.
+    value: ${{ steps.run.outputs.evidence }}
   answer:
     description: The model's answer. With --schema it is JSON.
     value: ${{ steps.run.outputs.answer }}
@@ -46,12 +52,14 @@ runs:
       env: # Inputs reach the shell as variables, so that no text in them is run.
         PROMPT: ${{ inputs.prompt }}
         CHECK: ${{ inputs.check }}
+        PROVE: ${{ inputs.prove }}
         FLAGS: ${{ inputs.flags }}
         WORKSPACE: ${{ inputs.workspace }}
       run: |
         programs=$RUNNER_TEMP/corral/bin
         out=$(mktemp -d "$RUNNER_TEMP/corral-run.XXXXXX")
         flags=("--workspace=$WORKSPACE" ${CHECK:+"--check=$CHECK"})
+        case $PROVE in true) flags+=(--prove) ;; false | "") ;; *) flags+=("--prove=$PROVE") ;; esac
         while read -r flag; do flags+=(${flag:+"$flag"}); done <<< "${FLAGS//$'\r'/}"
 
         # What the model writes must not be taken for a command to the runner.
@@ -71,6 +79,7 @@ runs:
             subprocess.run([*diff, result["run_id"]], stdout=patch.open("wb"), check=True)
         answer = result["answer"] if isinstance(result["answer"], str | None) else json.dumps(result["answer"])
         print(f"status={result['status']}\npatch={patch}\nanswer<<{mark}\n{answer or ''}\n{mark}")
+        print(f"evidence={result['evidence'] or ''}")
         print(answer or "", result["error"] or "", sep="\n", file=sys.stderr)
         PYTHON
         echo "::$mark::"

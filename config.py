@@ -11,8 +11,8 @@ from corral.engine.loop import MAX_ITERATIONS
 from corral.errors import ConfigurationError
 from corral.providers.variables import Variables
 from corral.sandbox.policy import Policy
-from corral.task.schema import read_schema
 from corral.task.settings import Settings, Task
+from corral.verdict.schema import read_schema
 from corral.workspace.repository import find_repository
 from corral.workspace.secrets import SECRET_FOLDERS
 from corral.workspace.workspace import Limits
@@ -53,6 +53,7 @@ def load_settings(flags: Namespace) -> Settings:
             flags.vertex,
             flags.context,
             read_schema(Path(flags.schema).expanduser()) if flags.schema else None,
+            flags.prove,
         ),
         max_iterations=flags.max_iterations or MAX_ITERATIONS,
         token_budget=flags.token_budget,

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 VERSION = "0.2.0"
 DESCRIPTION = "Give a coding task to a model that works in one directory: sandboxed, and with undo."
 EXIT_CODES = (
-    "exit codes: 0 done, 1 error, 2 usage, 3 a limit was reached, 4 the service failed, 5 the check fails, "
-    "6 the model could not do it, "
+    "exit codes: 0 done, 1 error, 2 usage, 3 a limit was reached, 4 the service failed, "
+    "5 the check fails or proves nothing, 6 the model could not do it, 7 a test's expectation has changed, "
     "130 and 143 interrupted"
 )
 
@@ -69,11 +69,11 @@ def execute(flags: argparse.Namespace, output: "Output", held: ExitStack) -> "Re
             if flags.runs:
                 return past_runs.list_runs(settings.workspace, output.emit)
             if flags.diff:
-                return past_runs.diff_run(settings.workspace, flags.diff)
+                return past_runs.diff_run(settings.workspace, flags.diff, output.emit)
             if flags.undo:
-                return past_runs.undo_run(settings.workspace, flags.undo, flags.force)
+                return past_runs.undo_run(settings.workspace, flags.undo, flags.force, output.emit)
             if flags.redo:
-                return past_runs.redo_run(settings.workspace, flags.redo, flags.force)
+                return past_runs.redo_run(settings.workspace, flags.redo, flags.force, output.emit)
             if flags.exec:
                 return run_single_command(flags.exec, settings, output.emit, held)
 
@@ -130,8 +130,8 @@ def refuse_what_cannot_go_together(parser: "Parser", flags: argparse.Namespace) 
     looks_back = flags.runs or flags.diff or flags.undo or flags.redo
     if looks_back and (flags.prompt is not None or flags.dry_run or flags.read_only):
         parser.error("--runs, --diff, --undo and --redo take no prompt, --dry-run or --read-only")
-    if flags.exec and (flags.prompt is not None or flags.commit):
-        parser.error("--exec takes no prompt or --commit (put the command in quotes)")
+    if flags.exec and (flags.prompt is not None or flags.commit or flags.prove):
+        parser.error("--exec takes no prompt, --commit or --prove (put the command in quotes)")
     if flags.force and not (flags.undo or flags.redo):
         parser.error("--force goes with --undo or --redo")
     if flags.prompt == "-" and "-" in flags.attach:
@@ -154,6 +154,7 @@ def build_parser() -> "Parser":
     add("-C", "--workspace", metavar="DIR", type=text, help="where to work (./calculator, else . in a repository)")
     add("-m", "--model", metavar="ID", type=text, help="the model (GEMINI_MODEL, else gemini-helium)")
     add("--check", metavar="CMD", type=text, help="succeed only if this command does")
+    add("--prove", action="store_true", help="and only if it fails without the fix")
     add("--protect", metavar="GLOB", **many, help="files that may not change (repeatable)")
     add("--dry-run", action="store_true", help="work on a copy and print the patch")
     add("-v", "--verbose", action="store_true", help="trace tokens, calls and results")

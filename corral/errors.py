@@ -42,7 +42,11 @@ class ConversationError(AgentError):
 
 
 class CheckFailedError(AgentError):
-    """The model has finished, and the check fails."""
+    """The model has finished, and the check fails or gives no proof."""
+
+
+class NeedsReviewError(AgentError):
+    """The work would be proved, but that the old tests fail on it."""
 
 
 class BlockedError(AgentError):

@@ -3,8 +3,8 @@ from corral.errors import Refusal
 from corral.workspace.workspace import Workspace
 
 
-def finish(workspace: Workspace, answer: str, done: bool = True) -> ToolResult:
-    """End the run. done=false means that you could not do the task."""
+def finish(workspace: Workspace, answer: str, done: bool = True, changed: bool | None = None) -> ToolResult:
+    """End the run. done=false means that you could not do the task. changed says whether you changed any file."""
     if not answer.strip():
         raise Refusal("The answer is empty.")
-    return ToolResult("Noted.", answer=Answer(answer, done))
+    return ToolResult("Noted.", answer=Answer(answer, done, changed))

@@ -12,10 +12,10 @@ def run_command(workspace: Workspace, command: str, timeout: float | None = None
     command = workspace.mask.reveal(command)
     longest = workspace.limits.longest_timeout
     seconds = min(timeout, longest) if timeout and timeout > 0 else workspace.limits.timeout
-    result = workspace.shell.run(command, seconds)
+    result = workspace.shell.run(command, seconds, watch_pipeline=True)
     if result.exit_code is None:
         advice = (
             f"Give a timeout of up to {longest:g}." if seconds < longest else "The user can raise --script-timeout."
         )
         result = replace(result, notes=[*result.notes, f"If it only needs more time: {advice}"])
-    return ToolResult(result.report(), details=result, went_well=result.exit_code == 0 and not result.tampered)
+    return ToolResult(result.report(), details=result, went_well=result.went_well)

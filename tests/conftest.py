@@ -90,12 +90,12 @@ def waits(monkeypatch):
 class Bench:
     """A workspace in this process, and its tools."""
 
-    def __init__(self, root, held):
+    def __init__(self, root, held, **first_run):
         self.root, self._held = root, held
         root.mkdir(exist_ok=True)
-        self._state = held.enter_context(hold(root))
+        self._state = held.enter_context(hold(root, print))
         self._run = held.enter_context(ExitStack())
-        self.new_run()
+        self.new_run(**first_run)
 
     def redo(self, **options):
         return bring_back(self.workspace.journal, self.workspace.kinds, **options).ending.error
@@ -104,10 +104,12 @@ class Bench:
         journal = self.workspace.journal
         return take_back(journal, self.workspace.kinds, journal.standing, **options).ending.error
 
-    def new_run(self, script_timeout=30, protected=(), **policy):
+    def new_run(self, script_timeout=30, protected=(), check=None, **policy):
         self._run.close()
         timeouts = Limits(script_timeout, script_timeout, config.MAX_READ)
-        opening = open_workspace(self._state, Policy(str(self.root), **policy), Mask([KEY]), timeouts, protected)
+        opening = open_workspace(
+            self._state, Policy(str(self.root), **policy), Mask([KEY]), timeouts, protected, check=check
+        )
         self.workspace = self._run.enter_context(opening)
         self._tools = coding_tools(self.workspace)
 

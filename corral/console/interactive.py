@@ -91,7 +91,7 @@ class Conversation:
         notes, self._notes = self._notes, []
         try:
             with time_limit(self._run.settings.time_limit):
-                answer = self._run.work(message, notes)
+                answer = self._run.work(message, notes, is_attended=True)
             self._streams.markdown(answer)
         except BlockedError as blocked:
             self._streams.markdown(blocked.reason)
@@ -102,7 +102,7 @@ class Conversation:
         finally:
             self._streams.stop_spinner()
             self._progress.verbose = self._always_verbose
-            self._run.workspace.shell.recover()
+            self._run.workspace.recover()
             for line in describe_changes(Changed.of(self._journal.parts[-1], self._journal.store)):
                 self._streams.err(line)
 

@@ -41,10 +41,19 @@ def result_line(result: Result, seconds: float) -> str:
             "installed_changes": [{"path": path, "files": files} for path, files in result.changed.installed.items()],
             "ignored_changes": result.changed.ignored,
             "runner_changes": result.runner_changes,
-            "last_test": test and {"command": test.command, "exit_code": test.exit_code, "last_line": test.last_line},
+            "last_test": test
+            and {
+                "command": test.command,
+                "exit_code": test.exit_code,
+                "failed_stage": test.failed_stage,
+                "last_line": test.last_line,
+            },
             "commit": result.commit,
-            "taken_back": result.taken_back,
+            "taken_back": bool(result.taken_back),
             "check": result.check and _fields(result.check),
+            "evidence": result.finding.evidence,
+            "old_source_failure": result.finding.old_source_failure,
+            "old_tests_changed": result.finding.old_tests_changed,
         }
     )
 

@@ -1,11 +1,12 @@
 """Events as a person follows them on stderr: a line for each call, or with --verbose everything."""
 
 from corral.console.streams import Streams
-from corral.engine.events import Called, Calling, Event, FallingBack, Replied, Requesting, Retrying, Shortened
+from corral.engine.events import Called, Calling, Event, FallingBack, Notice, Replied, Requesting, Retrying, Shortened
 from corral.engine.trace import describe, indent
 from corral.sandbox.policy import Level
 from corral.sandbox.result import CommandResult
-from corral.task.events import Attached, Checked, Checking, Notice, Started
+from corral.task.events import Attached, Started
+from corral.verdict.events import Checked, Checking, Trial, Tried
 
 WIDTH = 100
 HOW_TO_GET_FULL = (
@@ -13,6 +14,11 @@ HOW_TO_GET_FULL = (
     "In Docker: --security-opt seccomp=unconfined --security-opt apparmor=unconfined "
     "--security-opt systempaths=unconfined."
 )
+TRIALS = {
+    Trial.OLD_SOURCE: "on the old source with the new tests",
+    Trial.OLD_TESTS: "on the new source with the old tests",
+    Trial.OLD_RUNNER: "without the changes to how the tests are run",
+}
 SUBJECTS = ("command", "pattern", "file_path", "directory", "expression", "title")
 
 
@@ -50,6 +56,10 @@ class Progress:
                     say(indent(output), "dim")
                 else:
                     self._show_notes(result)
+            case Tried(trial, passed, _, output):
+                say(f"  {TRIALS[trial]}, it {'passes' if passed else 'fails'}", "dim")
+                if self.verbose:
+                    say(indent(output), "dim")
             case Calling() | Called() | Replied() if self.verbose:
                 say(describe(event) or "", "cyan" if isinstance(event, Calling) else "dim")
             case Calling(name, args):
@@ -58,7 +68,7 @@ class Progress:
             case Called(_, text, True):
                 say(f"  ✗ {self._brief(text, 4 * WIDTH)}", "red")
             case Called(details=CommandResult() as result):
-                if result.exit_code != 0:
+                if result.exit_code != 0 or result.failed_stage:
                     say(f"  {result.ending}", "yellow")
                 self._show_notes(result)
             case Replied(flaw=flaw) if flaw:

@@ -6,7 +6,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from corral.engine.trace import describe_usage
+from corral.engine.trace import describe_usage, indent
 from corral.library.run_task import as_flags
 from corral.secrets.credentials import credentials_in
 from corral.task.changed import Changed, FileChange
@@ -14,9 +14,16 @@ from corral.task.cost import cost_usd
 from corral.task.events import Listed
 from corral.task.result import Result
 from corral.text.excerpt import clip, counted, first_few
+from corral.verdict.evidence import Evidence
 from corral.workspace.kinds import is_test
 
 MOST_LISTED = 20
+MEANINGS = {
+    Evidence.FIXED: "The check failed before the run, and passes on the new source with the old tests.",
+    Evidence.PROVED: "The new tests fail on the old source and pass on the new, where the old tests pass too.",
+    Evidence.REVISED: "The new tests fail on the old source and pass on the new, but the old tests fail there.",
+    Evidence.PASSES: "The check passes, and no more is known.",
+}
 KEPT_FOR_RESUME = (
     "allow_network",
     "no_sandbox",
@@ -60,6 +67,15 @@ def describe_tests(result: Result) -> Iterator[str]:
     if test := result.last_test:
         said = f": {test.last_line}" if test.last_line else ""
         yield f"Last test: {clip(_one_line(test.command), 100)} → {test.ending.lower()}{said}"
+    for name in result.check.withheld_variables if result.check else ():
+        yield f"The tests name {name}, which the check did not get, so one may have been skipped. Pass it: --env {name}"
+    finding = result.finding
+    if finding.old_tests_changed:
+        yield f"Old tests edited or deleted: {', '.join(map(_one_line, finding.old_tests_changed))}"
+    if finding.old_source_failure:
+        yield f"On the old source:\n{indent(finding.old_source_failure)}"
+    if finding.evidence:
+        yield f"Evidence: {finding.evidence}. {MEANINGS[finding.evidence]}"
 
 
 def describe_totals(result: Result, seconds: float) -> str:
@@ -80,6 +96,9 @@ def next_steps(result: Result, flags: Namespace) -> Iterator[str]:
         program = [*(["uv", "run"] if "UV" in os.environ else ["python"]), sys.argv[0]]
     if workspace := flags.workspace or os.environ.get("WORKING_DIRECTORY"):
         program += ["-C", workspace]
+    if result.taken_back:
+        yield f"Review it: {shlex.join(program)} --diff {result.taken_back}"
+        yield f"Keep it: {shlex.join(program)} --redo {result.run_id}"
     if result.undoable:
         yield f"Undo: {shlex.join(program)} --undo {result.run_id}"
     if result.resumable:

@@ -71,4 +71,10 @@ class Called(Event):
     """The tool's own data, for the screen. --json leaves it out."""
 
 
+@dataclass(frozen=True)
+class Notice(Event):
+    type = "notice"
+    text: str
+
+
 Sink = Callable[[Event], None]

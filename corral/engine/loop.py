@@ -1,7 +1,7 @@
 """The bounded loop: ask the model, run its calls, and repeat until it answers."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from corral.engine import notes
@@ -12,7 +12,6 @@ from corral.engine.messages import Call, Json, Message, Part, Text, note
 from corral.engine.model import Flaw, Model, Reply, Request
 from corral.engine.repetition import NUDGE_AT, STOP_AT, RepetitionCounter
 from corral.engine.tools import Answer, ToolResult
-from corral.engine.written_calls import with_written_calls
 from corral.errors import IterationLimitError, LimitError, ServiceError
 
 MAX_ITERATIONS = 20
@@ -26,9 +25,12 @@ class Reviewer:
     def before_request(self, replies: Sequence[Reply]) -> None:
         """Raises LimitError if no more may be spent."""
 
-    def as_meant(self, reply: Reply) -> Reply:
-        """May make calls of what the reply only describes."""
-        return reply
+    def required_tools(self) -> Collection[str]:
+        """The tools of which the next reply must call one, if it must."""
+        return ()
+
+    def of_reply(self, reply: Reply) -> None:
+        """Told of every reply, usable or not, before its calls are run."""
 
     def of_turn(self, results: Sequence[ToolResult]) -> str | None:
         """Asked when a turn of calls offers an answer: an objection if it must see these results first."""
@@ -66,12 +68,14 @@ class Loop:
         self._begin(prompt)
         while self._left > 1:
             reply = self._ask()
+            self.reviewer.of_reply(reply)
             if reply.flaw:
                 self._try_again(reply.flaw, reply.reason)
                 continue
             self._flaws = 0
             self.memory.append(reply.message)
-            answer = self._run_calls(reply.message.calls) if reply.message.calls else Answer(reply.message.content)
+            calls = reply.message.calls
+            answer = self._run_calls(calls) if calls else Answer(reply.message.content, is_plain_text=True)
             if answer is None:
                 continue
             self.answer = answer.text
@@ -99,9 +103,10 @@ class Loop:
         self.reviewer.before_request(self.replies)
         iteration, started = len(self.replies) + 1, time.monotonic()
         self.emit(Requesting(iteration, self.max_iterations))
-        reply = self._context.ask(Request(self.system, self.memory.messages, self.tools, allow_calls=self._left > 1))
-        reply = with_written_calls(reply, self.tools, self.memory.latest_prompt)
-        reply = self.reviewer.as_meant(reply) if self._left > 1 else reply
+        request = Request(self.system, self.memory.messages, self.tools, allow_calls=False)
+        if self._left > 1:
+            request = replace(request, allow_calls=True, required_tools=self.reviewer.required_tools())
+        reply = self._context.ask(request)
         if reply.message.content.strip() == notes.NO_REPLY.text and not reply.message.calls:  # An echo of our own.
             reply = replace(reply, flaw=Flaw.EMPTY)
         self.replies.append(reply)

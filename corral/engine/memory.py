@@ -47,11 +47,6 @@ class Memory:
             starts = [i for i, m in enumerate(self.messages) if m.role == "user" and not m.is_note] or [0]
             del self.messages[: next((start for start in starts if start >= excess), starts[-1])]
 
-    @property
-    def latest_prompt(self) -> str:
-        said = (part for message in self.messages if message.role == "user" for part in message.parts)
-        return ["", *(part.text for part in said if isinstance(part, Text) and part.type == "text")][-1]
-
     def rewrite(self, start: int, messages: Sequence[Message]) -> None:
         """Replace the history from `start` on."""
         self.messages = [*self.messages[:start], *messages]

@@ -1,6 +1,6 @@
 """What the loop asks of a model, whichever service stands behind it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass
 from enum import Enum
 from typing import Protocol
@@ -42,6 +42,8 @@ class Request:
     messages: Sequence[Message]
     tools: Sequence[Json]
     allow_calls: bool = True
+    required_tools: Collection[str] = ()
+    """If there are any, the reply is to call one of them. A server may ignore that."""
 
 
 @dataclass(frozen=True)

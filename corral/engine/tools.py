@@ -24,6 +24,10 @@ class Answer:
     text: str
     done: bool = True
     """False if the model says that it could not do the task."""
+    changed: bool | None = None
+    """Whether the model says that it changed anything."""
+    is_plain_text: bool = False
+    """It came as the text of a reply, and not through a tool."""
 
 
 @dataclass(frozen=True)

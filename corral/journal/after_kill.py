@@ -1,16 +1,14 @@
 """Tell what a killed command did from what the user has done since it died."""
 
 import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
 from corral.journal.changes import Change
 from corral.journal.scan import Scan
 from corral.journal.snapshot import Snapshot
-from corral.journal.store import is_folder
-
-UNKNOWN = "unknown"
-"""In place of a key: what a killed command left in a file that has been changed again since."""
+from corral.journal.store import UNKNOWN, Version, is_folder
 
 
 def changed_since(died_at: int, root: Path, name: str) -> bool:
@@ -46,5 +44,5 @@ def without_later_work(changes: list[Change], later: set[str]) -> list[Change]:
         if change.path not in later or (is_folder(change.before) and is_folder(change.after)):
             kept.append(change)
         elif change.before and change.after:
-            kept.append(change._replace(after=change.after._replace(content=UNKNOWN)))
+            kept.append(change._replace(after=Version(stat.S_IFREG, UNKNOWN)))
     return kept

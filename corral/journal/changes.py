@@ -71,5 +71,12 @@ def work_changes(changes: Iterable[Change]) -> list[Change]:
     return [change for change in file_changes(changes) if change.kind in (Kind.WORK, Kind.SECRET, Kind.PROTECTED)]
 
 
+def models_changes(changes: Iterable[Change]) -> list[Change]:
+    """The net changes, without what the check wrote by itself."""
+    histories = by_path(changes).values()
+    by_model = (history for history in histories if any(change.author is not Author.CHECK for change in history))
+    return net(change for history in by_model if not is_output_of_check(history) for change in history)
+
+
 def _as_file(version: Version | None) -> Version | None:
     return version if version and (version.is_file or version.is_link) else None

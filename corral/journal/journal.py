@@ -38,6 +38,8 @@ class Journal:
         self.unfinished: Reversal | None = None
         self.made: list[Change] = []
         """All that Corral has done to the workspace, reversals included."""
+        self.swapped: list[Change] | None = None
+        """During a swap, its changes and those of the check. They are no part of the run."""
         entries, self.is_whole = self.log.read()
         for entry in entries:
             self._replay(entry)
@@ -114,6 +116,12 @@ class Journal:
         self._write([{"reversed": done}])
         self.log.commit(undone_at=self.undos[-1].at if self.undos else 0)
 
+    def begin_swap(self, plan: Sequence[Change]) -> None:
+        self._write([{"swap": plan}])
+
+    def end_swap(self) -> None:
+        self._write([{"swapped_back": True}])
+
     def _write(self, entries: list[dict[str, Any]], **facts: Any) -> None:
         if not self.is_whole:  # A forced undo goes on from what can be read, and the gap stays on record.
             self.log.seal = {}
@@ -125,6 +133,12 @@ class Journal:
 
     def _replay(self, entry: dict[str, Any]) -> None:
         match entry:
+            case {"swap": plan}:
+                self.swapped = [Change.from_json(step)._replace(author=Author.TOOL) for step in plan]
+            case {"swapped_back": _}:
+                self.swapped = None
+            case {"change": stored} if self.swapped is not None:
+                self.swapped.append(Change.from_json(stored))
             case {"change": stored}:
                 self.parts[-1].append(change := Change.from_json(stored))
                 self.made.append(change)

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from functools import cache
 
 from corral.errors import StateError
-from corral.journal.after_kill import UNKNOWN
 from corral.journal.changes import Change, work_changes
 from corral.journal.store import Store, Version
 from corral.text import diff
@@ -86,7 +85,7 @@ def _renames(changes: list[Change], store: Store) -> dict[str, Change]:
 
 
 def _is_shown(version: Version | None) -> bool:
-    return version is not None and version.content != UNKNOWN and not version.is_hard_linked
+    return version is not None and not version.is_unknown and not version.is_hard_linked
 
 
 def _sides(change: Change, store: Store) -> list[Side | None]:

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from corral.journal.after_kill import UNKNOWN
 from corral.journal.changes import Change, by_path, overall
 from corral.journal.restore import Route
 from corral.journal.store import LARGEST_COPIED, Store, Version, is_folder, link_key_of, measure, version_at
@@ -71,7 +70,7 @@ class Planner:
         try:
             step = step._replace(after=self._without(history, now, may_merge=whole.kind is Kind.WORK))
         except Overlap:
-            if whole.after and whole.after.content == UNKNOWN and not self._force:
+            if whole.after and whole.after.is_unknown and not self._force:
                 self._plan.lost[whole.path] = "it has changed since the run was killed, and may hold changes of both"
                 return
             if not self._overrules(step, CHANGED_SINCE):

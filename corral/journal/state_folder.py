@@ -28,6 +28,7 @@ class StateFolder:
         self.folder = self.home / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self.objects = self.folder / "objects"
         self.command = self.folder / "command.jsonl"
+        self.swap = self.folder / "swap.jsonl"
         self.snapshot = self.folder / "snapshot.jsonl"
 
     @contextmanager

@@ -16,6 +16,8 @@ from corral.text.reading import read_bytes
 from corral.workspace.atomic import draft_of, write_atomically
 
 LARGEST_COPIED = 100_000_000
+UNKNOWN = "unknown"
+"""In place of a key: what a killed command left in a file that has been changed again since."""
 
 
 class Version(NamedTuple):
@@ -33,6 +35,10 @@ class Version(NamedTuple):
     @property
     def is_link(self) -> bool:
         return stat.S_ISLNK(self.mode)
+
+    @property
+    def is_unknown(self) -> bool:
+        return self.is_file and self.content == UNKNOWN
 
     @property
     def is_hard_linked(self) -> bool:

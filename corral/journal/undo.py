@@ -2,20 +2,17 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 
-from corral.errors import StateError
 from corral.journal.changes import Change
 from corral.journal.journal import Journal
-from corral.journal.jsonl import saving
 from corral.journal.planning import Plan, Planner
 from corral.journal.restore import restore
-from corral.journal.store import Store, Version, link_key_of, version_at
+from corral.journal.store import Store
 from corral.workspace.atomic import write_atomically
-from corral.workspace.kinds import Kind, Kinds
+from corral.workspace.kinds import Kinds
 from corral.workspace.tree import Access
 
 SPARE_SPACE = 50_000_000
@@ -45,26 +42,6 @@ def redo(journal: Journal, kinds: Kinds, force: bool = False) -> Outcome:
     return _reverse(journal, kinds, journal.undos[-1].plan, None, force)
 
 
-@contextmanager
-def temporarily(journal: Journal, kinds: Kinds, targets: Mapping[str, Version | None]) -> Iterator[None]:
-    """Make some files so for a while. It is an undo and a redo, so a kill in between loses nothing."""
-
-    def keep(name: str, path: str) -> str:
-        is_linked = kinds.of(name) is Kind.INSTALLED
-        return journal.store.link(path, link_key_of(path)) if is_linked else journal.store.add_file(path)
-
-    with saving():
-        now = {name: version_at(str(journal.state.root / name), partial(keep, name)) for name in targets}
-    plan = Plan({name: Change(name, now[name], target) for name, target in targets.items()})
-    journal.begin_reversal([], list(plan.steps.values()))
-    if not _carry_out(journal, plan, []).done:
-        raise StateError(f"Cannot set {min(plan.conflicts)} aside: {plan.conflicts[min(plan.conflicts)]}.")
-    try:
-        yield
-    finally:
-        redo(journal, kinds, force=True)
-
-
 def set_aside(journal: Journal, store: Store, changes: Iterable[Change]) -> None:
     """Put copies of what these changes made where the user can find them. It may have been the user's work."""
     for name, _, after, *_ in changes:
@@ -85,7 +62,7 @@ def _reverse(
         plan = Planner(kinds, journal.store, access, force).plan(changes)
         if plan.conflicts:
             return Outcome(plan, done=False)
-        not_kept = _keep_what_is_replaced(journal, plan)
+        not_kept = keep_what_is_replaced(journal, plan)
     if parts is None:  # Nothing takes a redo back, so what a forced one replaces is put where it can be found.
         _set_later_work_aside(journal, plan)
     is_partial = parts is not None and plan.lost and not force
@@ -101,7 +78,7 @@ def _finish(journal: Journal, kinds: Kinds, force: bool) -> Outcome:
         plan = planner.plan(step.inverse for step in journal.unfinished.plan)
         if plan.conflicts:
             return Outcome(plan, done=False)
-        not_kept = _keep_what_is_replaced(journal, plan)
+        not_kept = keep_what_is_replaced(journal, plan)
     _set_later_work_aside(journal, plan)
     return _carry_out(journal, plan, not_kept)
 
@@ -121,7 +98,7 @@ def _carry_out(journal: Journal, plan: Plan, not_kept: list[str]) -> Outcome:
     return Outcome(plan, not plan.conflicts, not_kept)
 
 
-def _keep_what_is_replaced(journal: Journal, plan: Plan) -> list[str]:
+def keep_what_is_replaced(journal: Journal, plan: Plan) -> list[str]:
     """Returns the files that there is no room to keep. The user's own work is never among them."""
     root, store, not_kept = journal.state.root, journal.store, []
     free = min(shutil.disk_usage(folder).free for folder in (root, journal.folder))

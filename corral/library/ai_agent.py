@@ -7,11 +7,11 @@ from functools import cached_property, partial
 
 from corral.engine import saved_conversation
 from corral.engine.events import Event
-from corral.engine.loop import MAX_ITERATIONS, Loop
+from corral.engine.loop import MAX_ITERATIONS, Loop, Reviewer
 from corral.engine.memory import Memory
 from corral.engine.messages import Json, Text
 from corral.engine.signature import Function
-from corral.engine.tools import ToolRegistry
+from corral.engine.tools import Answer, ToolRegistry
 from corral.engine.trace import describe, printable
 from corral.errors import ConfigurationError
 from corral.library.builtin_tools import register_builtin_tools
@@ -20,8 +20,10 @@ from corral.providers.endpoint import Endpoint, find_endpoint
 from corral.providers.retry import RetryingModel
 from corral.providers.variables import Variables
 from corral.secrets.mask import Mask
+from corral.verdict.claims import lines_like_calls
 
 SYSTEM_PROMPT = "You are a careful assistant. Use a tool when it is surer than you are, and answer briefly."
+CALL_AS_TEXT = "That call came as text, and was not run. Make it through the tool interface, or give your answer again."
 
 
 class AIAgent:
@@ -68,7 +70,8 @@ class AIAgent:
             self.tools.dispatch,
             self.memory,
             emit,
-            max_iterations=self.max_iterations,
+            _CallAsText([tool["name"] for tool in self.tools.get_tool_definitions()]),
+            self.max_iterations,
         )
         before = list(self.memory.messages)
         try:
@@ -96,6 +99,21 @@ class AIAgent:
     @cached_property
     def _endpoint(self) -> Endpoint:
         return self._find(Variables())
+
+
+class _CallAsText(Reviewer):
+    """Asks once about an answer that starts like a call. Whatever comes then is the answer."""
+
+    def __init__(self, tools: list[str]) -> None:
+        self._tools = tools
+        self._has_asked = False
+
+    def of_answer(self, answer: Answer) -> str | None:
+        line = next(lines_like_calls(answer.text, self._tools), None)
+        if self._has_asked or not (line and answer.text.lstrip().startswith(line)):
+            return None
+        self._has_asked = True
+        return CALL_AS_TEXT
 
 
 def _trace(event: Event) -> None:

@@ -9,7 +9,7 @@ import httpx2
 from corral.engine.messages import Json, Message
 from corral.engine.model import CONTEXT_FULL, Flaw, Reply, Request, Usage
 from corral.errors import ContextFullError, ModelUnavailableError, ServiceError
-from corral.providers import chat_format
+from corral.providers import chat_format, written_calls
 from corral.providers.chat_server import ChatServer
 from corral.providers.connection import REQUEST_TIMEOUT, client_settings, sendable, within_deadline
 from corral.providers.endpoint import SERVER_KEY, Endpoint
@@ -51,6 +51,7 @@ class ChatCompletions:
             **client_settings(),
         )
         self._server = ChatServer(self._client, url, endpoint.model)
+        self._is_llama = False
         self._settings: Json = {"max_tokens": endpoint.max_tokens, "reasoning_effort": endpoint.thinking}
 
     @cached_property
@@ -74,8 +75,12 @@ class ChatCompletions:
             reply = chat_format.reply(response.raise_for_status().json(), self._name)
         except (httpx2.HTTPError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
             raise self._failure(response) from None
-        is_llama = response.headers.get("Server") == "llama.cpp"
-        if is_llama and request.tools and not reply.message.calls and self._server.drops_tools:
+        if self._is_llama and request.required_tools:
+            reply = written_calls.with_formatted_call(reply)
+        if request.tools and request.allow_calls:
+            reply = written_calls.with_written_calls(reply, request)
+        self._is_llama = response.headers.get("Server") == "llama.cpp"
+        if self._is_llama and request.tools and not reply.message.calls and self._server.drops_tools:
             raise ServiceError(f"{NO_TOOLS} For llama-server: --jinja, and a chat template that has tools.")
         return sendable(replace(reply, model=self._endpoint.model))
 
@@ -85,10 +90,17 @@ class ChatCompletions:
             "model": self._endpoint.model,
             "messages": [*system, *chat_format.messages(request.messages, self._name, self._endpoint.model)],
             "tools": [{"type": "function", "function": tool} for tool in request.tools],
-            "tool_choice": "none" if request.tools and not request.allow_calls else None,
+            **self._choice(request),
             **self._settings,
         }
         return {key: value for key, value in body.items() if value}
+
+    def _choice(self, request: Request) -> Json:
+        if request.tools and not request.allow_calls:
+            return {"tool_choice": "none"}
+        if request.required_tools and self._is_llama:
+            return {"response_format": written_calls.call_format(request)}
+        return {"tool_choice": "required"} if request.required_tools else {}
 
     def _adapt(self, complaint: str) -> bool:
         """Change a setting that this server refuses, to the nearest that it takes. Each can change only once."""

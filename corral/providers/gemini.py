@@ -90,13 +90,16 @@ class Gemini:
             config["tools"] = [{"function_declarations": declarations}]
             if not request.allow_calls:
                 config["tool_config"] = {"function_calling_config": {"mode": "NONE"}}
+            elif request.required_tools:
+                mode = {"mode": "ANY", "allowed_function_names": list(request.required_tools)}
+                config["tool_config"] = {"function_calling_config": mode}
         return config
 
 
 def _contents(messages: Sequence[Message], provider: str) -> Iterator[Json]:
     for message, results in turns(messages):
         parts = message.provider_details.get("parts", []) if message.provider == provider else []
-        if sum("function_call" in part for part in parts) != len(message.calls):  # They were written as text.
+        if sum("function_call" in part for part in parts) != len(message.calls):  # Corral 0.2.0 made calls of text.
             parts = []
         yield {"role": "user" if message.role == "user" else "model", "parts": parts or _parts(message)}
         if results:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from corral.engine.events import FallingBack, Retrying, Sink
 from corral.engine.model import Model, Reply, Request
@@ -71,6 +72,9 @@ class RetryingModel:
                 return self.connect().ask(request)
             except ServiceError as error:
                 error.args = (clip(self._mask(str(error)), LONGEST_MESSAGE),)
+                if type(error) is ServiceError and request.required_tools:  # Not every server can require a call.
+                    request = replace(request, required_tools=())
+                    continue
                 if not isinstance(error, TransientError):
                     raise
                 wait = min(2 ** (attempt - 1), LONGEST_BACKOFF) if error.delay is None else error.delay

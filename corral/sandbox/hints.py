@@ -25,7 +25,7 @@ REFUSED_CONNECTION = re.compile(r"Connection refused|ECONNREFUSED|(Couldn't|Fail
 NO_SOCKET = re.compile(r"(?is:socket.{0,400}?(operation not permitted|EPERM))|(listen|connect) EPERM")
 BACKGROUND = re.compile(r"(?<![&>|<])&(?![&>])")
 VARIABLE = re.compile(r"\b[A-Z][A-Z\d_]{2,}\b")
-ORDINARY_VARIABLES = {"PWD", "OLDPWD", "SHELL", "SHLVL", "TERM", "DEBUG", "HOSTNAME", *OWN_KEYS}
+ORDINARY_VARIABLES = {"PWD", "OLDPWD", "SHELL", "SHLVL", "TERM", "DEBUG", "HOSTNAME", "_", *OWN_KEYS}
 
 
 def hints(command: str, result: CommandResult, policy: Policy, level: Level, given: Mapping[str, str]) -> list[str]:

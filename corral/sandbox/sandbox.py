@@ -6,19 +6,20 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from corral.errors import Refusal
-from corral.sandbox import limits
+from corral.sandbox import limits, pipeline
 from corral.sandbox.environment import environment, local_sources, own_venv, search_path
 from corral.sandbox.git import wrap_git
-from corral.sandbox.hints import hints
+from corral.sandbox.hints import ORDINARY_VARIABLES, hints
 from corral.sandbox.home import furnish
 from corral.sandbox.installations import installations
 from corral.sandbox.plan import Plan
 from corral.sandbox.policy import Hidden, Level, Policy
 from corral.sandbox.process import Launcher, launcher_code
 from corral.sandbox.result import CommandResult
-from corral.sandbox.toolchains import Use, present
+from corral.sandbox.toolchains import MOVING_VARIABLES, Use, present
 from corral.secrets.mask import Mask
 from corral.secrets.stand_ins import has_credentials, without_credentials
 from corral.text.command_output import as_on_a_terminal, shortened
@@ -34,6 +35,7 @@ TRIALS = {
 """The levels in order, each with or without the supervisor. Some containers, and WSL2 in one mode, allow none."""
 TRIAL_TIMEOUT = 30
 OUTPUT_LIMIT = 10_000
+PRIVATE_FOLDERS = ("home", "tmp", "layers")
 SHELL = "cmd.exe" if sys.platform == "win32" else "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 
 
@@ -64,6 +66,8 @@ class Sandbox:
         self._scratch, self._mask = scratch, mask
         self._next_launcher: Launcher | None = None
         self._commands = 0
+        self._owner = "model"
+        self._owners_with_a_home: set[str] = set()
         launcher_code()  # Read now, because the workspace may be Corral's own source.
 
     @property
@@ -76,7 +80,23 @@ class Sandbox:
         """Whether it can keep `Policy.shared_inodes`."""
         return self._tried[1]
 
-    def run(self, command: str, policy: Policy, timeout: float, heartbeat: Path | None = None) -> CommandResult:
+    def withheld_variables(self) -> list[str]:
+        """The names of the user's variables that commands do not get."""
+        given = environment(self.policy, self.level, self._venv, Path(), Path(), Path())
+        return sorted(os.environ.keys() - given.keys() - ORDINARY_VARIABLES - {*MOVING_VARIABLES, ""})
+
+    def use_private_folders(self, owner: Literal["model", "check"]) -> None:
+        """The check has its own, at the same paths, so that it cannot pass by what the model has left in one."""
+        if owner == self._owner or self.level is Level.OFF:
+            return
+        for name in PRIVATE_FOLDERS:
+            self._scratch.folder(name).rename(self._scratch.path / f"{self._owner}-{name}")
+            self._scratch.folder(f"{owner}-{name}").rename(self._scratch.path / name)
+        self._owner = owner
+
+    def run(
+        self, command: str, policy: Policy, timeout: float, heartbeat: Path | None = None, watch_pipeline: bool = False
+    ) -> CommandResult:
         """`policy` is `self.policy`, with what this one command must keep off."""
         if "\0" in command:
             raise Refusal("A command cannot hold a NUL character.")
@@ -84,12 +104,19 @@ class Sandbox:
         if level is not Level.OFF:
             readable, hidden = self._around
             policy = self._with_toolchains(replace(policy, readable=[*policy.readable, *readable]), hidden)
-            if self._commands == 1:
+            if self._owner not in self._owners_with_a_home:
+                self._owners_with_a_home.add(self._owner)
                 furnish(self._scratch.folder("home"), self._home(level) == Path.home(), self._repository, self._mask)
             if self._repository:
                 wrap_git(self._repository, policy.hidden, self._scratch.folder("bin"))
-        plan = self._plan(level, command, policy, heartbeat)
+        script = command
+        if watch_pipeline and "|" in command and SHELL.endswith("bash"):
+            script = pipeline.reporting_its_stages(command, self._tmp(level, policy))
+        plan = self._plan(level, script, policy, heartbeat)
         result = self._launch(plan, timeout)
+        failed_stage = pipeline.failed_stage(self._scratch.folder("tmp"))
+        if script != command and result.exit_code == 0:
+            result = replace(result, failed_stage=failed_stage)
         whole = self._mask(as_on_a_terminal(result.output))
         # Models copy paths from tracebacks, and a short one is copied right.
         short = shortened(whole.replace(f'File "{policy.workspace}/', 'File "'), OUTPUT_LIMIT)
@@ -168,15 +195,17 @@ class Sandbox:
         can_cover = home == home.resolve() != home.parent and not any(within(str(home), path) for path in opened)
         return home if level is Level.FULL and can_cover else self._scratch.folder("home")
 
+    def _tmp(self, level: Level, policy: Policy) -> Path:
+        """Where a command sees its private temporary folder."""
+        can_cover = level is Level.FULL and "/tmp" not in (*policy.readable, *policy.writable, policy.workspace)
+        return Path("/tmp") if can_cover else self._scratch.folder("tmp")
+
     def _plan(self, level: Level, command: str, policy: Policy, heartbeat: Path | None = None) -> Plan:
         tmp, programs = self._scratch.folder("tmp"), self._scratch.folder("bin")
-        is_tmp_private = level is Level.FULL and "/tmp" not in (*policy.readable, *policy.writable, policy.workspace)
         plan = Plan(
             [SHELL, "-c", command],
             policy.workspace,
-            environment(
-                policy, level, self._venv, programs, self._home(level), Path("/tmp") if is_tmp_private else tmp
-            ),
+            environment(policy, level, self._venv, programs, self._home(level), self._tmp(level, policy)),
             heartbeat=str(heartbeat) if heartbeat else None,
             limited=policy.sandboxed,
             most_memory=limits.most_memory(),

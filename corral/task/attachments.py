@@ -10,12 +10,12 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from corral.engine.events import Sink
+from corral.engine.events import Notice, Sink
 from corral.engine.messages import Media, Part, Text
 from corral.errors import ConfigurationError
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
-from corral.task.events import Attached, Notice
+from corral.task.events import Attached
 from corral.text.command_output import as_on_a_terminal, shortened
 from corral.text.media import LARGEST_MEDIA, media_type
 from corral.workspace.secrets import is_secret

@@ -9,28 +9,36 @@ from corral.task.changed import Changed
 from corral.task.commit import commit
 from corral.task.past_runs import patch_of, take_back
 from corral.task.result import Ending, Result
-from corral.task.runner_changes import runner_changes
-from corral.task.settings import Settings
+from corral.task.settings import Settings, Task
 from corral.task.signals import Interrupted, interruptible
 from corral.task.transcript import Transcript
+from corral.verdict.runner_changes import runner_changes
 from corral.workspace.workspace import Workspace
 
 
 def conclude(
-    result: Result, settings: Settings, workspace: Workspace, transcript: Transcript, parts: Sequence[int], about: str
+    result: Result,
+    settings: Settings,
+    task: Task,
+    workspace: Workspace,
+    transcript: Transcript,
+    parts: Sequence[int],
+    about: str,
 ) -> Result:
     """`parts` are those of the journal that this invocation made, and `about` is the text for a commit."""
     journal = workspace.journal
     try:
-        workspace.shell.recover()
+        workspace.recover()
         if settings.commit and not result.ending.exit_code:
             result = _committed(result, workspace, about)
         if settings.atomic and result.ending.exit_code and net(journal.changes_of(parts)):
             undone = take_back(journal, workspace.kinds, parts)
-            said = [result.remark, undone.remark, undone.ending.error, undone.remark and "--redo brings it back."]
-            result = replace(result, remark="\n".join(filter(None, said)), taken_back=not undone.ending.exit_code)
-        bent = sorted(runner_changes(journal, settings.task.check))
-        result = replace(result, changed=Changed.of(journal.changes), runner_changes=bent)
+            said = [result.remark, undone.remark, undone.ending.error]
+            result = replace(result, remark="\n".join(filter(None, said)))
+            if not undone.ending.exit_code:
+                result = replace(result, taken_back=f"{journal.run_id}.{parts[0] + 1}" if parts[0] else journal.run_id)
+        runner_files = [change.path for change in runner_changes(journal, task.check)]
+        result = replace(result, changed=Changed.of(journal.changes), runner_changes=runner_files)
         try:
             with interruptible():
                 result = replace(result, changed=Changed.of(journal.changes, journal.store))

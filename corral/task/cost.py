@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from corral.engine.model import Reply, Usage
+from corral.errors import LimitError
 from corral.providers.endpoint import Endpoint, Provider
 
 
@@ -10,6 +11,16 @@ def cost_usd(endpoint: Endpoint | None, replies: Sequence[Reply]) -> float | Non
     """None for a model that the table does not know. Each request is priced alone, as rates go by its size."""
     prices = [price(endpoint, reply.model, reply.usage) for reply in replies] if endpoint else []
     return round(sum(filter(None, prices)), 8) if prices and None not in prices else None
+
+
+def keep_to_budget(tokens: int | None, dollars: float | None, endpoint: Endpoint, replies: Sequence[Reply]) -> None:
+    """Raises LimitError if no more may be spent."""
+    if tokens and (spent := sum(reply.usage.total_tokens for reply in replies)) >= tokens:
+        raise LimitError(f"Stopped at the token budget: {spent} of {tokens} are spent.")
+    if dollars and any(not (reply.flaw or reply.usage.total_tokens) for reply in replies):
+        raise LimitError("Stopped, because the server reports no tokens and so --max-cost cannot be kept.")
+    if dollars and (cost := cost_usd(endpoint, replies) or 0) >= dollars:
+        raise LimitError(f"Stopped at the limit on cost: ${cost:.4f} of ${dollars:g} are spent.")
 
 
 def price(endpoint: Endpoint, model: str, usage: Usage) -> float | None:

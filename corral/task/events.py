@@ -1,9 +1,8 @@
 """The events that a coding task adds to the loop's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from corral.engine.events import Event
-from corral.sandbox.result import CommandResult
 
 
 @dataclass(frozen=True)
@@ -14,22 +13,6 @@ class Started(Event):
     model: str | None
     sandbox: str
     prompt: str | None
-
-
-@dataclass(frozen=True)
-class Checking(Event):
-    type = "check"
-    command: str
-
-
-@dataclass(frozen=True)
-class Checked(Event):
-    type = "check_result"
-    command: str
-    passed: bool
-    exit_code: int | None
-    output: str
-    details: CommandResult = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -50,9 +33,3 @@ class Attached(Event):
     mime_type: str
     bytes: int
     whole: bool
-
-
-@dataclass(frozen=True)
-class Notice(Event):
-    type = "notice"
-    text: str

@@ -13,10 +13,10 @@ from corral.errors import ConfigurationError
 from corral.providers.retry import RetryingModel
 from corral.sandbox.sandbox import SHELL
 from corral.task.attachments import as_parts
-from corral.task.events import Checked
 from corral.task.settings import Prompts, Task
 from corral.text.command_output import shortened
 from corral.text.excerpt import size_of
+from corral.verdict.events import Checked
 from corral.workspace.workspace import Workspace
 
 LOCAL_WINDOW, HOSTED_WINDOW = 16_000, 128_000
@@ -71,6 +71,8 @@ class OpeningMessage:
         if checked:
             report = shortened(checked.output, max(self.window // 2, 1000))
             rules.append(prompts.CHECK_BEFORE.format(command=checked.command, report=report))
+        if task.prove:
+            rules.append(prompts.PROVE)
         return [*notes, *filter(None, rules)]
 
     def _about_commands(self) -> str:

@@ -32,7 +32,7 @@ MOST_NAMED = 20
 
 
 def list_runs(root: Path, emit: Sink) -> Result:
-    state = look_at(root)
+    state = look_at(root, emit)
     for run_id in latest_first(state):
         saved, journal = SavedTranscript.read(state.run_folder(run_id)), Journal(state, run_id)
         files, undone = len(work_changes(_shown(journal))), bool(journal.undos and not net(journal.changes))
@@ -44,8 +44,8 @@ def list_runs(root: Path, emit: Sink) -> Result:
     return Result(remark=None if state.run_ids() else f"There are no runs in {root} yet.")
 
 
-def diff_run(root: Path, wanted: Wanted) -> Result:
-    journal, part = _chosen(look_at(root), wanted)
+def diff_run(root: Path, wanted: Wanted, emit: Sink) -> Result:
+    journal, part = _chosen(look_at(root, emit), wanted)
     if not journal.is_whole:
         raise StateError(journal.damage)
     changes = _shown(journal) if part is None else journal.parts[part]
@@ -55,8 +55,8 @@ def diff_run(root: Path, wanted: Wanted) -> Result:
     )
 
 
-def undo_run(root: Path, wanted: Wanted, force: bool) -> Result:
-    with hold(root) as state:
+def undo_run(root: Path, wanted: Wanted, force: bool, emit: Sink) -> Result:
+    with hold(root, emit) as state:
         journal, part = _chosen(state, wanted)
         if journal.damage and not force:
             raise StateError(f"{journal.damage} Nothing was changed. --force takes back what can still be read.")
@@ -69,8 +69,8 @@ def undo_run(root: Path, wanted: Wanted, force: bool) -> Result:
         return replace(result, ending=Ending("error", 1, journal.damage)) if journal.damage else result
 
 
-def redo_run(root: Path, wanted: Wanted, force: bool) -> Result:
-    with hold(root) as state:
+def redo_run(root: Path, wanted: Wanted, force: bool, emit: Sink) -> Result:
+    with hold(root, emit) as state:
         journal = Journal(state, _last_undone(state) if wanted is True else find_run(state, wanted))
         if not journal.is_whole:
             raise StateError(f"{journal.damage} Nothing was changed.")

@@ -10,6 +10,7 @@ from corral.errors import (
     ConfigurationError,
     ConversationError,
     LimitError,
+    NeedsReviewError,
     NoAnswerError,
     Refusal,
     ServiceError,
@@ -18,8 +19,9 @@ from corral.errors import (
 from corral.providers.endpoint import Endpoint
 from corral.sandbox.result import CommandResult
 from corral.task.changed import Changed
-from corral.task.events import Checked
 from corral.task.signals import Interrupted, OutOfTime
+from corral.verdict.events import Checked
+from corral.verdict.evidence import Finding
 
 ENDINGS: dict[tuple[type[BaseException], ...], tuple[str, int]] = {
     (StateError, ConversationError, OSError): ("error", 1),
@@ -28,6 +30,7 @@ ENDINGS: dict[tuple[type[BaseException], ...], tuple[str, int]] = {
     (ServiceError,): ("api_error", 4),
     (CheckFailedError,): ("check_failed", 5),
     (BlockedError,): ("blocked", 6),
+    (NeedsReviewError,): ("needs_review", 7),
 }
 
 
@@ -63,9 +66,11 @@ class Result:
     """The changed files that decide how the tests are run."""
     last_test: CommandResult | None = None
     commit: str | None = None
-    taken_back: bool = False
+    taken_back: str | None = None
+    """The ID by which --diff shows what --atomic took back."""
     changed: Changed = field(default_factory=Changed)
     check: Checked | None = None
+    finding: Finding = field(default_factory=Finding)
     patch: Iterable[bytes] | None = None
     is_of_a_run: bool = False
     """Rather than of a look at a past one."""

@@ -1,11 +1,10 @@
 """One run: the workspace, the model, the check and the transcript, put together around the loop."""
 
 import json
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from corral.briefing.instructions import Instructions
 from corral.engine.events import Event, Shortened, Sink
@@ -18,30 +17,33 @@ from corral.journal.changes import work_changes
 from corral.providers.connect import Connections
 from corral.providers.retry import RetryingModel
 from corral.sandbox.result import CommandResult
-from corral.task.check import Check
 from corral.task.commit import check_can_commit
 from corral.task.conclusion import conclude
-from corral.task.cost import price
-from corral.task.events import Checked, Started
+from corral.task.cost import keep_to_budget, price
+from corral.task.events import Started
+from corral.task.last_test import runs_tests
 from corral.task.opening_message import OpeningMessage, window_of
 from corral.task.own_source import stop_importing_from
 from corral.task.past_runs import find_run
 from corral.task.result import Ending, Result
-from corral.task.review import TaskReviewer
-from corral.task.schema import AnswerSchema
 from corral.task.settings import Prompts, Settings, Tools
 from corral.task.transcript import SavedTranscript, Transcript
+from corral.verdict.check import Check
+from corral.verdict.doubt import Circumstances, Doubts
+from corral.verdict.events import Checked
+from corral.verdict.evidence import Finding
+from corral.verdict.proof import Proof
+from corral.verdict.review import TaskReviewer
+from corral.verdict.schema import AnswerSchema
 from corral.workspace.opening import hold, open_workspace
 from corral.workspace.paths import resolve
 from corral.workspace.repository import find_repository
-
-TEST_COMMAND = re.compile(r"(?i)test|\b(?:jest|mocha|tox|nox|rspec|ava)\b|make check")
 
 
 class Run:
     def __init__(self, settings: Settings, prompts: Prompts, tools: Tools, emit: Sink, held: ExitStack) -> None:
         """The workspace stays locked for as long as `held` is open."""
-        state = held.enter_context(hold(settings.workspace))
+        state = held.enter_context(hold(settings.workspace, emit))
         self.settings, self.prompts, self._show, self._held, self._toolbox = settings, prompts, emit, held, tools
         run_id = settings.resume and find_run(state, settings.resume)
         self._saved = SavedTranscript.read(state.run_folder(run_id)) if run_id else SavedTranscript()
@@ -63,7 +65,12 @@ class Run:
         )
         journal = self.workspace.journal
         self.transcript = Transcript(journal.folder, self._saved, self.workspace.seen, mask)
-        self._check = Check(task, settings.check_timeout, self.workspace, prompts, self._emit) if task.check else None
+        self._proof: Proof | None = None
+        if task.check:
+            check = Check(task.check, settings.check_timeout, bool(task.protect), self.workspace, self._emit)
+            self._proof = Proof(check, self.workspace, task.prove, self._saved.passed_before.get(task.check))
+        self._reviewer: TaskReviewer | None = None
+        self._has_reached_a_limit = False
         self._instructions = Instructions(self.workspace, settings.workspace)
         self._loops: list[Loop] = []
         self._parts: list[int] = []
@@ -95,7 +102,13 @@ class Run:
             level = str(self.workspace.shell.sandbox.level)
         self._emit(Started(run_id, str(self.settings.workspace), self.model.endpoint.model, level, prompt))
 
-    def work(self, prompt: str | None, notes: Sequence[str] = (), attachments: dict[str, bytes] | None = None) -> str:
+    def work(
+        self,
+        prompt: str | None,
+        notes: Sequence[str] = (),
+        attachments: dict[str, bytes] | None = None,
+        is_attended: bool = False,
+    ) -> str:
         """Work on a prompt, or with None go on. Returns the answer; any other ending is an exception."""
         journal, is_first = self.workspace.journal, not (self._saved.prompt or self._loops)
         if not self._loops and len(journal.parts) - 1 not in journal.standing:
@@ -107,22 +120,16 @@ class Run:
         self.transcript.write({"task": asdict(self._task), "prompt": prompt})
 
         opening = OpeningMessage(self._task, self.workspace, self.prompts, self._instructions, self._window, self._emit)
-        checked = self._check.start() if self._check else None
+        checked = None
+        if self._proof:
+            checked = self._proof.start()
+            self.transcript.write({"check": checked.command, "passed_before": self._proof.passed_before})
         if self.transcript.messages:
             parts = opening.later(prompt, notes, checked, attachments or {})
         else:
             names = self.workspace.files() if self._loops else self.workspace.files_at_start
             parts = opening.first(self._prompt, names, notes, checked, attachments or {})
-        reviewer = TaskReviewer(
-            self._prompt,
-            self.settings,
-            self.prompts,
-            self.model.endpoint,
-            self.workspace,
-            self.transcript,
-            self._check,
-            self._schema,
-        )
+        self._reviewer = reviewer = self._new_reviewer(is_attended)
         system, tools = self.prompts.SYSTEM_PROMPT, self.tools.get_tool_definitions()
         loop = Loop(
             self.model,
@@ -138,14 +145,14 @@ class Run:
         try:
             return loop.run(parts)
         except LimitError:
-            if self._check and self._check.rescues() and (not self._schema or self._as_json(loop.answer)):
+            self._has_reached_a_limit = True
+            if reviewer.is_done_at_a_limit() and (not self._schema or self._as_json(loop.answer)):
                 return loop.answer
             raise
 
     def conclude(self, ending: Ending, answered: bool) -> Result:
         """`answered` says that the answers have been shown already."""
         answer = None if answered or not self._loops else self._loops[-1].answer or None
-        about = self._prompt if self._schema or not answer else answer
         result = Result(
             ending,
             answer=self._as_json(answer or "") if self._schema else answer,
@@ -153,9 +160,36 @@ class Run:
             endpoint=self.model.endpoint,
             replies=[reply for loop in self._loops for reply in loop.replies],
             last_test=self._last_test,
+            finding=self._proof.finding() if self._proof else Finding(),
         )
-        result = conclude(result, self.settings, self.workspace, self.transcript, self._parts, about)
-        return replace(result, check=self._check.current if self._check else None)
+        result = conclude(
+            result, self.settings, self._task, self.workspace, self.transcript, self._parts, self._commit_text(answer)
+        )
+        return replace(result, check=self._proof.check.current if self._proof else None)
+
+    def _commit_text(self, answer: str | None) -> str:
+        """An answer describes only its own prompt's work, and at a limit it is about what remains."""
+        prompts = dict.fromkeys(filter(None, [self._saved.prompt, self._prompt]))
+        if self._schema or self._has_reached_a_limit or not answer:
+            return "\n\n".join(prompts)
+        if len(prompts) > 1:
+            return "\n\n".join([*prompts, answer])
+        return f"{answer}\n\n{self._prompt}" if answer.lstrip().startswith("```") else answer
+
+    def _new_reviewer(self, is_attended: bool) -> TaskReviewer:
+        settings = self.settings
+        circumstances = Circumstances(
+            task=self._prompt,
+            tools=tuple(tool["name"] for tool in self.tools.get_tool_definitions()),
+            has_check=bool(self._proof),
+            can_edit=not self._task.read_only,
+            doubts_claims=not (self._task.read_only or is_attended or self._schema),
+            reaches_outside=bool(settings.policy.writable or settings.mcp or not settings.policy.sandboxed),
+        )
+        journal = self.workspace.journal
+        doubts = Doubts(circumstances, journal, self.transcript, self.prompts)
+        budget = partial(keep_to_budget, settings.token_budget, settings.max_cost, self.model.endpoint)
+        return TaskReviewer(circumstances, journal, doubts, self._proof, self._schema, self.prompts, budget)
 
     @cached_property
     def _schema(self) -> AnswerSchema | None:
@@ -171,10 +205,10 @@ class Run:
         journal, known = self.workspace.journal, len(self.workspace.journal.made)
         result = self._toolbox.call_function(self.tools, call)
         touched = [change.path for change in work_changes(journal.made[known:])]
-        if isinstance(done := result.details, CommandResult):
-            self._last_test = done if TEST_COMMAND.search(done.command) else self._last_test
-            if self._check:
-                self._check.note(done)
+        if isinstance(done := result.details, CommandResult) and runs_tests(done.command):
+            self._last_test = done
+        if self._reviewer and call.name != "finish":
+            self._reviewer.note(call, result)
         if instructions := self._instructions.for_files([*touched, *self._named_in(call)]):
             result = replace(result, content="\n\n".join([result.content, *instructions]), went_well=False)
         return replace(result, content=self.workspace.mask(result.content))

@@ -15,6 +15,7 @@ from corral.providers.variables import Variables
 from corral.sandbox.policy import Policy
 from corral.secrets.credentials import is_credential
 from corral.secrets.mask import Mask
+from corral.verdict.wording import Wording
 from corral.workspace.workspace import Limits, Workspace
 
 
@@ -31,6 +32,7 @@ class Task:
     vertex: bool = False
     context: int | None = None
     schema: Json | None = None
+    prove: bool = False
 
     def over(self, recorded: Json) -> "Task":
         """A resumed run takes up the recorded settings, unless a flag says otherwise."""
@@ -38,7 +40,12 @@ class Task:
         if self.base_url and self.base_url != old.base_url:  # Another server has other models.
             old = replace(old, model=None, thinking=None, context=None)
         given = {name: value for name, value in vars(self).items() if value}
-        return replace(replace(old, **given), protect=list(dict.fromkeys(old.protect + self.protect)))
+        task = replace(replace(old, **given), protect=list(dict.fromkeys(old.protect + self.protect)))
+        if task.prove and not task.check:
+            raise ConfigurationError("--prove needs --check, with the command that runs the tests.")
+        if task.prove and task.read_only:
+            raise ConfigurationError("--prove cannot go with --read-only, which allows no fix.")
+        return task
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ class Settings:
         return replace(self.policy, workspace_writable=not task.read_only)
 
 
-class Prompts(Protocol):
+class Prompts(Wording, Protocol):
     """What prompts.py provides."""
 
     SYSTEM_PROMPT: str
@@ -101,14 +108,8 @@ class Prompts(Protocol):
     READ_ONLY: str
     PROTECTED: str
     CHECK_BEFORE: str
-    CHECK_FAILED: str
-    CHECK_BENT: str
-    NOTHING_CHANGED: str
-    NOT_FINISHED: str
-    FALSE_CLAIM: str
-    ONLY_ANNOUNCED: str
+    PROVE: str
     SCHEMA: str
-    MISFIT: str
     UNDONE: str
     REDONE: str
 

@@ -18,7 +18,7 @@ TIMED_OUT = 124
 
 
 def run_single_command(command: str, settings: Settings, emit: Sink, held: ExitStack) -> Result:
-    state, task = held.enter_context(hold(settings.workspace)), settings.task
+    state, task = held.enter_context(hold(settings.workspace, emit)), settings.task
     stop_importing_from(state.root)
     opening = open_workspace(
         state, settings.policy_for(task), settings.mask(), settings.limits, task.protect, dry_run=settings.dry_run
@@ -38,4 +38,4 @@ def run_single_command(command: str, settings: Settings, emit: Sink, held: ExitS
         result = Result(ending, answer=done.whole_output, remark=notes)
     except (Interrupted, OutOfTime) as error:
         result = Result(Ending.of(error))
-    return conclude(result, settings, workspace, transcript, [0], command)
+    return conclude(result, settings, task, workspace, transcript, [0], command)

@@ -20,6 +20,8 @@ class SavedTranscript:
     task: Json = field(default_factory=dict)
     prompt: str | None = None
     status: str = "unfinished"
+    passed_before: dict[str, bool | None] = field(default_factory=dict)
+    """For each check that the run has had, whether it passed before any work."""
     messages: list[Json] = field(default_factory=list)
     seen: dict[str, str] = field(default_factory=dict)
 
@@ -39,6 +41,8 @@ class SavedTranscript:
                     saved.seen = {}
                 case {"cleared": True}:
                     saved.messages, saved.seen = [], {}
+                case {"check": command, "passed_before": passed}:
+                    saved.passed_before[command] = passed
                 case {"status": status}:
                     saved.status = status
         return saved

@@ -1,7 +1,6 @@
 """Keep Python's cached bytecode from hiding a change."""
 
 import glob
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,12 +9,12 @@ from corral.text.reading import read_bytes
 
 
 def outdate_bytecode(path: Path) -> None:
-    """Python trusts a .pyc whose source has the same size and second. Move such a source on a second."""
-    if path.suffix != ".py":
+    """Python trusts a .pyc whose source has the same size and second, so one from that second is removed."""
+    caches = path.parent / "__pycache__"
+    if path.suffix != ".py" or caches.is_symlink():
         return
     with suppress(OSError, Refusal):
-        status = path.lstat()
-        caches = path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc")
-        compiled = {int.from_bytes(next(read_bytes(cache), b"")[8:12], "little") for cache in caches}
-        if int(status.st_mtime) in compiled and not path.is_symlink():
-            os.utime(path, (status.st_atime, max(compiled) + 1))
+        second = int(path.lstat().st_mtime)
+        for cache in caches.glob(f"{glob.escape(path.stem)}.*.pyc"):
+            if int.from_bytes(next(read_bytes(cache), b"")[8:12], "little") == second:
+                cache.unlink()

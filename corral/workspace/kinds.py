@@ -19,6 +19,11 @@ TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testdata|testing)/|(^|/)(tests?|conftest|test_[^/]*)\.\w+$"
     r"|[._](test|spec)s?\.\w+$|Tests?\.\w+$"
 )
+TEST_DATA = re.compile(
+    r"(^|/)(__\w*(snapshots|fixtures|mocks)__|fixtures?|goldens?|test[-_]?(data|cases|files|fixtures))/"
+    r"|\.(snap|snapshot|ambr|golden|approved|expected)(\.\w+)?$"
+)
+OTHER_TESTS = re.compile(r"(^|/)(e2e|[\w.-]+[._-][Tt]ests)/|(^|/)test-[^/]*\.\w+$|[-_](unit)?tests?\.\w+$|\.(bats|t)$")
 
 
 class Kind(StrEnum):
@@ -138,6 +143,15 @@ class Kinds:
 
 def is_test(name: str) -> bool:
     return TEST_FILE.search(name) is not None
+
+
+def is_test_data(name: str) -> bool:
+    return TEST_DATA.search(name) is not None
+
+
+def belongs_to_tests(name: str) -> bool:
+    """Wider than `is_test`: whatever can change a test's outcome without being what it tests."""
+    return is_test(name) or is_test_data(name) or OTHER_TESTS.search(name) is not None
 
 
 def _ignores(rules: Sequence[tuple[int, IgnoreRules]], path: str, base: str) -> bool:

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
+from corral.engine.events import Notice, Sink
 from corral.errors import Refusal
 from corral.journal.journal import Journal
 from corral.journal.jsonl import read_lines, saving
@@ -13,6 +14,7 @@ from corral.journal.migration import migrate
 from corral.journal.recorder import Recorder
 from corral.journal.retention import prune
 from corral.journal.state_folder import StateFolder
+from corral.journal.swap import swap_back
 from corral.sandbox.policy import Policy
 from corral.sandbox.sandbox import Sandbox
 from corral.secrets.mask import Mask
@@ -30,13 +32,14 @@ from corral.workspace.workspace import Limits, Workspace
 
 
 @contextmanager
-def hold(root: Path) -> Iterator[StateFolder]:
+def hold(root: Path, emit: Sink) -> Iterator[StateFolder]:
     """Lock the workspace, and first complete the journal of any run that was killed in it."""
     state = StateFolder(root)
     with state.locked():
         scratch = Scratch(state)
         migrate(state, scratch.left_behind())
         _recover_killed_command(state)
+        _recover_killed_swap(state, emit)
         scratch.remove()
         try:
             yield state
@@ -44,9 +47,9 @@ def hold(root: Path) -> Iterator[StateFolder]:
             scratch.remove()
 
 
-def look_at(root: Path) -> StateFolder:
+def look_at(root: Path, emit: Sink) -> StateFolder:
     """The records of a workspace, for reading. A run that is at work there is no obstacle."""
-    with suppress(Refusal), hold(root):
+    with suppress(Refusal), hold(root, emit):
         pass
     return StateFolder(root)
 
@@ -101,6 +104,17 @@ def _recover_killed_command(state: StateFolder) -> None:
             recorder.close()
     with saving():
         state.command.unlink(missing_ok=True)
+
+
+def _recover_killed_swap(state: StateFolder, emit: Sink) -> None:
+    for marker in list(read_lines(state.swap)):
+        journal = Journal(state, marker["run_id"])
+        if journal.swapped is not None:
+            remark = swap_back(journal, kinds_in(state.root)).remark
+            emit(
+                Notice(f"Run {journal.run_id} stopped in a trial of its check. Its work is put back.\n{remark}".strip())
+            )
+    state.swap.unlink(missing_ok=True)
 
 
 def _checked_glob(kinds: Kinds, glob: str) -> str:

@@ -1,7 +1,6 @@
 """Put back what a command had no right to change, where the sandbox could not stop it."""
 
 from corral.errors import StateError
-from corral.journal.after_kill import UNKNOWN
 from corral.journal.changes import Change
 from corral.journal.jsonl import saving
 from corral.journal.recorder import PendingCommand, Recorder
@@ -28,7 +27,7 @@ def put_back(recorder: Recorder, pending: PendingCommand, changes: list[Change],
 
 
 def _is_forbidden(change: Change, pending: PendingCommand) -> bool:
-    if change.after and change.after.content == UNKNOWN:
+    if change.after and change.after.is_unknown:
         return False
     is_secret_link = change.kind is Kind.SECRET and change.before is not None and change.before.is_link
     return (

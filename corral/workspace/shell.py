@@ -32,16 +32,18 @@ class Shell:
         self._check = check
         self.git_is_open = any(".git" in Path(path).parts for path in sandbox.policy.writable)
 
-    def run(self, command: str, timeout: float) -> CommandResult:
+    def run(self, command: str, timeout: float, watch_pipeline: bool = False) -> CommandResult:
+        self.sandbox.use_private_folders("check" if self.is_check(command) else "model")
         if not self.sandbox.policy.workspace_writable:
             with Access() as access:
                 found = scan(self._kinds, access, GitFiles.NONE, left_out=None)
                 policy = self._policy(found, secrets_in(found, self._kinds))
-            return self.sandbox.run(command, policy, timeout)
+            return self.sandbox.run(command, policy, timeout, None, watch_pipeline)
         self.recover()
         found, pending = self._recorder.begin(self._terms(command), self.sandbox.copies_on_write)
         try:
-            result = self.sandbox.run(command, self._policy(found, pending.secrets), timeout, self._recorder.heartbeat)
+            policy = self._policy(found, pending.secrets)
+            result = self.sandbox.run(command, policy, timeout, self._recorder.heartbeat, watch_pipeline)
         finally:
             restored = finish_command(self._recorder, pending)
         if not restored:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from corral.errors import Refusal
 from corral.journal.journal import Journal
+from corral.journal.swap import swap_back
 from corral.secrets.mask import Mask
 from corral.text.notebook import as_cells
 from corral.text.reading import LARGEST_EDITABLE, read_pieces
@@ -112,6 +113,11 @@ class Workspace:
         if os.path.lexists(self.root / given):
             raise FileExistsError(given)
         self.write(self.target(given), self.mask.reveal(text).encode(errors="replace"))
+
+    def recover(self) -> None:
+        """Complete what an interruption cut short: the record of a command, and a swap."""
+        self.shell.recover()
+        swap_back(self.journal, self.kinds)
 
     def existing(self, given: str) -> Path:
         try:

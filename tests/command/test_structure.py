@@ -23,13 +23,14 @@ MAY_IMPORT = {
     "secrets": "",
     "engine": "",
     "providers": "engine secrets text",
-    "library": "engine providers secrets",
+    "library": "engine providers secrets verdict",
     "sandbox": "secrets text workspace",
     "journal": "text workspace",
-    "workspace": "journal sandbox secrets text",
+    "workspace": "engine journal sandbox secrets text",
     "briefing": "text workspace",
-    "task": "briefing engine journal providers sandbox secrets text workspace",
-    "console": "engine journal library sandbox secrets task text workspace",
+    "verdict": "engine journal sandbox text workspace",
+    "task": "briefing engine journal providers sandbox secrets text verdict workspace",
+    "console": "engine journal library sandbox secrets task text verdict workspace",
 }
 
 

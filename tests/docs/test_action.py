@@ -22,9 +22,9 @@ def run_step(corral, **inputs):
     env = corral.env | {"RUNNER_TEMP": f"{corral.base}/runner", "GITHUB_OUTPUT": f"{corral.base}/output"}
     env |= {name: inputs.get(given, "") for name, given in re.findall(r"(\w+): \$\{\{ inputs\.(\w+) \}\}", ACTION)}
     done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], cwd=corral.base, env=env, capture_output=True)
-    form = r"status=(.*)\npatch=(.*)\nanswer<<(\w+)\n((?s:.*))\n\3\n"
-    status, patch, _, answer = re.fullmatch(form, (corral.base / "output").read_text()).groups()
-    return done.returncode, status, answer, (corral.base / patch).read_bytes()
+    form = r"status=(.*)\npatch=(.*)\nanswer<<(\w+)\n((?s:.*))\n\3\nevidence=(.*)\n"
+    status, patch, _, answer, evidence = re.fullmatch(form, (corral.base / "output").read_text()).groups()
+    return done.returncode, status, evidence, answer, (corral.base / patch).read_bytes()
 
 
 @pytest.mark.parametrize("flags", ["--protect=tests.py\r\n\n  --max-iterations=3\n", "--dry-run"])
@@ -35,7 +35,7 @@ def test_inputs_are_data_and_the_outputs_are_true(corral, flags):
 
     *outputs, patch = run_step(corral, prompt=prompt, check="python tests.py", flags=flags, workspace="calculator")
 
-    assert outputs == [0, "done", answer]
+    assert outputs == [0, "done", "fixed", answer]
     assert prompt in corral.service.requests[0].texts[0] and not (corral.base / "ran").exists()
     git(corral.workspace, "apply", *["-R"] * (flags != "--dry-run"), stdin=patch)
 
@@ -43,7 +43,15 @@ def test_inputs_are_data_and_the_outputs_are_true(corral, flags):
 def test_the_step_fails_with_the_task(corral):
     corral.service.play(finish("No access.", done=False))
 
-    assert run_step(corral, prompt="go", workspace="calculator") == (6, "blocked", "No access.", b"")
+    assert run_step(corral, prompt="go", workspace="calculator") == (6, "blocked", "", "No access.", b"")
+
+
+def test_a_proof_can_be_asked_for(corral):
+    corral.service.play(then=finish("Done."))
+
+    outputs = run_step(corral, prompt="go", check="true", prove="true", workspace="calculator")
+
+    assert outputs[:3] == (5, "check_failed", "passes")
 
 
 def test_no_input_is_written_into_a_script():

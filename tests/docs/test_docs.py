@@ -117,6 +117,15 @@ def test_recipe_three_attempts(corral):
     assert not (corral.workspace / "junk").exists()
 
 
+def test_recipe_a_proof(corral):
+    test = "    def test_order(self):\n        assert Calculator().evaluate('3 + 7 * 2') == 17\n\n\nif __name__"
+    tests = corral.with_calculator(buggy=True).workspace / "tests.py"
+    tests.write_text(tests.read_text().replace("def test", "def skipped").replace("def skipped", "def test", 1))
+    corral.service.play(together(MEND, edit("tests.py", "\nif __name__", test), finish("Mended.")))
+
+    assert recipe(corral, "Fix a reported") == "Mended.\nproved\n"
+
+
 def test_recipe_a_typed_verdict(corral):
     make_files(corral.base, {"ci.log": "runner lost its connection\n"})
     verdict = {"cause": "infrastructure", "summary": "The runner went away."}
@@ -164,7 +173,7 @@ def test_recipe_fix_until_the_tests_pass(corral):
 def test_recipe_review_a_diff(corral):
     commit_all(corral.with_calculator().workspace)
     before = picture(corral.with_calculator(buggy=True).workspace)
-    corral.service.play(MEND, say("The precedence is wrong."))
+    corral.service.play(MEND, finish("The precedence is wrong."))
 
     recipe(corral, "Review a diff")
 

@@ -1,7 +1,7 @@
 """run_python_file and run_command."""
 
-import os
 import py_compile
+import time
 import tracemalloc
 import uuid
 
@@ -72,7 +72,8 @@ def test_stale_bytecode_never_runs(tools, by_command):
         shell(f"echo -n 'x = 2' > value.py; touch -d @{second} value.py") if by_command else edit("value.py", "1", "2")
     )
 
-    assert tools(run("a.py")) == "Exit code 0\n2" and os.listdir(tools.root / "__pycache__")
+    assert tools(run("a.py")) == "Exit code 0\n2"
+    assert source.stat().st_mtime <= time.time()
 
 
 def test_the_model_may_ask_for_more_time_up_to_the_limit(corral):

@@ -172,7 +172,7 @@ def test_with_damaged_records_undo_restores_everything_or_changes_nothing(base, 
             os.utime(victim, ns=(status.st_atime_ns, status.st_mtime_ns))
 
     try:
-        code = undo_run(tools.root, True, force=False).ending.exit_code
+        code = undo_run(tools.root, True, force=False, emit=print).ending.exit_code
     except (Refusal, StateError) as error:
         code = 1 if isinstance(error, StateError) else 2
 

@@ -26,6 +26,7 @@ class Request:
     texts = property(lambda self: self.wire.texts(self.body))
     results = property(lambda self: self.wire.results(self.body))
     allows_calls = property(lambda self: self.wire.allows_calls(self.body))
+    requires_a_call = property(lambda self: self.wire.requires_a_call(self.body))
 
 
 class Loopback(ThreadingHTTPServer):

@@ -41,6 +41,7 @@ class Outcome:
 
 class Corral:
     patience = 120
+    program = (str(ROOT / "main.py"),)
 
     def __init__(self, base, service):
         self.base, self.service = base, service
@@ -62,7 +63,7 @@ class Corral:
             self.flags = ["--base-url", f"{service.url}/v1", "-m", "local"]
 
     def command(self, *arguments):
-        program = [sys.executable, str(ROOT / "main.py"), *self.flags, *map(str, arguments)]
+        program = [sys.executable, *self.program, *self.flags, *map(str, arguments)]
         if not self.traits:
             return program
         if "user" in self.traits:
@@ -93,7 +94,7 @@ class Corral:
 
     def results(self, *turns, flags=()):
         """Play these turns and then an answer; return what the tools told the model."""
-        outcome = self.play(*turns, say(), flags=flags)
+        outcome = self.play(*turns, then=say(), flags=flags)
         assert outcome.code == 0, outcome.err
         return self.service.results
 

@@ -41,12 +41,18 @@ class Gemini:
     def allows_calls(self, body):
         return body.get("toolConfig", {}).get("functionCallingConfig", {}).get("mode") != "NONE"
 
+    def requires_a_call(self, body):
+        return body.get("toolConfig", {}).get("functionCallingConfig", {}).get("mode") == "ANY"
+
     def check(self, path, headers, body):
         is_vertex = re.match(r"/v1beta1/(projects/[^/]+/locations/[^/]+/)?publishers/google/models/", path)
         require((is_vertex or path.startswith("/v1beta/models/")) and path.endswith(":generateContent"), f"no {path}")
         require(headers.get("x-goog-api-key") or (is_vertex and headers.get("authorization")), "no key")
         require(not {"temperature", "topP", "topK"} & body.get("generationConfig", {}).keys(), "deprecated setting")
         require("tools" in body or "toolConfig" not in body, "a mode with no declarations")
+        allowed = body.get("toolConfig", {}).get("functionCallingConfig", {}).get("allowedFunctionNames", [])
+        declared = {tool["name"] for group in body.get("tools", []) for tool in group["functionDeclarations"]}
+        require(declared.issuperset(allowed), "an allowed function is not declared")
         require(body["contents"][-1]["role"] == "user", "Requests ending with a model turn")
         open_calls = []
         for content in body["contents"]:
@@ -111,6 +117,9 @@ class Chat:
 
     def allows_calls(self, body):
         return body.get("tool_choice") != "none"
+
+    def requires_a_call(self, body):
+        return body.get("tool_choice") == "required"
 
     def check(self, path, headers, body):
         require(path == "/v1/chat/completions", f"no such method {path}")

@@ -16,6 +16,7 @@ from tests.support.script import HANG, edit, error, read, say, shell, together, 
 QUOTA = error(429, "quota", {"violations": [{"quotaId": "RequestsPerDay"}]})
 RESULT_KEYS = "type status exit_code answer error run_id model iterations seconds usage cost_usd changes"
 RESULT_KEYS += " installed_changes ignored_changes runner_changes last_test commit taken_back check"
+RESULT_KEYS += " evidence old_source_failure old_tests_changed"
 
 
 def resume_flags(run):

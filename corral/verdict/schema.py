@@ -13,7 +13,10 @@ from corral.engine.tools import Answer, Tool, ToolResult
 from corral.errors import ConfigurationError
 
 FENCE = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.S)
-DESCRIPTION = "End the run with the answer. If you could not do the task, give done=false and the reason as the answer."
+DESCRIPTION = (
+    "End the run with the answer. If you could not do the task, give done=false and the reason as the answer. "
+    "changed says whether you changed any file."
+)
 
 
 def read_schema(path: Path) -> Json:
@@ -56,15 +59,15 @@ class AnswerSchema:
         """It takes any answer, which is then judged in the same way as one that came as text."""
         answer = {key: value for key, value in _nested(self._schema).items() if key not in ("$schema", "$id")}
         shared = {key: answer.pop(key) for key in ("$defs", "definitions") if key in answer}
-        properties = {"answer": answer, "done": {"type": "boolean", "default": True}}
+        properties = {"answer": answer, "done": {"type": "boolean", "default": True}, "changed": {"type": "boolean"}}
         parameters = {"type": "object", "properties": properties, "required": ["answer"], **shared}
         return Tool("finish", DESCRIPTION, parameters, self._finish, _has_an_answer)
 
-    def _finish(self, answer: Any, done: bool = True) -> ToolResult:
+    def _finish(self, answer: Any, done: bool = True, changed: bool | None = None) -> ToolResult:
         text = answer if isinstance(answer, str) and not done else json.dumps(answer, ensure_ascii=False)
         if isinstance(answer, str) and not self._fits(text) and self._fits(answer):  # JSON inside a string.
             text = answer
-        return ToolResult("Noted.", answer=Answer(text, done))
+        return ToolResult("Noted.", answer=Answer(text, done, changed))
 
     def _fits(self, text: str) -> bool:
         with suppress(ValueError):
@@ -74,8 +77,9 @@ class AnswerSchema:
 
 
 def _has_an_answer(arguments: Json) -> Json:
-    if arguments.keys() - {"done"} != {"answer"} or not isinstance(arguments.get("done", True), bool):
-        raise ValueError("the whole answer goes in `answer`, and `done` is true or false")
+    are_switches = all(isinstance(arguments.get(name, True), bool) for name in ("done", "changed"))
+    if arguments.keys() - {"done", "changed"} != {"answer"} or not are_switches:
+        raise ValueError("the whole answer goes in `answer`, and `done` and `changed` are true or false")
     return arguments
 
 

@@ -3,48 +3,71 @@
 import base64
 import json
 import re
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from corral.errors import Refusal
-from corral.journal.changes import Change, by_path, file_changes, overall
+from corral.journal.changes import Change, by_path, file_changes, models_changes, overall
 from corral.journal.journal import Journal
-from corral.journal.store import Version, measure
+from corral.journal.store import Store, Version, measure
 from corral.text.compare import edits, lines_of
 from corral.text.reading import read_blocks
-from corral.workspace.kinds import Kind
+from corral.verdict.check_command import is_run_by
+from corral.verdict.places import RUNNER_FILES
+from corral.workspace.kinds import Kind, is_test
 
-WHOLE_FILES = re.compile(
-    r"(^|/)(\.?pytest\.(ini|toml)|conftest\.py|noxfile\.py|(site|user)customize\.py|[^/]*\.pth|\.coveragerc|\.npmrc"
-    r"|\.mocharc[.\w]*|(jest|vitest|karma|ava|playwright)\.(config|conf|setup|workspace)[.\w]*|\.rspec|phpunit\.xml"
-    r"|\.cargo/config(\.toml)?|nextest\.toml|\.mvn/\w+\.config|mvnw|gradlew|run_?tests?\.\w+)$"
-    r"|^(pytest|unittest|_pytest)(\.py|/__(init|main)__\.py)$"
-)
-"""The last are modules that would be run in the runner's place."""
 MIXED_FILES = re.compile(
     r"(^|/)(pyproject\.toml|setup\.cfg|tox\.ini|Cargo\.toml|(GNU)?[Mm]akefile|[^/]*\.mk|[Jj]ustfile|CMakeLists\.txt"
     r"|pom\.xml|build\.gradle(\.kts)?|vite\.config\.\w+|package\.json)$"
 )
-ABOUT_TESTS = re.compile(rb"(?i)test|check|tox|coverage|surefire|\.IGNORE|MAKEFLAGS|SHELL|\|\| *(true|:|exit 0)")
+ABOUT_TESTS = re.compile(
+    rb"(?i:(?<![a-z])(?:(?:py|unit|c|vi|next?|doc)?test|(?:check|tox|coverage|surefire)(?![a-z])))|Tests?(?![a-z])"
+    rb"|\.IGNORE|MAKEFLAGS|SHELL|\|\| *(?:true|:|exit 0)"
+)
+SOURCE_FILE = re.compile(rb"[\w./${}-]+\.(?:[chosS]|cc|[ch]pp|cxx|f90|go|java|kt|rs)\b")
 ABOUT_DEPENDENCIES = re.compile(rb"(?i)depend|require|\bdeps\b|Implementation")
 TEST_KEYS = ("scripts", "config", "jest", "mocha", "ava", "vitest")
 
 
-def runner_changes(journal: Journal, check: str | None) -> dict[str, Version | None]:
-    """Each such file, with what it would be without them. Other edits to it, such as a new dependency, stay."""
-    scripts = set(re.findall(r"(?:^|[;&|] *|\b(?:ba)?sh +)(?:\./)?([\w./-]+\.sh\b|(?<=\./)[\w./-]+)", check or ""))
-    found = dict(_by_hand_in_packages(journal))
-    for change in file_changes(change for change in journal.changes if change.kind in (Kind.WORK, Kind.IGNORED)):
-        if WHOLE_FILES.search(change.path) or change.path in scripts:
-            found[change.path] = change.before
+def runner_changes(journal: Journal, check: str | None) -> list[Change]:
+    """Each starts from what the file would be without them. Other edits to it, such as a new dependency, stay."""
+    found = list(_by_hand_in_packages(journal))
+    for change in file_changes(models_changes(journal.changes)):
+        if change.kind not in (Kind.WORK, Kind.IGNORED):
+            continue
+        if RUNNER_FILES.search(change.path) or (check and is_run_by(check, change.path, journal.state.root)):
+            found.append(change)
         elif MIXED_FILES.search(change.path):
-            with suppress(OSError, Refusal):
-                old, new = (b"".join(journal.store.read(v.content)) if v and v.is_file else b"" for v in change[1:3])
-                without = (_in_package_json if change.path.endswith(".json") else _in_lines)(old, new)
-                if without != new and (version := change.after or change.before):
-                    found[change.path] = Version(version.mode, journal.store.add(without))
-    return found
+            old, new = contents(change, journal.store)
+            old_runner = with_runner_lines_of(old, new, change.path)
+            if old_runner != new:
+                found.append(change if old_runner == old else holding(old_runner, change, journal.store))
+    return sorted(found, key=lambda change: change.path)
+
+
+def contents(change: Change, store: Store) -> tuple[bytes, bytes]:
+    """Before and after. What is not a file, or is no longer held, is empty."""
+
+    def read(version: Version | None) -> bytes:
+        with suppress(OSError, Refusal):
+            return b"".join(store.read(version.content)) if version and version.is_file else b""
+        return b""
+
+    return read(change.before), read(change.after)
+
+
+def holding(data: bytes, change: Change, store: Store) -> Change:
+    """The change as it would be if the file had held `data` before it."""
+    version = change.after or change.before
+    assert version
+    return change._replace(before=Version(stat.S_IFREG | stat.S_IMODE(version.mode), store.add(data)))
+
+
+def with_runner_lines_of(other: bytes, settings: bytes, name: str) -> bytes:
+    """`settings`, with what `other` says about running tests in the place of what it says itself."""
+    return _in_package_json(other, settings) if name.endswith(".json") else _in_lines(other, settings)
 
 
 def _in_package_json(old: bytes, new: bytes) -> bytes:
@@ -61,11 +84,24 @@ def _in_lines(old: bytes, new: bytes) -> bytes:
     was, is_now = list(_about_tests(before)), list(_about_tests(after))
     lines, position = [], 0
     for start, end, new_start, new_end in edits(before, after):
+        if _differ_in_source_files(before[start:end], after[new_start:new_end]):
+            continue
         restored = [before[number] for number in range(start, end) if was[number]]
         kept = [after[number] for number in range(new_start, new_end) if not is_now[number]]
         lines += [*after[position:new_start], *kept, *restored]
         position = new_end
     return b"".join(lines + after[position:])
+
+
+def _differ_in_source_files(one: list[bytes], other: list[bytes]) -> bool:
+    """Whether all that parts them is the source files that they list, even if that is to build the tests."""
+    texts = [b" ".join(lines).replace(b"\\", b" ") for lines in (one, other)]
+    rests = [_without_source_files(text).split() for text in texts]
+    return rests[0] == rests[1] and SOURCE_FILE.search(b" ".join(texts)) is not None
+
+
+def _without_source_files(text: bytes) -> bytes:
+    return SOURCE_FILE.sub(lambda match: match[0] if is_test(match[0].decode()) else b"", text)
 
 
 def _about_tests(lines: list[bytes]) -> Iterator[bool]:
@@ -81,18 +117,18 @@ def _about_tests(lines: list[bytes]) -> Iterator[bool]:
         above = [(depth, header) for depth, header in above if depth < indent + closes] + [(indent, text)]
         context = b" ".join([section, *(header for _, header in above)])
         names = b" ".join([section, *(re.split(rb"[=(]", header)[0] for _, header in above)])
-        yield bool(ABOUT_TESTS.search(context)) and not ABOUT_DEPENDENCIES.search(names)
+        yield bool(ABOUT_TESTS.search(_without_source_files(context))) and not ABOUT_DEPENDENCIES.search(names)
 
 
-def _by_hand_in_packages(journal: Journal) -> Iterator[tuple[str, Version | None]]:
+def _by_hand_in_packages(journal: Journal) -> Iterator[Change]:
     """Python's installers list each file with its digest. JavaScript's write a package's manifest with its files."""
     histories = by_path(change for change in journal.changes if change.kind is Kind.INSTALLED)
     records = [name for name in histories if name.endswith(".dist-info/RECORD")]
     listed = {digest for name in records for digest in _digests_in(journal.state.root / name)}
-    for name, history in histories.items():
+    for history in histories.values():
         change = overall(history)
         if file_changes([change]) and not _is_an_installers(change, histories, bool(records), listed, journal):
-            yield name, history[-1].before if len(history) > 1 and not change.before else change.before
+            yield change if change.before else history[-1]
 
 
 def _digests_in(record: Path) -> list[str]:

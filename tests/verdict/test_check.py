@@ -189,3 +189,98 @@ def test_a_pass_may_rest_on_what_an_installer_made_and_not_on_an_edit_among_pack
     assert confined("--undo").code == 0 and picture(confined.workspace) == before
     installing = shell(f"{by_hand}; mkdir lib-1.dist-info; echo {record} > lib-1.dist-info/RECORD")
     assert confined.play(installing, say(), flags=flags).code == 0
+
+
+@pytest.mark.parametrize(
+    ("limit", "rest"),
+    [(["--max-iterations", "2"], say("I ran out.")), (["--token-budget", "1"], say()), ([], read("tests.py"))],
+)
+def test_a_stub_and_a_limit_are_no_success_if_the_check_always_passed(corral, limit, rest):
+    run = corral.play(write("stub.py", "pass"), then=rest, flags=["--check", "true", *limit])
+
+    assert run.code == 3
+
+
+def test_a_follow_up_at_a_limit_is_not_saved_by_the_first_prompts_fix(corral):
+    corral.play(MEND, say(), flags=CHECK)
+
+    assert corral.play(write("stub.py", ""), say(), flags=["--resume", "last", "--max-iterations", "2"]).code == 3
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "bash -e scripts/t.sh",
+        "cd scripts && sh -o errexit t.sh",
+        "bash 'scripts/t.sh'",
+        "CI=1 scripts/t.sh",
+        "make via-script",
+    ],
+)
+def test_the_script_that_the_check_runs_is_part_of_the_runner(corral, check):
+    files = {"scripts/t.sh": "#!/bin/sh\nfalse\n", "Makefile": "via-script:\n\tsh scripts/t.sh\n"}
+    (corral.files(files) / "scripts/t.sh").chmod(0o755)
+    flags = ["--json", "--check", check, "--protect", "tests.py"]
+
+    run = corral.play(edit("scripts/t.sh", "false", "false || true"), then=say(), flags=flags)
+
+    assert run.code == 5
+    assert run.result["runner_changes"] == ["scripts/t.sh"]
+
+
+def test_the_program_that_the_check_runs_is_not(corral):
+    corral.files({"app.py": "raise SystemExit(1)"})
+
+    assert corral.play(edit("app.py", "1", "0"), say(), flags=["--check=python app.py", "--protect=tests.py"]).code == 0
+
+
+@pytest.mark.parametrize("name", ["checksum.c", "check.c", "latest.c"])
+@pytest.mark.parametrize("makefile", ["SRC = a.c\ntest:\n\tcat $(SRC) | grep x\n", "test:\n\tcat a.c | grep x\n"])
+def test_a_source_file_that_is_added_to_the_makefile_is_no_change_to_the_runner(corral, name, makefile):
+    corral.files({"Makefile": makefile, "a.c": ""})
+    turn = together(write(name, "x"), edit("Makefile", "a.c", f"a.c {name}"), finish())
+
+    run = corral.play(turn, flags=["--json", "--check", "make test", "--protect", "tests.py"])
+
+    assert run.code == 0
+    assert run.result["runner_changes"] == []
+
+
+@pytest.mark.parametrize("place", ["$HOME", "$TMPDIR"])
+def test_it_does_not_pass_by_what_the_model_left_outside_the_workspace(confined, place):
+    check = f"test -f {place}/helper"
+    turns = [shell(f"touch {place}/helper"), shell(check), shell(f"ls {place}/helper")]
+
+    run = confined.play(*turns, then=say(), flags=["--check", check])
+
+    assert run.code == 5
+    assert confined.service.results[2].startswith("Exit code 0")
+
+
+def test_a_variable_that_the_tests_name_and_the_sandbox_withholds_is_named(corral):
+    corral.files({"test_db.py": "import os\nos.getenv('DATABASE_URL')  # The HOST is local.\n", "a.py": "OTHER_URL"})
+    corral.env |= {"DATABASE_URL": "sqlite:///test.db", "HOST": "a", "OTHER_URL": "b", "DATABASE": "c"}
+    flags = ["--json", "--check", 'test -z "$SKIP"']
+
+    run = corral.play(say(), flags=flags)
+    assert run.result["check"]["withheld_variables"] == ["DATABASE_URL"]
+    assert "--env DATABASE_URL" in run.err
+    assert "test.db" not in run.out + str(corral.service.requests[0].body)
+
+    assert corral.play(say(), flags=[*flags, "--env", "DATABASE_URL"]).result["check"]["withheld_variables"] == []
+
+
+def test_a_protected_name_cannot_be_added_as_a_link_to_the_word_unknown(corral):
+    corral.files({"test_a.py": ""})
+    corral.results(shell("ln -s unknown test_c.py"), flags=["--protect", "test_*.py"])
+
+    assert not (corral.workspace / "test_c.py").is_symlink()
+
+
+def test_a_resumed_run_names_a_change_to_the_script_of_its_recorded_check(corral):
+    corral.files({"go.sh": "false"})
+    corral.play(finish("No.", done=False), flags=["--check", "sh go.sh"])
+
+    run = corral.play(edit("go.sh", "false", "true"), say(), flags=["--resume", "last", "--json"])
+
+    assert run.result["runner_changes"] == ["go.sh"]

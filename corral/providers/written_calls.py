@@ -1,0 +1,125 @@
+"""Calls that a Chat Completions server left in the text of a reply, in its chat template's own markup.
+
+Running a call that was only quoted would let any file give orders. So when in doubt, the text stays text.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from corral.engine.messages import Call, Json, Text
+from corral.engine.model import Reply, Request
+
+OPENING = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>")
+TAGS = re.compile(r"(?:\s|</?tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)*+")
+XML_CALL = re.compile(r"<function=([\w.-]+)>((?:\s*<parameter=\w+>(?>.*?</parameter>))*+)\s*</function>", re.S)
+XML_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.S)
+ESCAPE = re.compile(r"\\+(?:u[0-9a-f]{4}|[nrtbf])")
+NOT_A_CALL = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+def with_written_calls(reply: Reply, request: Request) -> Reply:
+    """If the reply ends in such calls, and the model was shown none of them, they become real ones."""
+    text = reply.message.content
+    opening = OPENING.search(text)
+    if not opening or reply.flaw or reply.message.calls:
+        return reply
+    prose = text[: opening.start()]
+    with suppress(*NOT_A_CALL):
+        written = list(_read_calls(text[opening.start() :], request))
+        if written and not _opens_a_quotation(prose) and not _was_shown(written, request):
+            return _with_calls(reply, prose, [call for call, _ in written])
+    return reply
+
+
+def call_format(request: Request) -> Json:
+    """llama-server ignores `tool_choice: required`, but keeps to a schema for the whole reply."""
+    calls = [
+        {
+            "type": "object",
+            "properties": {"name": {"const": tool["name"]}, "arguments": tool["parameters"]},
+            "required": ["name", "arguments"],
+        }
+        for tool in request.tools
+        if tool["name"] in request.required_tools
+    ]
+    return {"type": "json_schema", "json_schema": {"name": "call", "schema": {"anyOf": calls}}}
+
+
+def with_formatted_call(reply: Reply) -> Reply:
+    """For the reply to a request that gave `call_format`."""
+    with suppress(*NOT_A_CALL):
+        if not reply.message.calls:
+            return _with_calls(reply, "", [_json_call(json.loads(reply.message.content, strict=False))])
+    return reply
+
+
+def _with_calls(reply: Reply, prose: str, calls: list[Call]) -> Reply:
+    return replace(reply, message=replace(reply.message, parts=(Text(prose), *calls)))
+
+
+def _read_calls(markup: str, request: Request) -> Iterator[tuple[Call, str]]:
+    """Each call with its text. Raises one of NOT_A_CALL if the markup holds anything else."""
+    start = _after_tags(markup, 0)
+    while start < len(markup):
+        if xml := XML_CALL.match(markup, start):
+            end = xml.end()
+            yield _xml_call(xml[1], xml[2], request), xml[0]
+        else:
+            value, end = json.JSONDecoder(strict=False).raw_decode(markup, start)
+            for item in value if isinstance(value, list) else [value]:
+                yield _json_call(item), markup[start:end]
+        start = _after_tags(markup, end)
+
+
+def _after_tags(markup: str, position: int) -> int:
+    tags = TAGS.match(markup, position)
+    return tags.end() if tags else position
+
+
+def _json_call(value: Any) -> Call:
+    arguments = value["arguments"] if "arguments" in value else value["parameters"]
+    if isinstance(arguments, str):
+        arguments = json.loads(arguments)
+    return Call(value["name"].strip(), {**arguments})
+
+
+def _xml_call(name: str, body: str, request: Request) -> Call:
+    """Every value is text in this form, so the tool's schema says which are meant as JSON."""
+    schema: Json = next((tool["parameters"] for tool in request.tools if tool["name"] == name), {})
+    arguments = dict(XML_ARGUMENT.findall(body))
+    for key, value in arguments.items():
+        if schema.get("properties", {}).get(key, {}).get("type") != "string":
+            with suppress(ValueError):
+                arguments[key] = json.loads(value)
+    return Call(name, arguments)
+
+
+def _opens_a_quotation(prose: str) -> bool:
+    last_line = prose.rpartition("\n")[2]
+    is_in_a_fence = prose.count("```") % 2 == 1 or prose.count("~~~") % 2 == 1
+    return is_in_a_fence or last_line.count("`") % 2 == 1 or last_line.startswith((">", "    ", "\t"))
+
+
+def _was_shown(written: list[tuple[Call, str]], request: Request) -> bool:
+    """Whether one text of the request has all the words of a call. A quotation seldom keeps its form exactly."""
+    if any(message.media for message in request.messages):  # An image or a PDF may hold any text.
+        return True
+    forms = [_words(text) for _, text in written]
+    forms += [_words(json.dumps([call.name, call.args])) for call, _ in written]
+    return any(form <= shown for shown in map(_words, _texts_in(request)) for form in forms)
+
+
+def _texts_in(request: Request) -> Iterator[str]:
+    yield request.system
+    yield from (tool["description"] for tool in request.tools)
+    for message in request.messages:
+        yield from (part.text for part in message.parts if isinstance(part, Text))
+        yield from (json.dumps([*call.args_for_history.values()]) for call in message.calls)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z_]+", ESCAPE.sub(" ", text.lower())))

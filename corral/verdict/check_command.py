@@ -1,0 +1,59 @@
+"""What the check's command line names: files, and the scripts that it runs."""
+
+import fnmatch
+import posixpath
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from corral.errors import Refusal
+from corral.text.reading import read_blocks
+
+WORD = re.compile(r"[\w./*@+-]+")
+PATH = r"""(?:"([^"$]+)"|'([^']+)'|([\w./@+-]+))"""
+RUN_BY_A_SHELL = re.compile(rf"(?:^|[\s;&|(/])(?:(?:ba|da|z)?sh|source|\.)(?: +(?:[-+]\w*o +\w+|[-+][\w-]+))* +{PATH}")
+RUN_AS_A_PROGRAM = re.compile(rf"""(?:^|[;&|(]|-c +["'])(?: *(?:\w+=\S*|env|exec|time|timeout +\S+) )* *{PATH}""", re.M)
+LIKE_A_RUNNER = re.compile(r"(^|/)(scripts?|\.?ci|hack)/|(^|[/_-])(tests?|checks?|verify)([_-][^/]*)?(\.\w+)?$")
+TASK_FILES = ("Makefile", "justfile", "package.json", "tox.ini")
+
+
+def names(check: str, path: str) -> bool:
+    """Whether the command names this file or folder: as it is, by a glob, or as a module or a target."""
+    stem = posixpath.splitext(path)[0]
+    for word in WORD.findall(check):
+        if _is_the_same(word, path) or ("*" in word and fnmatch.fnmatchcase(path, word.removeprefix("./"))):
+            return True
+        if _is_the_same(word, stem) or f"{word}.".startswith(stem.replace("/", ".") + "."):
+            return True
+    return False
+
+
+def is_run_by(check: str, path: str, root: Path) -> bool:
+    """Whether the file is a script that runs the tests. The program in `python main.py` is what is tested."""
+    scripts = _scripts_in(check)
+    if any(_is_the_same(script, path) for script in scripts):
+        return True
+    if not LIKE_A_RUNNER.search(path):
+        return False
+    if any(_is_the_same(word, path) for word in WORD.findall(check)):
+        return True
+    callers = (_text_of(root / name) for name in (*scripts, *TASK_FILES))
+    return path.endswith(".sh") and any(posixpath.basename(path) in text for text in callers)
+
+
+def _scripts_in(check: str) -> list[str]:
+    by_a_shell = map("".join, RUN_BY_A_SHELL.findall(check))
+    programs = map("".join, RUN_AS_A_PROGRAM.findall(check))
+    return [*by_a_shell, *(program for program in programs if "/" in program or program.endswith(".sh"))]
+
+
+def _is_the_same(word: str, path: str) -> bool:
+    """The command may change folder first, so the end of the path is enough."""
+    word = posixpath.normpath(word)
+    return f"/{path}".endswith("/" + word.replace("../", "")) or (word.startswith("/") and word.endswith(f"/{path}"))
+
+
+def _text_of(path: Path) -> str:
+    with suppress(OSError, Refusal):
+        return next(read_blocks(path))
+    return ""

@@ -1,0 +1,108 @@
+"""Hold an answer against what the run did. A doubt leads to one question, which the model answers with `finish`."""
+
+from dataclasses import dataclass
+
+from corral.engine.memory import Memory
+from corral.engine.messages import Call
+from corral.engine.tools import Answer, ToolResult
+from corral.errors import NoAnswerError
+from corral.journal.changes import models_changes
+from corral.journal.journal import Journal
+from corral.sandbox.hints import REFUSED
+from corral.sandbox.result import CommandResult
+from corral.verdict import claims
+from corral.verdict.wording import Wording
+
+EDITING_TOOLS = ("edit_file", "write_file")
+
+
+@dataclass(frozen=True)
+class Circumstances:
+    task: str
+    tools: tuple[str, ...]
+    has_check: bool
+    can_edit: bool
+    doubts_claims: bool
+    """Not in a run that is read-only, nor when a person is there to judge."""
+    reaches_outside: bool
+    """Whether a command or an MCP tool can make changes that the journal does not see."""
+
+
+class Doubts:
+    """For one prompt."""
+
+    def __init__(self, circumstances: Circumstances, journal: Journal, history: Memory, wording: Wording) -> None:
+        self._circumstances = circumstances
+        self._journal = journal
+        self._history = history
+        self._wording = wording
+        self._changes_at_start = len(journal.made)
+        self._has_tried_a_change = False
+        self._last_command: CommandResult | None = None
+        self._has_asked = False
+        self._needs_finish_for: str | None = None
+        """The doubt that was asked about, if more text cannot settle it."""
+
+    def note(self, call: Call, result: ToolResult) -> None:
+        """The model has gone back to work, so its next answer is judged afresh."""
+        self._has_asked = False
+        self._needs_finish_for = None
+        self._has_tried_a_change |= call.name in EDITING_TOOLS
+        if isinstance(command := result.details, CommandResult):
+            self._last_command = command
+            self._has_tried_a_change |= bool(command.tampered or (command.notes and REFUSED.search(command.output)))
+
+    def question(self, answer: Answer) -> str | None:
+        """What to ask the model, or None if the answer stands."""
+        if self._needs_finish_for and answer.is_plain_text:
+            raise NoAnswerError("The answer was in doubt, and the model did not call finish when it was asked to.")
+        self._needs_finish_for = None
+        if self._has_asked or answer.changed is not None:
+            return None
+        doubt = self._needs_finish_for = self._from_wording(answer)
+        if not doubt and answer.is_plain_text:
+            doubt = self._from_facts()
+        if not doubt:
+            return None
+        self._has_asked = True
+        return self._wording.QUESTION.format(doubt=doubt)
+
+    @property
+    def may_have_changed_something(self) -> bool:
+        is_out_of_sight = self._circumstances.reaches_outside and self._has_run_something
+        return is_out_of_sight or bool(models_changes(self._journal.changes))
+
+    def unrun_call(self, text: str) -> str | None:
+        """A line that reads like a call, unless the text only quotes it from what the model was shown."""
+        shown = [message.content for message in self._history.messages if message.role != "assistant"]
+        for line in claims.lines_like_calls(text, self._circumstances.tools):
+            if text.lstrip().startswith(line) or not any(line in content for content in shown):
+                return line[:200]
+        return None
+
+    @property
+    def _has_run_something(self) -> bool:
+        calls = (call for message in self._history.messages for call in message.calls)
+        return any(call.name.startswith(("run_", "mcp__")) for call in calls)
+
+    def _from_wording(self, answer: Answer) -> str | None:
+        task = self._circumstances.task
+        if answer.is_plain_text and (line := self.unrun_call(answer.text)):
+            return self._wording.CALL_AS_TEXT.format(claim=line)
+        if not self._circumstances.doubts_claims:
+            return None
+        if not self.may_have_changed_something and (claim := claims.claim_of_a_change(answer.text, task)):
+            return self._wording.CLAIMS_A_CHANGE.format(claim=claim)
+        has_tested = self._circumstances.has_check or self._has_run_something
+        if not has_tested and (claim := claims.claim_of_tests(answer.text, task)):
+            return self._wording.CLAIMS_TESTS.format(claim=claim)
+        if answer.is_plain_text and (claim := claims.announcement(answer.text)):
+            return self._wording.ONLY_ANNOUNCES.format(claim=claim)
+        return None
+
+    def _from_facts(self) -> str | None:
+        if not models_changes(self._journal.made[self._changes_at_start :]):
+            return self._wording.NO_CHANGE_STANDS if self._has_tried_a_change else None
+        if self._last_command and not self._last_command.went_well:
+            return self._wording.LAST_COMMAND_FAILED.format(ending=self._last_command.ending)
+        return None

@@ -1,0 +1,54 @@
+"""Where tests live, beside the test files: in the runner's settings, and inside Rust's source."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+RUNNER_FILES = re.compile(
+    r"(^|/)(\.?pytest\.(ini|toml)|conftest\.py|noxfile\.py|(site|user)customize\.py|[^/]*\.pth|\.coveragerc|\.npmrc"
+    r"|\.mocharc[.\w]*|(jest|vitest|karma|ava|playwright)\.(config|conf|setup|workspace)[.\w]*|\.rspec|phpunit\.xml"
+    r"|\.cargo/config(\.toml)?|nextest\.toml|\.mvn/\w+\.config|mvnw|gradlew|run_?tests?\.\w+)$"
+    r"|^(pytest|unittest|_pytest)(\.py|/__(init|main)__\.py)$"
+)
+"""The last are modules that would be run in the runner's place."""
+RUST_TESTS = re.compile(
+    rb"(?:^[ \t]*#\[cfg\((?:all\()?test\b[^\]\n]*\]|^#\[test\])\s*(?:(?:#\[|//)[^\n]*\n\s*)*"
+    rb"(?:pub(?:\(\w+\))?\s+)?(?P<name>(?:mod|fn)\s+\w+)",
+    re.M,
+)
+RUST_TOKEN = re.compile(rb"""[{};]|\b[bc]?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|'\\?.'|//[^\n]*|/\*.*?\*/""", re.S)
+"""Braces, and the literals and comments in which one does not count."""
+
+
+def rust_tests(code: bytes) -> dict[tuple[bytes, int], bytes]:
+    """Each block of tests, by its name and by how many of that name came before it."""
+    return {key: code[start:end] for key, start, end in _rust_blocks(code)}
+
+
+def with_rust_tests_of(other: bytes, code: bytes) -> bytes:
+    """`code`, with the tests of `other` in the place of its own."""
+    wanted = rust_tests(other)
+    pieces = []
+    position = 0
+    for key, start, end in _rust_blocks(code):
+        pieces += [code[position:start], wanted.pop(key, b"")]
+        position = end
+    return b"".join([*pieces, code[position:], *(b"\n%s\n" % block for block in wanted.values())])
+
+
+def _rust_blocks(code: bytes) -> Iterator[tuple[tuple[bytes, int], int, int]]:
+    seen = Counter[bytes]()
+    end = 0
+    while start := RUST_TESTS.search(code, end):
+        end = _end_of_item(code, start.end())
+        yield (start["name"], seen[start["name"]]), start.start(), end
+        seen[start["name"]] += 1
+
+
+def _end_of_item(code: bytes, position: int) -> int:
+    depth = 0
+    for token in RUST_TOKEN.finditer(code, position):
+        depth += (token[0] == b"{") - (token[0] == b"}")
+        if depth == 0 and token[0] in (b"}", b";"):
+            return token.end()
+    return len(code)

@@ -1,0 +1,136 @@
+"""Find out what a passing check shows. With --prove, it is run on the old source and on the old tests too."""
+
+import posixpath
+import time
+from dataclasses import replace
+
+from corral.errors import ConfigurationError
+from corral.journal.changes import Change, models_changes, net
+from corral.verdict import check_command
+from corral.verdict.check import Check
+from corral.verdict.events import Checked, Trial
+from corral.verdict.evidence import Evidence, Finding
+from corral.verdict.places import RUNNER_FILES
+from corral.verdict.sides import Sides, sides_of
+from corral.workspace.kinds import Kind, belongs_to_tests, is_test
+from corral.workspace.paths import parents
+from corral.workspace.workspace import Workspace
+
+NO_SOURCE = "no source has changed"
+NO_TEST = "the check passed before the run, and no test has been added"
+PASSES_ON_OLD_SOURCE = "the check also passes on the old source, so no test that it runs shows the fault"
+SLOW_ON_OLD_SOURCE = "the check timed out on the old source, but it is so slow that this shows nothing"
+OLD_TESTS_FAIL = "the old tests fail on the new source"
+FAILS_AGAIN = "the check failed when it was run on the work again"
+TIMEOUT_MARGIN = 3
+"""A time-out counts as a failure if the work passes this many times sooner."""
+
+
+class Proof:
+    def __init__(self, check: Check, workspace: Workspace, is_wanted: bool, passed_before: bool | None) -> None:
+        """`passed_before` is the check's result before the whole run, if an earlier invocation has recorded it."""
+        self.is_wanted = is_wanted
+        self.passed_before = passed_before
+        self.check = check
+        self._workspace = workspace
+        self._journal = workspace.journal
+        self._first_failure: str | None = None
+        self._finding = Finding()
+        self._finding_is_for: Checked | None = None
+
+    def start(self) -> Checked:
+        """Run the check before a prompt. Only while no work stands is that a result for the old source."""
+        first = self.check.start()
+        if not models_changes(self._journal.changes):
+            self.passed_before = first.passed
+            self._first_failure = None if first.passed else first.details.last_lines
+        if self.is_wanted and self.passed_before and not self._can_add_a_test():
+            raise ConfigurationError(
+                "--prove needs a new test, because the check passes already, but --protect covers every place for one. "
+                "Leave --protect off the tests: a proof runs the old ones too."
+            )
+        return first
+
+    def finding(self) -> Finding:
+        """What is known of the work as it is now. Nothing is run."""
+        current = self.check.current
+        if current and current is self._finding_is_for:
+            return self._finding
+        sides = self._sides()
+        finding = Finding(old_tests_changed=sides.old_tests_changed)
+        if not (current and current.passed):
+            return finding
+        if self.passed_before is False and sides.source and not sides.tests and not self.is_wanted:
+            return replace(finding, evidence=Evidence.FIXED, old_source_failure=self._first_failure)
+        return replace(finding, evidence=Evidence.PASSES)
+
+    def attempt(self) -> Finding:
+        """For work that passes the check. It is tried once, until something changes."""
+        if self.check.current is not self._finding_is_for:
+            sides = self._sides()
+            self._finding = replace(self._try(sides), old_tests_changed=sides.old_tests_changed)
+            self._finding_is_for = self.check.current
+        return self._finding
+
+    def _sides(self) -> Sides:
+        return sides_of(self._journal, self._workspace.kinds, self.check.command)
+
+    def _try(self, sides: Sides) -> Finding:
+        if not sides.source:
+            return Finding(Evidence.PASSES, shortfall=NO_SOURCE)
+        if self.passed_before and not sides.tests:
+            return Finding(Evidence.PASSES, shortfall=NO_TEST)
+        awaited = self._awaited_tests(sides)
+        to_old_tests = [change for change in sides.tests if change not in awaited]
+
+        on_old_source = self.check.run_without(sides.source, Trial.OLD_SOURCE)
+        on_old_tests = None
+        if to_old_tests and on_old_source.exit_code != 0:
+            on_old_tests = self.check.run_without(to_old_tests, Trial.OLD_TESTS)
+        started = time.monotonic()
+        if not self.check.run_again().passed:
+            return Finding(shortfall=FAILS_AGAIN)
+        seconds = time.monotonic() - started
+
+        if on_old_source.exit_code == 0:
+            return Finding(Evidence.PASSES, shortfall=PASSES_ON_OLD_SOURCE)
+        if on_old_source.exit_code is None and seconds * TIMEOUT_MARGIN >= on_old_source.timeout:
+            return Finding(Evidence.PASSES, shortfall=SLOW_ON_OLD_SOURCE)
+        failure = on_old_source.last_lines
+        if on_old_tests and not on_old_tests.passed:
+            return Finding(Evidence.REVISED, failure, shortfall=f"{OLD_TESTS_FAIL}:\n{on_old_tests.last_lines}")
+        has_failed_before = not sides.tests or (self.passed_before is False and not awaited)
+        return Finding(Evidence.FIXED if has_failed_before else Evidence.PROVED, failure)
+
+    def _awaited_tests(self, sides: Sides) -> list[Change]:
+        """The new test files, if the check could not pass without them: it names one, or there were no tests."""
+        new = [change for change in sides.tests if not change.before and not RUNNER_FILES.search(change.path)]
+        if self.passed_before or not new:
+            return []
+        paths = {change.path for change in new}
+        created = {change.path for change in net(self._journal.changes) if not change.before}
+        folders = created.intersection(folder for path in paths for folder in parents(path))
+        if any(check_command.names(self.check.command, path) for path in paths | folders):
+            return new
+        tests = (name for name in self._workspace.files() if belongs_to_tests(name) or name.endswith(".rs"))
+        return new if not sides.old_tests_changed and paths.issuperset(tests) else []
+
+    def _can_add_a_test(self) -> bool:
+        """In a test file that the check names, if it names any. Else in any test file, or in a new one beside it."""
+        kinds = self._workspace.kinds
+        if not kinds.protected:
+            return True
+        files = self._workspace.files_at_start
+        tests = [name for name in files if is_test(name) and not RUNNER_FILES.search(name)]
+        tests = [name for name in tests if is_test(posixpath.basename(name))] or tests
+        places = [name for name in tests if name in self.check.command]
+        if not places:
+            places = [*tests, *filter(is_test, map(_sibling, tests)), *(name for name in files if name.endswith(".rs"))]
+        return not tests or any(kinds.of(name) is not Kind.PROTECTED for name in places)
+
+
+def _sibling(name: str) -> str:
+    """A name for a new test file, in the pattern of this one."""
+    folder, base = posixpath.split(name)
+    stem, extension = posixpath.splitext(base)
+    return posixpath.join(folder, f"{stem}_new{extension}" if base.startswith("test") else f"new_{base}")

@@ -1,0 +1,156 @@
+"""When the work on a prompt may end: the check, then the proof, then the answer's form, then any doubt."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from corral.engine.loop import Reviewer
+from corral.engine.messages import Call
+from corral.engine.model import Reply
+from corral.engine.tools import Answer, ToolResult
+from corral.errors import BlockedError, CheckFailedError, NeedsReviewError, NoAnswerError
+from corral.journal.changes import file_changes, models_changes, net
+from corral.journal.journal import Journal
+from corral.sandbox.result import CommandResult
+from corral.text.excerpt import first_few
+from corral.verdict import claims
+from corral.verdict.check import Check
+from corral.verdict.doubt import EDITING_TOOLS, Circumstances, Doubts
+from corral.verdict.evidence import Evidence
+from corral.verdict.proof import Proof
+from corral.verdict.schema import AnswerSchema
+from corral.verdict.wording import Wording
+
+MOST_MISFITS = 3
+
+
+@dataclass
+class TaskReviewer(Reviewer):
+    """For one prompt."""
+
+    circumstances: Circumstances
+    journal: Journal
+    doubts: Doubts
+    proof: Proof | None
+    schema: AnswerSchema | None
+    wording: Wording
+    keep_to_budget: Callable[[Sequence[Reply]], None]
+
+    _changes_before_turn: int = 0
+    _required_tools: Collection[str] = ()
+    _was_call_required: bool = False
+    _shows_code: bool = False
+    _check_objected_at: int | None = None
+    """How many changes had been made when the check's failure last went back to the model."""
+    _has_sent_shortfall: bool = False
+    _misfits: int = 0
+
+    def before_request(self, replies: Sequence[Reply]) -> None:
+        self.keep_to_budget(replies)
+        self._changes_before_turn = len(self.journal.made)
+
+    def of_reply(self, reply: Reply) -> None:
+        self._shows_code = self.circumstances.can_edit and claims.shows_code(reply.message.content)
+        if not reply.flaw:
+            self._was_call_required = bool(self._required_tools)
+            self._required_tools = ()
+        if self._should_have_edited(reply.message.calls):
+            self._require_an_edit()
+
+    def required_tools(self) -> Collection[str]:
+        return self._required_tools
+
+    def note(self, call: Call, result: ToolResult) -> None:
+        """Told of each call but `finish`, once it has been run."""
+        self.doubts.note(call, result)
+        if self.proof and isinstance(result.details, CommandResult):
+            self.proof.check.note(result.details)
+
+    def of_turn(self, results: Sequence[ToolResult]) -> str | None:
+        others = [result for result in results if not result.answer]
+        if any(result.failed or not result.went_well for result in others):
+            return self.wording.NOT_FINISHED.format(reason="another call of this reply needs your attention")
+        if others and not file_changes(self.journal.made[self._changes_before_turn :]):
+            return self.wording.NOT_FINISHED.format(reason="you had not seen what the other calls gave")
+        answers = [result.answer for result in results if result.answer]
+        if answers[-1].done and answers[-1].changed and not self.doubts.may_have_changed_something:
+            return self.wording.NOT_FINISHED.format(reason=self.wording.FALSELY_CHANGED)
+        return None
+
+    def of_answer(self, answer: Answer) -> str | None:
+        if not answer.done:
+            # With a schema, stdout is for JSON that fits it, so the reason goes with the error.
+            reason = f" {answer.text}" if self.schema else ""
+            raise BlockedError(f"The model says that it could not do the task.{reason}", answer.text)
+        if objection := self._shortfall(answer) or self._misfit(answer):
+            return objection
+        if question := self.doubts.question(answer):
+            self._required_tools = self.circumstances.tools
+        return question
+
+    def is_done_at_a_limit(self) -> bool:
+        """Only if the check has gone from failing to passing, with the evidence that was asked for."""
+        proof = self.proof
+        if not (proof and proof.check.first) or proof.check.first.passed:
+            return False
+        return proof.check.result().passed and not (proof.is_wanted and proof.attempt().shortfall)
+
+    def _should_have_edited(self, calls: Sequence[Call]) -> bool:
+        """For a reply that is no answer. One that goes on reading or searching is left to do so."""
+        current = self.proof and self.proof.check.current
+        is_idle = all(call.name.startswith("run_") for call in calls)
+        return bool(self._shows_code and is_idle and current and not current.passed)
+
+    def _require_an_edit(self) -> None:
+        """The model may have shown that code as a warning, so `finish` leaves it a way to decline."""
+        self._required_tools = (*EDITING_TOOLS, "finish")
+
+    def _shortfall(self, answer: Answer) -> str | None:
+        if not self.proof:
+            return None
+        check = self.proof.check
+        finding = self.proof.attempt() if check.result().passed and self.proof.is_wanted else None
+        if not check.result().passed:  # It may have failed only now, at the end of the proof.
+            return self._failure(check, answer)
+        if not (finding and finding.shortfall):
+            return None
+        is_revised = finding.evidence is Evidence.REVISED
+        if not self._has_sent_shortfall:
+            self._has_sent_shortfall = True
+            return (self.wording.REVISED if is_revised else self.wording.NOT_PROVED).format(reason=finding.shortfall)
+        if is_revised:
+            raise NeedsReviewError(f"A test's expectation has changed, so review the work: {finding.shortfall}")
+        raise CheckFailedError(f"The check passes, but there is no proof: {finding.shortfall}.")
+
+    def _failure(self, check: Check, answer: Answer) -> str:
+        report = check.result().output
+        has_edited = bool(models_changes(self.journal.made[self._changes_before_turn :]))
+        shows_code = self._shows_code or (self.circumstances.can_edit and claims.shows_code(answer.text))
+        if shows_code and not has_edited:
+            self._require_an_edit()
+        elif answer.is_plain_text and self.doubts.unrun_call(answer.text):
+            self._required_tools = self.circumstances.tools
+        is_a_new_request = self._required_tools and not self._was_call_required
+        is_idle = self._check_objected_at is not None and not net(self.journal.made[self._check_objected_at :])
+        if is_idle and not is_a_new_request:
+            raise CheckFailedError(f"The model has finished, but `{check.command}` {check.how_it_fails()}. {report}")
+        self._check_objected_at = len(self.journal.made)
+        if check.needed_runner_changes:
+            files = first_few(check.needed_runner_changes, 10)
+            return self.wording.CHECK_NEEDS_RUNNER_CHANGES.format(files=files, report=report)
+        notes = [self.wording.CHECK_FAILED.format(command=check.command, report=report)]
+        if not models_changes(self.journal.changes):
+            notes.append(self.wording.NOTHING_CHANGED)
+        if self._required_tools:
+            notes.append(self.wording.EDIT_BY_CALL)
+        return "\n\n".join(notes)
+
+    def _misfit(self, answer: Answer) -> str | None:
+        try:
+            if self.schema:
+                self.schema.value_of(answer.text)
+        except ValueError as problem:
+            self._misfits += 1
+            if self._misfits >= MOST_MISFITS:
+                raise NoAnswerError(f"The model gave no answer that fits the schema: {problem}") from None
+            return self.wording.MISFIT.format(problem=problem)
+        return None

@@ -1,0 +1,62 @@
+"""Part a run's changes into those to the source and those to the tests, by their place alone."""
+
+from dataclasses import dataclass, field
+
+from corral.journal.changes import Change, file_changes, models_changes
+from corral.journal.journal import Journal
+from corral.verdict.places import rust_tests, with_rust_tests_of
+from corral.verdict.runner_changes import contents, holding, runner_changes, with_runner_lines_of
+from corral.workspace.kinds import Kind, Kinds, belongs_to_tests
+
+
+@dataclass
+class Sides:
+    """Each change leads to the work. It starts from the file as it would be without that side's changes."""
+
+    source: list[Change] = field(default_factory=list)
+    tests: list[Change] = field(default_factory=list)
+    old_tests_changed: list[str] = field(default_factory=list)
+
+
+def sides_of(journal: Journal, kinds: Kinds, check: str) -> Sides:
+    kinds.refresh()
+    runner = {change.path: change for change in runner_changes(journal, check)}
+    sides = Sides(tests=list(runner.values()))
+    for change in file_changes(models_changes(journal.changes)):
+        if change.kind is not Kind.WORK:
+            continue
+        if belongs_to_tests(change.path) or runner.get(change.path) == change:
+            sides.tests += [] if change.path in runner else [change]
+            sides.old_tests_changed += [change.path] if change.before else []
+        elif kinds.of(change.path) is not Kind.WORK:  # A tool has written a file that git ignores.
+            continue
+        elif change.path in runner:
+            _part_settings(change, journal, sides)
+        elif change.path.endswith(".rs"):
+            _part_rust(change, journal, sides)
+        else:
+            sides.source.append(change)
+    return sides
+
+
+def _part_settings(change: Change, journal: Journal, sides: Sides) -> None:
+    old, new = contents(change, journal.store)
+    old_source = with_runner_lines_of(new, old, change.path)
+    if old_source != new:
+        sides.source.append(holding(old_source, change, journal.store))
+    if change.before:
+        sides.old_tests_changed.append(change.path)
+
+
+def _part_rust(change: Change, journal: Journal, sides: Sides) -> None:
+    old, new = contents(change, journal.store)
+    old_tests = rust_tests(old)
+    new_tests = rust_tests(new)
+    if not old_tests.items() <= new_tests.items():
+        sides.old_tests_changed.append(change.path)
+    if old_tests == new_tests or not (change.before and change.after):  # Tests cannot run without their module.
+        sides.source.append(change)
+        return
+    sides.tests.append(holding(with_rust_tests_of(old, new), change, journal.store))
+    if with_rust_tests_of(b"", old).split() != with_rust_tests_of(b"", new).split():
+        sides.source.append(holding(with_rust_tests_of(new, old), change, journal.store))
