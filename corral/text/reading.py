@@ -19,6 +19,16 @@ BOM = "\ufeff"
 UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 NEWLINE = re.compile(r"\r\n|\r|\n")
 STRAY_BYTE = re.compile("[\udc80-\udcff]")
+DECLARATION = re.compile(
+    r"""(?: (?:.*\n)?? [ \t]* (?:[#;%]|//|/\*|--|<!--) .*? coding[:=]  # Python, Ruby, Emacs and Vim
+          | <\?xml [^>]* encoding \s* =
+          | \s* (?=<|\{[%{#]) (?s:.*?) <meta \s [^<>]* charset \s* =  # HTML, or a template for it
+          | @charset
+        ) [ \t"']* ([\w-]+)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+OTHER_ENCODING = re.compile(r"(?i)(?!utf[-_]?8)(.*\d|(us-)?ascii|euc|gbk|latin|mac.?roman|(x-)?s(hift.?)?jis)")
+"""Most encodings have a digit in their name. A word such as that in "# Encoding: notes" is none."""
 NOT_UTF8 = "The file is not UTF-8, and \ufffd stands for each byte that could not be read"
 HOW_TO_CONVERT = "To read those, run `iconv -f ENCODING -t UTF-8` on it, with GBK, SHIFT_JIS, CP1252 or the like"
 # Windows lacks the first two, and only Windows has the last.
@@ -97,6 +107,13 @@ class TextFile:
         return STRAY_BYTE.search(self.text) is not None
 
     def encode(self, text: str) -> bytes:
+        """Refuses to add UTF-8 to a text that declares another encoding. A byte order mark outranks a declaration."""
+        declared = None if self.bom else DECLARATION.match(shown(text[:SAMPLE]))
+        if declared and OTHER_ENCODING.match(declared[1]) and not "".join(set(text) - set(self.text)).isascii():
+            raise Refusal(
+                f"The file declares the encoding {declared[1]}, in which new characters outside ASCII would be "
+                "misread. Write them as the language's escapes, or change the declaration to UTF-8."
+            )
         return (self.bom + text).encode(*self.codec)
 
 

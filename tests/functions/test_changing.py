@@ -125,6 +125,60 @@ def test_a_file_in_another_encoding_is_not_garbled(tools):
     assert (tools.root / "a").read_bytes() == b"caf\xe9 = 1\n"
 
 
+@pytest.mark.parametrize(
+    "start",
+    [
+        "# coding: latin-1",
+        "#!/usr/bin/env python\r\n# -*- coding: cp1252 -*-",
+        "#!/usr/bin/env python\r# coding=latin1",
+        "# encoding: Windows-31J",
+        "# vim: set fileencoding=koi8-r :",
+        ";;; a.el -*- coding: iso-latin-1-unix -*-",
+        "/* -*- coding: euc-jp -*- */",
+        "<?xml version='1.0'\n  encoding = 'ISO-8859-1'?>",
+        '<!DOCTYPE html>\n<html>\n<head>\n<META CHARSET="Shift_JIS">',
+        '<meta http-equiv="Content-Type" content="text/html; charset=windows-1252">',
+        "{% load static %}\n<meta charset=gbk>",
+        '@charset "iso-8859-15";',
+    ],
+)
+def test_utf8_is_not_added_to_a_file_that_declares_another_encoding(tools, start):
+    tools.files({"a": f"{start}\nOLD\n"})
+    tools(read("a"))
+
+    for attempt in (edit("a", "OLD", "é"), write("a", f"{start}\né\n"), write("new", f"{start}\né\n")):
+        assert "declares the encoding" in tools(attempt)
+    assert tools.workspace.journal.changes == []
+    assert tools(edit("a", "OLD", "\\xe9")).startswith("Edited")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "# -*- coding: utf-8-unix -*-",
+        "\n\n# coding: latin-1",
+        "# Encoding: notes",
+        "# Coding: machine learning",
+        "encoding: latin1",
+        "page = '<meta charset=latin1>'",
+        '<meta charset="utf-8"><code><meta charset="latin1"></code>',
+        '\ufeff<?xml version="1.0" encoding="utf-16"?>',
+        "# coding: latin-1\n# It is UTF-8 all the same: é",
+    ],
+)
+def test_what_declares_no_other_encoding_takes_utf8(tools, start):
+    tools.files({"a": f"{start}\nOLD\n"})
+    tools(edit("a", "OLD", "é"))
+
+    assert (tools.root / "a").read_bytes() == f"{start}\né\n".encode()
+
+
+def test_an_edit_can_change_the_declaration_to_utf8(tools):
+    tools.files({"a.py": "# coding: latin-1\n"})
+
+    assert tools(edit("a.py", "latin-1", "utf-8\nname = 'é'")).startswith("Edited")
+
+
 def test_a_syntax_error_is_written_and_reported(tools):
     assert "syntax error at line 2" in tools(write("new/dir/a.py", "x = 1\ndef f(:\n"))
     assert "syntax" not in tools(edit("new/dir/a.py", "(:", "(): pass"))
