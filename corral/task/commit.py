@@ -1,34 +1,40 @@
 """--commit: commit a run's work, and nothing else.
 
 Git runs outside the sandbox here, so it is only ever given plumbing to do, with hooks and filters off.
+It works out the commit in a scratch index. Every path is from the repository's top.
 """
 
 import os
-import stat
-import tempfile
-import textwrap
+from dataclasses import replace
+from os.path import basename
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from filelock import FileLock
 
 from corral.errors import ConfigurationError, Refusal
-from corral.journal.changes import Change, by_path, work_changes
+from corral.journal.changes import Change, by_path, file_changes, is_output_of_check
 from corral.journal.journal import Journal
-from corral.journal.store import Version, version_at
+from corral.journal.store import Version, is_folder, version_at
+from corral.task.commit_message import commit_message
 from corral.text.excerpt import first_few
+from corral.workspace.atomic import write_atomically
 from corral.workspace.kinds import Kind, Kinds
 from corral.workspace.paths import parents
 from corral.workspace.repository import Repository
 
-IN_PROGRESS = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
-Entry = tuple[str, str]
-"""A mode and an object's name, as git has them."""
+SCRATCH_INDEX = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
+"""Writing a split index can delete the shared part of the user's own."""
 
 
 def check_can_commit(repository: Repository | None) -> None:
     """So that no request is spent on work that cannot be committed."""
-    if not (repository and repository.folders):
+    if not (repository and repository.git_dir):
         raise ConfigurationError("--commit needs a workspace in a git repository.")
-    if any((repository.folders[0] / name).exists() for name in IN_PROGRESS):
-        raise ConfigurationError("--commit cannot go on while a merge, rebase or the like is in progress.")
+    for name in ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply"):
+        is_ref = name.isupper() and repository.ask("rev-parse", "--verify", name)  # With reftable, a ref is no file.
+        if is_ref or (repository.git_dir / name).exists():
+            raise ConfigurationError("--commit cannot go on while a merge, rebase or the like is in progress.")
     try:
         repository.run("var", "GIT_COMMITTER_IDENT")
     except Refusal as refusal:
@@ -37,97 +43,112 @@ def check_can_commit(repository: Repository | None) -> None:
 
 def commit(journal: Journal, kinds: Kinds, repository: Repository, text: str) -> str | None:
     """Returns the commit, or None if there is nothing to commit. Raises Refusal, having changed nothing."""
+    try:
+        # Runs in other folders of the repository wait their turn.
+        with FileLock(f"{repository.git_dir}/corral-commit", timeout=120), TemporaryDirectory() as folder:
+            check_can_commit(repository)
+            head = repository.ask("rev-parse", "--verify", "HEAD").strip()
+            base = head or repository.run("mktree").strip()
+            scratch = replace(repository, index=Path(folder, "index"), options=SCRATCH_INDEX)
+            scratch.run("read-tree", base)
+            _add(scratch, _changes(journal, kinds, repository))
+            if not (paths := _differing(scratch, base)):
+                return None
+            tree = scratch.run("write-tree", "--missing-ok").strip()  # A partial clone lacks some blobs.
+            mixed = paths & _differing(repository, base) & _differing(repository, tree)
+            mixed |= _not_the_runs_alone(journal, scratch, base, paths)
+            if mixed:
+                raise Refusal(f"{first_few(sorted(mixed), 10)} would bring changes of yours along with the run's.")
+            return _write(repository, head, base, tree, commit_message(text))
+    except (ConfigurationError, OSError) as error:
+        raise Refusal(str(error)) from error
+
+
+def _changes(journal: Journal, kinds: Kinds, repository: Repository) -> dict[str, Change]:
+    """Secrets and installed packages are left out here. What is ignored is for git to say."""
     kinds.refresh()
-    shown = [change for change in work_changes(journal.changes) if _is_for_git(change, kinds)]
-    head = repository.ask("rev-parse", "--verify", "--quiet", "HEAD").strip()
-    committed = _entries(repository.run("ls-tree", "-rz", head) if head else b"", object_at=2)
-    staged = _entries(repository.run("ls-files", "-z", "--stage"), object_at=1)
-    histories, wanted, mixed = by_path(journal.changes), dict[str, Entry | None](), []
-    for change in shown:
+    histories = by_path(journal.changes)
+    flagged = {line[2:] for line in repository.paths("ls-files", "-v") if line[0] in "hsS"}
+    changes = {}
+    # A follow-up can take back what an earlier prompt of the run has committed.
+    for change in file_changes(journal.parts[-1]) + file_changes(journal.changes):
         path = repository.prefix + change.path
-        _refuse_special(repository, change.path, path)
-        old, history = committed.get(path), histories[change.path]
-        if staged.get(path) != old or not _is_the_runs_alone(journal, repository, history, old):
-            mixed.append(change.path)
-        elif (
-            new := change.after and (_mode(change, old), _blob(journal, repository, change.path, change.after, "-w"))
-        ) != old:
-            wanted[path] = new
-    if mixed:
-        raise Refusal(f"{first_few(mixed, 10)} would bring changes of yours along with the run's.")
-    return _write(repository, head, wanted, _message(text)) if wanted else None
+        kind = kinds.of(change.path)
+        if kind is Kind.WORK and any(os.path.lexists(repository.top / folder / ".git") for folder in parents(path)):
+            raise Refusal(f"{path} belongs to another repository inside this one.")
+        if kind in (Kind.WORK, Kind.IGNORED) and path not in flagged and not is_output_of_check(histories[change.path]):
+            changes[path] = change
+    return changes
 
 
-def _is_for_git(change: Change, kinds: Kinds) -> bool:
-    """A tool can write a file that git ignores, and a secret is never committed."""
-    return kinds.of(change.path) is Kind.WORK
+def _add(scratch: Repository, changes: dict[str, Change]) -> None:
+    """As `git add` would, except that a tracked file stays tracked where it is moved to, as with `git mv`."""
+    shown = ("ls-files", "--cached", "--exclude-standard")
+    removed = {path for path in scratch.paths(*shown) if path in changes and not changes[path].after}
+    ignored_names = {basename(path) for path in scratch.paths(*shown, "--ignored") if path in removed}
+    sources = {(basename(path), changes[path].before) for path in removed}
+    scratch.paths("update-index", "--force-remove", "--stdin", given=removed)
+    visible = set(scratch.paths(*shown, "--others"))
+    added = [
+        path
+        for path, change in changes.items()
+        if change.after
+        and (path in visible or basename(path) in ignored_names or (basename(path), change.after) in sources)
+    ]
+    fields = scratch.paths("check-attr", "--stdin", "filter", given=[*added, *removed])
+    for path, value in zip(fields[::3], fields[2::3], strict=True):
+        if value not in ("unspecified", "unset"):
+            raise Refusal(f"{path} needs a filter such as Git LFS, and Corral runs none outside the sandbox.")
+    scratch.paths("update-index", "--add", "--stdin", given=added)
 
 
-def _refuse_special(repository: Repository, name: str, path: str) -> None:
-    if any(os.path.lexists(repository.top / folder / ".git") for folder in parents(path)):
-        raise Refusal(f"{name} belongs to another repository inside this one.")
-    if repository.ask("check-attr", "-z", "filter", "--", path).split("\0")[2:3] not in (["unspecified"], ["unset"]):
-        raise Refusal(f"{name} needs a filter such as Git LFS, and Corral runs none outside the sandbox.")
+def _differing(repository: Repository, tree: str) -> set[str]:
+    return set(repository.paths("diff-index", "--cached", "--name-only", tree, "--"))
 
 
-def _is_the_runs_alone(journal: Journal, repository: Repository, history: list[Change], old: Entry | None) -> bool:
-    """Whether an unbroken line of the run's changes leads from what is committed to what is there now."""
-    name = history[0].path
-    version = version_at(str(journal.state.root / name))
+def _not_the_runs_alone(journal: Journal, scratch: Repository, base: str, paths: set[str]) -> set[str]:
+    """Those where no unbroken line of the run's changes leads from what is committed to what is there now."""
+    histories = by_path(journal.changes)
+    earlier = {path: _earlier_versions(journal, histories[path.removeprefix(scratch.prefix)]) for path in paths}
+    while tried := {path: earlier[path].pop() for path in paths if earlier[path]}:
+        scratch.run("read-tree", base)
+        _add_stored(journal, scratch, tried)
+        paths = paths - (tried.keys() - _differing(scratch, base))
+    return paths
+
+
+def _earlier_versions(journal: Journal, history: list[Change]) -> list[Version | None]:
+    """The latest first, back to where someone else changed the file."""
+    versions = [version_at(str(journal.state.root / history[0].path))]
     for change in reversed(history):
-        if not journal.store.same(version, change.after):
-            return False
-        version = change.before
-        content = (
-            _blob(journal, repository, name, version) if version and (version.is_file or version.is_link) else None
-        )
-        if content == (old and old[1]):
-            return True
-    return False
+        if not journal.store.same(versions[-1], change.after):
+            break
+        versions.append(change.before)
+    return versions[1:]
 
 
-def _blob(journal: Journal, repository: Repository, name: str, version: Version, *options: str) -> str:
-    """Git converts line ends by itself, as it would for `git add`."""
+def _add_stored(journal: Journal, scratch: Repository, versions: dict[str, Version | None]) -> None:
+    """A link is laid out as a file that holds its target, so that no write can go through one."""
+    files = {path: version for path, version in versions.items() if version and not is_folder(version)}
+    scratch.paths("update-index", "--force-remove", "--stdin", given=versions.keys() - files)
+    with TemporaryDirectory() as folder:
+        for path, version in files.items():
+            file = Path(folder, path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            content = [os.fsencode(version.content)] if version.is_link else journal.store.read(version.content)
+            write_atomically(file, content, version.mode)
+        stored = replace(scratch, options=(*SCRATCH_INDEX, "-c", "core.symlinks=false", "-C", folder))
+        stored.paths("update-index", "--add", "--replace", "--info-only", "--stdin", given=files)
+
+
+def _write(repository: Repository, head: str, base: str, tree: str, message: str) -> str:
+    """The index goes first, so that a kill leaves the work staged, and never the reverse of the commit."""
+    made = repository.run("commit-tree", tree, *(["-p", head] if head else []), stdin=message.encode()).strip()
+    repository.run("read-tree", "-m", "-i", base, tree)
     try:
-        data = os.fsencode(version.content) if version.is_link else b"".join(journal.store.read(version.content))
-    except OSError:
-        raise Refusal(f"the stored copy of {name} is missing.") from None
-    how = "--no-filters" if version.is_link else f"--path={repository.prefix}{name}"
-    return repository.run("hash-object", *options, how, "--stdin", stdin=data).decode().strip()
-
-
-def _mode(change: Change, old: Entry | None) -> str:
-    assert change.after
-    if old and change.before and change.before.mode == change.after.mode:
-        return old[0]
-    return "120000" if change.after.is_link else "100755" if change.after.mode & stat.S_IXUSR else "100644"
-
-
-def _entries(listing: bytes, object_at: int) -> dict[str, Entry]:
-    lines = (line.partition("\t") for line in os.fsdecode(listing).split("\0")[:-1])
-    return {path: (fields.split()[0], fields.split()[object_at]) for fields, _, path in lines}
-
-
-def _write(repository: Repository, head: str, wanted: dict[str, Entry | None], message: str) -> str:
-    removed = "0", "0" * len(head)
-    updates = os.fsencode("".join("{} {}\t{}\0".format(*entry or removed, path) for path, entry in wanted.items()))
-    with tempfile.TemporaryDirectory() as folder:
-        index = Path(folder, "index")
-        repository.run("read-tree", head or "--empty", index=index)
-        repository.run("update-index", "-z", "--index-info", stdin=updates, index=index)
-        tree = repository.run("write-tree", index=index).decode().strip()
-    made = repository.run("commit-tree", tree, *(["-p", head] if head else []), stdin=message.encode()).decode().strip()
-    repository.run("update-ref", "-m", f"commit: {message.splitlines()[0]}", "HEAD", made, head)
-    try:
-        repository.run("update-index", "-z", "--index-info", stdin=updates)
-    except Refusal:  # The index is locked. Left as it is, it would stage the reverse of the commit.
-        repository.run("update-ref", *(["HEAD", head, made] if head else ["-d", "HEAD"]))
+        repository.run("update-ref", "-m", f"commit: {message.splitlines()[0]}", "HEAD", made, head)
+    except Refusal:
+        repository.run("read-tree", "-m", "-i", tree, base)
         raise
+    repository.ask("update-index", "-q", "--refresh")
     return made
-
-
-def _message(text: str) -> str:
-    text = text.replace("\0", "").encode(errors="replace").decode().strip() or "Changes made by Corral"
-    first = text.splitlines()[0].lstrip("#*- ").partition(". ")[0].removesuffix(".")
-    subject = textwrap.shorten(first, 72, placeholder="...") or "Changes made by Corral"
-    return f"{subject}\n" if subject == text.removesuffix(".") else f"{subject}\n\n{text}\n"

@@ -1,11 +1,12 @@
 """The git repository that a workspace belongs to."""
 
-import hashlib
 import os
+import re
 import shutil
 import subprocess
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,9 +14,12 @@ from corral.errors import Refusal
 from corral.text.reading import read_bytes
 
 # A repository's own settings can name programs, and git runs here outside the sandbox.
-INERT = ("core.fsmonitor=false", f"core.hooksPath={os.devnull}", "protocol.allow=never", "commit.gpgSign=false")
-MAY_FILTER = ("hash-object", "read-tree", "update-index", "write-tree")
-"""Writing an index can make git look at a file again, through its filter."""
+INERT = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgSign=false")
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+"""A partial clone fetches what it lacks. Older versions of git know only the second variable."""
+MAY_START_PROGRAMS = ("read-tree", "update-index", "update-ref", "write-tree")
+"""Writing an index or a ref has hooks, and can make git look at a file again, through its filter."""
+PROGRAM_SETTINGS = r"^filter\.|^hook\..*\.event$"
 PERSONAL_SETTINGS = r"^(core\.excludesfile|user\.name|user\.email|init\.defaultbranch)$"
 
 
@@ -24,8 +28,14 @@ class Repository:
     top: Path
     prefix: str
     """The workspace's path from the top, with a final slash, or nothing."""
-    folders: tuple[Path, ...]
-    """Git's own folder, and for a worktree the one that it shares."""
+    git_dir: Path | None = None
+    """The folder that Corral's own calls of git use."""
+    folders: tuple[Path, ...] = ()
+    """What commands may read: that folder if it is known to be this checkout's, and for a worktree the shared one."""
+    index: Path | None = None
+    """A scratch index, to use in place of the user's."""
+    options: tuple[str, ...] = ()
+    """For git itself, before its command."""
 
     @cached_property
     def tracked(self) -> frozenset[str]:
@@ -49,8 +59,7 @@ class Repository:
         """Those that apply from outside the workspace, the weakest first, each with the folder that it starts at."""
         default = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
         personal = os.path.realpath(os.path.expanduser(self.settings.get("core.excludesfile", default)))
-        parts = self.prefix.split("/")[:-1]
-        above = ["".join(f"{part}/" for part in parts[:depth]) for depth in range(len(parts))]
+        above = [self.prefix[: folder.start()] for folder in re.finditer("[^/]+", self.prefix)]
         return [
             ("", personal),
             *(("", str(folder / "info/exclude")) for folder in self.folders[-1:]),
@@ -63,41 +72,40 @@ class Repository:
         if path in self.tracked:
             with suppress(OSError, Refusal):
                 data = b"".join(read_bytes(self.top / path))
-                blob, entry = b"blob %d\0%s" % (len(data), data), self.ask("ls-files", "--stage", "--", path)
-                return any(hashlib.new(kind, blob).hexdigest() in entry for kind in ("sha1", "sha256"))
+                blob = self.run("hash-object", "--no-filters", "--stdin", stdin=data)
+                return blob == self.run("rev-parse", f":0:{path}")
         return False
 
     def ask(self, *arguments: str) -> str:
         """What git prints, or nothing if it fails or is not installed."""
         with suppress(Refusal):
-            return os.fsdecode(self.run(*arguments))
+            return self.run(*arguments)
         return ""
 
-    def run(self, *arguments: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
+    def paths(self, command: str, *options: str, given: Iterable[str] = ()) -> list[str]:
+        """For a command that lists paths, or reads a list of them."""
+        stdin = os.fsencode("".join(f"{path}\0" for path in given))
+        return self.run(command, "-z", *options, stdin=stdin).split("\0")[:-1]
+
+    def run(self, *arguments: str, stdin: bytes = b"") -> str:
         """For git's plumbing alone. Raises Refusal with git's complaint."""
         workspace = self.top / self.prefix
-        trusted = [path for path in os.get_exec_path() if not Path(path).resolve().is_relative_to(workspace)]
-        if not (self.folders and (git := shutil.which("git", path=os.pathsep.join(trusted)))):
+        searched = (Path(path).resolve() for path in os.get_exec_path())
+        trusted = os.pathsep.join(str(path) for path in searched if not path.is_relative_to(workspace))
+        if not (self.git_dir and (git := shutil.which("git", path=trusted))):
             raise Refusal("git is not installed, or this is no repository that it can open.")
-        options = [f"--git-dir={self.folders[0]}", "--work-tree=.", "--literal-pathspecs"]
-        options += [word for setting in INERT for word in ("-c", setting)]
-        env = {name: value for name, value in os.environ.items() if name != "GIT_INDEX_FILE"}
-        env |= {"GIT_INDEX_FILE": str(index)} if index else {}
-        if arguments[0] in MAY_FILTER:
-            env |= self._filters_off()
+        command = [git, f"--git-dir={self.git_dir}", "--work-tree=.", "--literal-pathspecs", *INERT, *self.options]
+        env = os.environ | OFFLINE | {"GIT_INDEX_FILE": str(self.index or self.git_dir / "index"), "CORRAL_EMPTY": ""}
+        if arguments[0] in MAY_START_PROGRAMS:  # A filter's name can hold a "=", at which -c would cut it.
+            names = self.ask("config", "-z", "--name-only", "--get-regexp", PROGRAM_SETTINGS).split("\0")[:-1]
+            command += [f"--config-env={name}=CORRAL_EMPTY" for name in names]
         try:
-            done = subprocess.run([git, *options, *arguments], cwd=self.top, env=env, input=stdin, capture_output=True)
+            done = subprocess.run([*command, *arguments], cwd=self.top, env=env, input=stdin, capture_output=True)
         except OSError as error:
             raise Refusal(f"git cannot run: {error.strerror}.") from error
         if done.returncode:
             raise Refusal(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
-
-    def _filters_off(self) -> dict[str, str]:
-        names = self.ask("config", "-z", "--name-only", "--get-regexp", r"^filter\.").split("\0")[:-1]
-        settings = {f"GIT_CONFIG_KEY_{number}": name for number, name in enumerate(names)}
-        settings |= {f"GIT_CONFIG_VALUE_{number}": "" for number in range(len(names))}
-        return settings | {"GIT_CONFIG_COUNT": str(len(names))}
+        return os.fsdecode(done.stdout)
 
 
 def find_repository(root: Path) -> Repository | None:
@@ -106,21 +114,32 @@ def find_repository(root: Path) -> Repository | None:
             break
         if os.path.lexists(top / ".git"):
             prefix = "".join(f"{part}/" for part in root.relative_to(top).parts)
-            return Repository(top, prefix, _git_folders(top / ".git"))
+            with suppress(OSError):
+                return _opened(top, prefix)
+            return Repository(top, prefix)
     return None
 
 
-def _git_folders(dot_git: Path) -> tuple[Path, ...]:
-    """A `.git` file can point anywhere, so it is believed only of a submodule or if git points back."""
-    if dot_git.is_dir():
-        return () if dot_git.is_symlink() else (dot_git,)
-    with suppress(OSError):
-        own = _pointed_at(dot_git)
-        if any(own.is_relative_to(parent / ".git" / "modules") for parent in dot_git.parents):
-            return (own,)
-        if _pointed_at(own / "gitdir") == dot_git and own.parent.name == "worktrees":
-            return own, own.parent.parent
-    return ()
+def _opened(top: Path, prefix: str) -> Repository:
+    """A `.git` file or link comes with the project and can point anywhere. Only a pointer back opens a folder."""
+    dot_git = top / ".git"
+    own = dot_git.resolve() if dot_git.is_dir() else _pointed_at(dot_git)
+    shared = own.parent.parent
+    found = Repository(top, prefix, own, (own,))
+    if own == dot_git:
+        return found
+    if own.is_relative_to(top / prefix):  # Commands could write to it.
+        return Repository(top, prefix)
+    is_git_folder = shared.name == ".git" or (shared / "HEAD").is_file()
+    if is_git_folder and own.parent.name == "worktrees" and _pointed_at(own / "gitdir") == dot_git:
+        return replace(found, folders=(own, shared))
+    work_tree = found.ask("config", "core.worktree").removesuffix("\n")
+    if work_tree and os.path.realpath(own / work_tree) == str(top):
+        return found
+    # `--separate-git-dir` leaves no pointer back. Its folder is one that no other checkout has a claim to.
+    is_claimed = work_tree or own.name == ".git" or (own / "gitdir").exists()
+    is_separate = not is_claimed and found.ask("config", "--bool", "core.bare") == "false\n"
+    return Repository(top, prefix, own if is_separate else None)
 
 
 def _pointed_at(file: Path) -> Path:

@@ -1,8 +1,12 @@
 """--commit and --atomic."""
 
+import os
+import threading
+
 import pytest
 
 from corral import run_task
+from corral.task.commit_message import commit_message
 from tests.support.program import commit_all, git, make_files, picture
 from tests.support.script import edit, error, say, shell, together, write
 
@@ -14,6 +18,7 @@ def root(corral):
     commit_all(root := corral.files({"a": "1\n", "gone": "", "staged": "", "unstaged": "", ".gitignore": "*.log\n"}))
     git(root, "config", "user.name", "Ada")
     git(root, "config", "user.email", "ada@example.com")
+    corral.env["PATH"] = os.environ["PATH"]  # The same git as the test's.
     return root
 
 
@@ -68,6 +73,59 @@ def test_in_a_subfolder_with_crlf_conversion_and_through_run_task(corral, root):
 
     assert run_task("go", root / "sub", commit=True)["commit"] and git(root, "show", "HEAD:sub/a") == "2\n"
     assert run_task("go", root / "sub", commit=True)["commit"] is None and git(root, "status", "--short") == ""
+
+
+def test_four_runs_in_four_packages_commit_at_once(corral, root):
+    commit_all(corral.files({f"{package}/a": "1\n" for package in "wxyz"}))
+    all_done = threading.Barrier(4, timeout=60)
+
+    def turn(request):
+        if not request.results:
+            return edit("a", "1", "2")
+        all_done.wait()
+        return say()
+
+    corral.service.play(then=turn)
+    runs = [corral.start("-C", root / package, "--commit", "go") for package in "wxyz"]
+
+    assert [corral.finish(run).code for run in runs] == [0, 0, 0, 0]
+    assert sorted(git(root, "log", "-4", "--format=", "--name-only").split()) == ["w/a", "x/a", "y/a", "z/a"]
+    assert git(root, "status", "--short") == ""
+
+
+def test_a_report_of_the_check_is_left_out_and_a_lock_file_that_it_updated_goes_in(corral, root):
+    commit_all(corral.files({"deps.lock": "1\n"}))
+    check = "cp a junit.xml; cp a deps.lock; grep 2 a"
+
+    assert corral.play(edit("a", "1", "2"), say(), flags=["--commit", "--check", check]).code == 0
+    assert git(root, "show", "--format=", "--name-only") == "a\ndeps.lock\n"
+    assert git(root, "status", "--short") == "?? junit.xml\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "subject"),
+    [
+        ("```python\nx = 1\n```\nSet x. It was unset.", "Set x"),
+        ("````md\n```\ninner\n```\n````\n\nfix the readme", "fix the readme"),
+        ("~~~\r\nx = 1\r\n~~~\r\nSet x.\r\n", "Set x"),
+        ("## Summary\n\n---\n1. **Fixed** `a.b` in v1.2:\n2. More", "Fixed `a.b` in v1.2"),
+        ("**Summary:**\n| a | b |\n\n- Mend the count", "Mend the count"),
+        ("# Mend the count", "Mend the count"),
+        ("#12 is fixed", "#12 is fixed"),
+        ("# 概要\n優先順位を修正しました。テストも通ります。", "優先順位を修正しました"),
+        ("修" * 100, "修" * 69 + "..."),
+        ("word " * 30, "word " * 13 + "word..."),
+        ("```\nnever closed", "Changes made by Corral"),
+        (" \0", "Changes made by Corral"),
+    ],
+)
+def test_the_subject_is_the_first_sentence_of_prose(text, subject):
+    assert commit_message(text).splitlines()[0] == subject
+
+
+def test_the_body_is_the_whole_answer_unless_the_subject_says_it_all():
+    assert commit_message("Mend it.") == "Mend it\n"
+    assert commit_message("# Done\nMend it.") == "Mend it\n\n# Done\nMend it.\n"
 
 
 def test_a_run_that_fails_commits_nothing_and_with_atomic_is_taken_back(corral, root):
