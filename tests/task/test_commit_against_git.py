@@ -40,6 +40,7 @@ CHECKOUTS = {
     "text=auto": f"{CLONE}; echo '* text=auto' > .gitattributes; git add .gitattributes; git commit -qm auto",
     "autocrlf": "git clone -q -c core.autocrlf=true $ORIGIN .",
     "eol=crlf": f"{CLONE}; echo 'a eol=crlf' > .git/info/attributes; rm pkg/a; git checkout -q pkg/a",
+    "has a submodule": f"{CLONE}; git submodule add -q $ORIGIN sub; git commit -qm sub; git config submodule.recurse 1",
     "no file modes": f"{CLONE}; git config core.fileMode false; chmod +x pkg/a",
     "ignoreCase": f"{CLONE}; git config core.ignoreCase true",
     "split index": f"{CLONE}; git config core.splitIndex true; git config splitIndex.sharedIndexExpire now",
@@ -122,6 +123,28 @@ def test_the_users_changes_stay_and_the_commit_is_of_one_line(tools, checkout):
 
     assert git(tools.root, "show", "--format=", "--numstat") == "1\t1\tpkg/dos\n"
     assert git(tools.root, "status", "--short") == "M  pkg/staged\n M pkg/unstaged\n?? pkg/mine\n"
+
+
+@pytest.mark.parametrize("checkout", ["no commit yet", "plain"])
+def test_the_users_new_files_stay_staged_or_intended(tools, checkout):
+    start(tools, f"{CHECKOUTS[checkout]}; echo mine | tee intended mine; git add mine; git add -N intended")
+    tools(write("new", ""))
+
+    committed(tools)
+
+    assert last_commit(tools) == ["A\tnew"]
+    assert git(tools.root, "status", "--short") == " A intended\nA  mine\n"
+
+
+@pytest.mark.parametrize("checkout", ["sparse and partial", "sparse index, no trees"])
+def test_a_new_file_outside_the_sparse_folders_goes_in(tools, checkout):
+    start(tools, CHECKOUTS[checkout])
+    tools(write("far/new", "new"))
+
+    committed(tools)
+
+    assert last_commit(tools) == ["A\tfar/new"]
+    assert git(tools.root, "status", "--short") == ""
 
 
 @pytest.mark.parametrize(
