@@ -11,6 +11,7 @@ from hypothesis import HealthCheck, settings
 import config
 from call_function import call_function, coding_tools
 from corral.engine.messages import Call
+from corral.journal.retention import prune
 from corral.sandbox.policy import Policy
 from corral.secrets.mask import Mask
 from corral.task.past_runs import bring_back, take_back
@@ -102,9 +103,10 @@ class Bench:
 
     def undo(self, **options):
         journal = self.workspace.journal
-        return take_back(journal, self.workspace.kinds, journal.standing, **options).ending.error
+        return take_back(journal, self.workspace.kinds, range(len(journal.parts)), **options).ending.error
 
     def new_run(self, script_timeout=30, protected=(), check=None, **policy):
+        self.notices = prune(self.workspace.journal) if hasattr(self, "workspace") else []
         self._run.close()
         timeouts = Limits(script_timeout, script_timeout, config.MAX_READ)
         opening = open_workspace(

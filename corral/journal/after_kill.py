@@ -12,8 +12,12 @@ from corral.journal.store import UNKNOWN, Version, is_folder
 
 
 def changed_since(died_at: int, root: Path, name: str) -> bool:
+    """The journal's own hard link moves a file's ctime too, but neither its mtime nor its folder's."""
     with suppress(OSError):
-        return os.lstat(root / name).st_ctime_ns > died_at
+        status = os.lstat(root / name)
+        if stat.S_ISREG(status.st_mode) and status.st_nlink > 1 and status.st_mtime_ns <= died_at:
+            return min(status.st_ctime_ns, os.lstat((root / name).parent).st_ctime_ns) > died_at
+        return status.st_ctime_ns > died_at
     return False
 
 

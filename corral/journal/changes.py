@@ -24,15 +24,20 @@ class Change(NamedTuple):
     area: str = ""
     """The folder of packages, or git's own, that it belongs to. Undo takes one of those whole or not at all."""
     author: Author = Author.COMMAND
+    times: tuple[int, int] = (0, 0)
+    """The mtimes before and after, of an ignored file. It gets its time back too, so that the next build is right."""
 
     @property
     def inverse(self) -> "Change":
-        return self._replace(before=self.after, after=self.before)
+        return self._replace(before=self.after, after=self.before, times=(self.times[1], self.times[0]))
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Change":
-        path, before, after, kind, area, *author = stored  # Version 2 had no author.
-        return cls(path, before and Version(*before), after and Version(*after), Kind(kind), area, *map(Author, author))
+        path, before, after, kind, area, *rest = stored
+        author, times = rest or (Author.COMMAND, (0, 0))  # Version 2 had neither.
+        before = before and Version(*before)
+        after = after and Version(*after)
+        return cls(path, before, after, Kind(kind), area, Author(author), (times[0], times[1]))
 
 
 def by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
@@ -45,7 +50,10 @@ def by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
 def overall(history: list[Change]) -> Change:
     """The changes to one path as one. What was work at any time is work."""
     chosen = next((change for change in history if change.kind is Kind.WORK), history[-1])
-    return chosen if len(history) == 1 else chosen._replace(before=history[0].before, after=history[-1].after)
+    if len(history) == 1:
+        return chosen
+    first, last = history[0], history[-1]
+    return chosen._replace(before=first.before, after=last.after, times=(first.times[0], last.times[1]))
 
 
 def is_output_of_check(history: list[Change]) -> bool:

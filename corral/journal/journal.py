@@ -110,10 +110,11 @@ class Journal:
                 self.add(corrections)
 
     def begin_reversal(self, parts: Sequence[int] | None, plan: Sequence[Change]) -> None:
-        self._write([{"reversal": {"parts": parts, "plan": plan, "at": time.time_ns()}}])
+        now = time.time_ns()
+        self._write([{"reversal": {"parts": parts, "plan": plan, "at": now}}], half_done=True, undone_at=now)
 
     def end_reversal(self, done: bool) -> None:
-        self._write([{"reversed": done}])
+        self._write([{"reversed": done}], half_done=False)
         self.log.commit(undone_at=self.undos[-1].at if self.undos else 0)
 
     def begin_swap(self, plan: Sequence[Change]) -> None:

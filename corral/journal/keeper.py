@@ -4,12 +4,13 @@ import os
 import stat
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cached_property
 
 from corral.errors import Refusal
 from corral.journal.scan import Scan
 from corral.journal.snapshot import Snapshot
 from corral.journal.store import LARGEST_COPIED, Store, Version, link_key, measure, version_at
-from corral.workspace.kinds import Kind, Kinds
+from corral.workspace.kinds import NOT_FOR_GIT, Kind, Kinds
 from corral.workspace.tree import Access
 
 MOST_FILES = 100_000
@@ -23,6 +24,8 @@ MOST_IGNORED_BYTES = 300_000_000
 class Keeper:
     def __init__(self, kinds: Kinds, store: Store, snapshot: Snapshot) -> None:
         self._kinds, self._store, self._snapshot, self._root = kinds, store, snapshot, f"{kinds.root}{os.sep}"
+        self.links_are_safe = True
+        """Whether the sandbox has the journal take a copy before a command writes to a linked file."""
 
     def before(self, names: list[str], found: Scan, access: Access, limited: bool) -> dict[str, Version | None]:
         """Every file must be kept. What cannot be is given up in `found`, and a full disk is an OSError."""
@@ -37,7 +40,8 @@ class Keeper:
                 if name not in linked and os.access(self._root + name, os.R_OK):
                     raise
                 # Another user's file, or too much data on another file system.
-                found.give_up(self._kinds.area(name) if kinds[name] is Kind.IGNORED and name in linked else name)
+                is_bulk = kinds[name] is Kind.IGNORED and name in linked
+                found.give_up(self._kinds.area(name) if is_bulk else name, kinds[name])
         return versions | dict.fromkeys(self._snapshot.stamps.keys() - found.stamps.keys() if found.unheld else ())
 
     def after(
@@ -59,6 +63,10 @@ class Keeper:
                     versions[name] = Version(mode, measure(self._root + name))
         return versions
 
+    @cached_property
+    def _is_on_one_disk(self) -> bool:
+        return os.stat(self._root).st_dev == os.stat(os.path.dirname(self._store.folder)).st_dev
+
     def _kinds_of_files(self, names: list[str], found: Scan) -> dict[str, Kind]:
         kinds, stamps = self._kinds, found.stamps
         files = (name.rpartition("/") for name in names if name in stamps and stat.S_ISREG(stamps[name][0]))
@@ -70,11 +78,12 @@ class Keeper:
             name
             for name, kind in kinds.items()
             if kind is Kind.INSTALLED
+            or (kind is Kind.BUILD and self.links_are_safe and self._is_on_one_disk)
             or found.stamps[name][2] > LARGEST_COPIED
             or (kind is Kind.GIT and "/objects/" in name)
             or self._snapshot.contents.get(name) == link_key(*found.stamps[name][1:4])
         }
-        ignored = sorted((found.stamps[name][2], name) for name in kinds.keys() - linked if kinds[name] is Kind.IGNORED)
+        ignored = sorted((found.stamps[name][2], name) for name in kinds.keys() - linked if kinds[name] in NOT_FOR_GIT)
         room = MOST_IGNORED_BYTES
         for number, (size, name) in enumerate(ignored):
             if (room := room - size) < 0 or number >= MOST_IGNORED_FILES:
@@ -89,7 +98,7 @@ class Keeper:
             return Version(mode)
         if by_link:
             try:
-                return Version(mode, self._store.link(path, link_key(inode, size, mtime), kind is not Kind.IGNORED))
+                return Version(mode, self._store.link(path, link_key(inode, size, mtime), kind not in NOT_FOR_GIT))
             except FileNotFoundError:
                 return None
         if not mode & stat.S_IRUSR:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from corral.journal import databases
 from corral.journal.changes import Change, by_path, overall
 from corral.journal.restore import Route
 from corral.journal.store import LARGEST_COPIED, Store, Version, is_folder, link_key_of, measure, version_at
@@ -22,8 +23,8 @@ CHANGED_SINCE = "it has changed since"
 class Plan:
     steps: dict[str, Change] = field(default_factory=dict)
     """From what is there now to what will be."""
-    disposable: list[str] = field(default_factory=list)
-    """Build output in folders that are to go."""
+    caches: list[str] = field(default_factory=list)
+    """Those in folders that are to go."""
     merged: list[str] = field(default_factory=list)
     later_work: set[str] = field(default_factory=set)
     """The steps that replace something which the user made."""
@@ -47,8 +48,11 @@ class Planner:
 
     def plan(self, changes: Iterable[Change]) -> Plan:
         plan = self._plan
-        for history in by_path(changes).values():
+        histories = by_path(changes)
+        for history in histories.values():
             self._plan_path(history)
+        for unit in {databases.unit_of(name) for name, step in plan.steps.items() if not step.area}:
+            self._plan_database(unit, histories)
         plan.steps = {name: step for name, step in plan.steps.items() if step.area not in plan.left}
         for name in sorted(plan.steps):
             self._plan_folders_above(plan.steps[name])
@@ -64,7 +68,7 @@ class Planner:
     def _plan_path(self, history: list[Change]) -> None:
         whole = overall(history)
         now = self._now(whole.path, (whole.before, whole.after))
-        step = whole._replace(before=now, after=whole.before)
+        step = whole.inverse._replace(before=now)
         if self._store.same(now, whole.before):
             return
         try:
@@ -81,7 +85,9 @@ class Planner:
                 self._plan.steps[whole.path] = step
                 return
             was_never_copied = target.is_hard_linked or whole.kind is Kind.SECRET
-            if was_never_copied or self._force:
+            if whole.kind is Kind.BUILD:
+                self._plan.left[whole.path] = "no copy of it is kept"
+            elif was_never_copied or self._force:
                 self._plan.lost[whole.path] = "no copy of it is left"
             else:
                 self._plan.conflicts[whole.path] = "the stored copy of it is damaged or missing"
@@ -125,6 +131,35 @@ class Planner:
             raise Overlap
         return b"".join(self._store.read(version.content))
 
+    def _plan_database(self, unit: tuple[str, ...], histories: dict[str, list[Change]]) -> None:
+        """All of it goes back, or none. A file that stays as it is has a step too, so that a redo knows it."""
+        plan = self._plan
+        path = self.route.to(unit[0])
+        if not path or not any(name in histories or os.path.isfile(f"{self._kinds.root}/{name}") for name in unit[1:]):
+            return
+        if os.path.isdir(path) or databases.is_text(path):
+            return
+        planned = [plan.steps.pop(name) for name in unit if name in plan.steps]
+        if stopped := [name for name in unit if name in plan.conflicts or name in plan.left or name in plan.lost]:
+            plan.left |= {step.path: f"it goes together with {stopped[0]}" for step in planned}
+            return
+        problem = "a program has the database open" if databases.is_in_use(path) else None
+        steps = []
+        for name in unit:
+            whole = overall(histories.get(name, [Change(name, None, None, self._kinds.of(name))]))
+            now = self._now(name, (whole.before, whole.after))
+            is_back = self._store.same(now, whole.before)
+            if now and not (is_back or self._store.same(now, whole.after)):
+                problem = f"it goes together with {name}, which has changed since"
+                plan.later_work.update([name] if self._force else [])
+            stays = is_back or (name == unit[0] and name not in histories)
+            steps.append(whole.inverse._replace(before=now, after=now if stays else whole.before))
+        for step in planned:
+            if problem:
+                self._overrules(step, problem)
+        if self._force or not problem:
+            plan.steps |= {step.path: step for step in steps if step.before or step.after}
+
     def _plan_folders_above(self, step: Change) -> None:
         steps = self._plan.steps
         for folder in parents(step.path) if step.after else ():
@@ -142,9 +177,9 @@ class Planner:
         """A folder that is to go may hold later work. Then it stays, unless a file needs its name."""
         plan, inside = self._plan, (f"{step.path}/{base}" for base in self._listing(step.path))
         staying = [name for name in inside if name not in plan.steps or plan.steps[name].after]
-        built = [name for name in staying if is_folder(self._now(name)) and self._kinds.of(name, True) is Kind.BUILD]
-        if len(built) == len(staying):
-            plan.disposable += built
+        caches = [name for name in staying if is_folder(self._now(name)) and self._kinds.of(name, True) is Kind.CACHE]
+        if len(caches) == len(staying):
+            plan.caches += caches
         elif step.after and self._overrules(step, "it is a folder now, with later work in it"):
             for name in staying:
                 plan.steps[name] = Change(name, now := self._now(name), None)
@@ -155,7 +190,7 @@ class Planner:
 
     def _overrules(self, step: Change, reason: str) -> bool:
         """Whether the step goes ahead although later work is in its way. If not, the plan says why."""
-        if step.kind in (Kind.IGNORED, Kind.INSTALLED, Kind.GIT) and not self._force:
+        if step.kind in (Kind.IGNORED, Kind.BUILD, Kind.INSTALLED, Kind.GIT) and not self._force:
             self._plan.left[step.area or step.path] = reason
         elif not self._force:
             self._plan.conflicts[step.path] = reason

@@ -11,6 +11,7 @@ from functools import cached_property
 from corral.errors import Refusal
 from corral.journal.after_kill import changed_since, follow_renames, without_later_work
 from corral.journal.changes import Author, Change
+from corral.journal.databases import unit_of
 from corral.journal.journal import Journal
 from corral.journal.jsonl import saving, write_lines
 from corral.journal.keeper import Keeper
@@ -18,7 +19,7 @@ from corral.journal.scan import GitFiles, Packages, Scan, scan
 from corral.journal.snapshot import Snapshot
 from corral.journal.store import PassingStore, Store, Version, is_folder, version_at
 from corral.workspace.bytecode import outdate_bytecode
-from corral.workspace.kinds import Kind, Kinds
+from corral.workspace.kinds import NOT_FOR_GIT, Kind, Kinds
 from corral.workspace.tree import Access
 
 RESERVE = 4_000_000
@@ -68,6 +69,7 @@ class Recorder:
 
     def begin(self, terms: PendingCommand, copies_on_write: bool) -> tuple[Scan, PendingCommand]:
         is_first, snapshot = self._not_kept is None, self.snapshot
+        self._keeper.links_are_safe = copies_on_write
         with saving(), Access() as access:
             found = scan(self.kinds, access, terms.git, () if is_first else snapshot.stamps, known=self._packages)
             if found.too_deep:
@@ -103,8 +105,12 @@ class Recorder:
             later = {name for name in names if died_at and changed_since(died_at, root, name)}
             secrets = secrets_in(found, self.kinds) if names else []
             versions = self._keeper.after(names, found, access, secrets)
-            changes = [self._change(name, snapshot.version(name), versions[name], pending.author) for name in names]
+            changes = [self._change(name, versions[name], found, pending.author) for name in names]
         changes = [change for change in changes if not self.store.same(change.before, change.after)]
+        # With a database's file, the rest of its unit is recorded too, so that undo can tell if that changes later.
+        units = {name for change in changes if not change.area for name in unit_of(change.path)}
+        for name in sorted(units.intersection(snapshot.stamps).difference(change.path for change in changes)):
+            changes.append(self._change(name, snapshot.version(name), found, pending.author))
         if pending.guards_secrets:
             inodes = {snapshot.stamps[name][1] for name in pending.secrets if name in snapshot.stamps}
             theirs = {*pending.secrets, *(name for name in secrets if found.stamps[name][1] in inodes)}
@@ -153,12 +159,23 @@ class Recorder:
         self.store.discard([key for name, key in files if "_" not in key and self.store.size(key) != stamps[name][2]])
         return [name for name, key in files if key not in keys]
 
-    def _change(self, name: str, before: Version | None, after: Version | None, author: Author) -> Change:
-        kind = self.kinds.of(name, is_folder(after or before)) if name != "." else Kind.WORK
-        area = self.kinds.folder(name).area if is_folder(after or before) else self.kinds.area(name)
+    def _change(self, name: str, after: Version | None, found: Scan, author: Author) -> Change:
+        before = self.snapshot.version(name)
+        is_a_folder = is_folder(after or before)
+        place = self.kinds.folder(name if is_a_folder else name.rpartition("/")[0])
+        kind = self.kinds.of(name, is_a_folder) if name != "." else Kind.WORK
         if kind in (Kind.INSTALLED, Kind.GIT):
-            return Change(name, before, after, kind, area, author)
-        return Change(name, before, after, Kind.IGNORED if kind is Kind.BUILD else kind, author=author)
+            return Change(name, before, after, kind, place.area or name, author)
+        if kind is Kind.CACHE:  # It was none when the run began.
+            kind = Kind.IGNORED
+        elif kind is Kind.SECRET and place.kind is Kind.BUILD:  # A build copies the project's settings.
+            kind = Kind.BUILD
+        if kind not in NOT_FOR_GIT:
+            return Change(name, before, after, kind, author=author)
+        old_time, new_time = (
+            stamps[name][3] if name in stamps else 0 for stamps in (self.snapshot.stamps, found.stamps)
+        )
+        return Change(name, before, after, kind, author=author, times=(old_time, new_time))
 
     def _set_space_aside(self) -> None:
         if hasattr(os, "posix_fallocate"):

@@ -1,17 +1,22 @@
 """Which runs are kept, and in what order they count."""
 
 import calendar
-import os
+import math
+import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from corral.errors import StateError
+from corral.journal.changes import Change, net
 from corral.journal.journal import Journal
 from corral.journal.sealed_log import read_seal
 from corral.journal.state_folder import StateFolder
+from corral.workspace.kinds import Kind
 from corral.workspace.tree import remove_tree
 
 RUNS_KEPT = 50
 BYTES_KEPT = 2_000_000_000
+DAYS_OF_NOTICE = 7
 ID_FIELDS = ((0, 4), (4, 6), (6, 8), (9, 11), (11, 13), (13, 15))
 
 
@@ -31,24 +36,62 @@ def started_at(run_id: str) -> int:
     return seconds * 10**9 + int(run_id[-4:], 16) * 10**9 // 0x10000
 
 
-def prune(journal: Journal) -> None:
-    """At the end of a run: keep the latest runs that changed something, within a size, and as many of the others."""
+def prune(journal: Journal) -> list[str]:
+    """At the end of a run: drop the runs that have expired. Returns what the user must be told."""
     state = journal.state
-    with suppress(OSError, StateError):
-        if journal.made:
-            with os.scandir(journal.folder / "objects") as objects:
-                journal.log.commit(bytes=sum(entry.stat().st_size for entry in objects))
-    if not journal.made and len(state.run_ids()) <= RUNS_KEPT:
-        return
+    if journal.made:
+        with suppress(OSError, StateError):
+            _note_size(journal)
+    elif len(state.run_ids()) <= RUNS_KEPT:
+        return []
+    notices = []
     changing = idle = size = 0
     for run_id in latest_first(state):
-        with suppress(StateError):  # A later release's run is for that release to drop.
+        with suppress(OSError, StateError):  # A later release's run is for that release to drop.
             seal = read_seal(state.run_folder(run_id))
-            if seal.get("changed", not seal):
-                changing, size = changing + 1, size + seal.get("bytes", 0)
-                is_old = changing > RUNS_KEPT or (changing > 1 and size > BYTES_KEPT)
-            else:
-                is_old = (idle := idle + 1) > RUNS_KEPT
-            if is_old:
-                state.run_folder(run_id).rename(dropped := state.folder / "runs" / f"dropped-{run_id}")
-                remove_tree(dropped)
+            if not seal.get("changed", not seal):
+                idle += 1
+                if idle > RUNS_KEPT:
+                    _drop(state, run_id)
+                continue
+            changing += 1
+            is_over_size = changing > 1 and size + seal.get("bytes", 0) > BYTES_KEPT
+            if changing > RUNS_KEPT or (is_over_size and time.time() > seal.get("expires", math.inf)):
+                _drop(state, run_id)
+                notices.append(f"The record of run {run_id} has expired, so that can no longer be undone.")
+            elif is_over_size and "expires" not in seal:
+                notices += _make_room(Journal(state, run_id), BYTES_KEPT - size)
+            size += read_seal(state.run_folder(run_id)).get("bytes", 0)
+    return notices
+
+
+def _make_room(journal: Journal, room: int) -> list[str]:
+    """What the run built goes at once. Anything else may be the last copy, so the user is given notice."""
+    changes = journal.changes_of(range(len(journal.parts)))
+    paths = {change.path for change in net(changes) if change.kind is Kind.BUILD and change.after}
+    needed = _contents(change for change in journal.made if change.path not in paths)
+    journal.store.discard(_contents(change for change in changes if change.path in paths) - needed)
+    if (size := _note_size(journal)) <= room:
+        return []
+    journal.log.commit(expires=time.time() + DAYS_OF_NOTICE * 86400)
+    return [
+        f"The record of run {journal.run_id} holds {size / 1e9:.1f} GB that may exist nowhere else. It expires in "
+        f"{DAYS_OF_NOTICE} days. Until then, --undo {journal.run_id} brings back what that run replaced."
+    ]
+
+
+def _contents(changes: Iterable[Change]) -> set[str]:
+    return {version.content for change in changes for version in (change.before, change.after) if version}
+
+
+def _note_size(journal: Journal) -> int:
+    size = sum(journal.store.size(key) or 0 for key in journal.store.keys)
+    journal.log.commit(bytes=size)
+    return size
+
+
+def _drop(state: StateFolder, run_id: str) -> None:
+    """It is renamed first, so that a kill leaves no half of a run."""
+    dropped = state.folder / "runs" / f"dropped-{run_id}"
+    state.run_folder(run_id).rename(dropped)
+    remove_tree(dropped)

@@ -19,7 +19,7 @@ Stamp = tuple[int, int, int, int, int]
 SECOND = 10**9
 LISTABLE = stat.S_IRUSR | stat.S_IXUSR
 LONGEST_PATH = 3500
-MOST_IN_ONE_AREA = {Kind.IGNORED: 200_000, Kind.INSTALLED: 1_000_000}
+MOST_IN_ONE_AREA = {Kind.IGNORED: 200_000, Kind.BUILD: 200_000, Kind.INSTALLED: 1_000_000}
 GIT_CONTROLS = ("config", "config.worktree", "commondir", "hooks")
 
 
@@ -59,7 +59,7 @@ class Scan:
     secret_candidates: list[str] = field(default_factory=list)
     sockets: list[str] = field(default_factory=list)
     links: dict[str, int] = field(default_factory=dict)
-    """The number of hard links, of each file that has several. Installed packages are not counted."""
+    """The number of hard links, of each file that has several. Packages and build output are not counted."""
     packages: dict[str, Packages] = field(default_factory=dict)
     started: int = field(default_factory=time.time_ns)
 
@@ -69,9 +69,10 @@ class Scan:
         names_here = Counter(self.stamps[name][1] for name in linked)
         return [name for name in linked if names_here[self.stamps[name][1]] < self.links[name]]
 
-    def give_up(self, area: str) -> None:
+    def give_up(self, area: str, kind: Kind) -> None:
         self.left_out.append(area)
-        self.unheld.append(area)
+        if kind is not Kind.BUILD:
+            self.unheld.append(area)
         for name in [name for name in self.stamps if name.startswith(f"{area}/")] if self.is_folder(area) else ():
             del self.stamps[name]
         self.stamps.pop(area, None)
@@ -89,7 +90,7 @@ def scan(
     left_out: Collection[str] | None = None,
     known: Mapping[str, Packages] | None = None,
 ) -> Scan:
-    """A folder in `held` is entered even if it now looks like build output. One that is `known` is not, if unchanged.
+    """A folder in `held` is entered even if it now looks like a cache. One that is `known` is not, if unchanged.
 
     After a command, `left_out` is what the scan before it left out. That must not be taken for the command's work.
     """
@@ -101,7 +102,7 @@ def scan(
         name = folder.prefix[:-1]
         if len(root) + len(name) > LONGEST_PATH:
             found.too_deep.append(name)
-        elif name in skipped or (folder.kind is Kind.BUILD and name not in held):
+        elif name in skipped or (folder.kind is Kind.CACHE and name not in held):
             found.left_out.append(name)
             if packages := found.packages.get(kinds.area(name)):
                 packages.left_out.append(name)
@@ -110,7 +111,7 @@ def scan(
             found.left_out += known[name].left_out
             return False
         else:
-            return folder.area not in found.unheld
+            return folder.area not in skipped
         return False
 
     kinds.refresh()
@@ -133,7 +134,8 @@ def scan(
         if folder.kind in MOST_IN_ONE_AREA and not is_after:
             sizes[folder.area] += len(entries)
             if sizes[folder.area] > MOST_IN_ONE_AREA[folder.kind]:
-                found.give_up(folder.area)
+                found.give_up(folder.area, folder.kind)
+                skipped.add(folder.area)
     for packages in found.packages.values():
         found.stamps.update(packages.stamps)
     for name in (*skipped, *found.left_out, *found.too_deep):
@@ -150,8 +152,8 @@ def is_settled(changed_at: int, scanned_at: int) -> bool:
 def _stamp(
     folder: Folder, entries: list[os.DirEntry[str]], stamps: dict[str, Stamp], found: Scan, access: Access
 ) -> None:
-    # Holding a file by a hard link moves its ctime, so installed packages go by their mtime alone.
-    prefix, with_ctime = folder.prefix, folder.kind is not Kind.INSTALLED
+    # Holding a file by a hard link moves its ctime, so packages and build output go by their mtime alone.
+    prefix, with_ctime = folder.prefix, folder.kind not in (Kind.INSTALLED, Kind.BUILD)
     for entry in entries:
         try:
             status = entry.stat(follow_symlinks=False)

@@ -29,6 +29,8 @@ class StateFolder:
         self.objects = self.folder / "objects"
         self.command = self.folder / "command.jsonl"
         self.swap = self.folder / "swap.jsonl"
+        self.expired: list[str] = []
+        """The abandoned workspaces whose records were dropped when this one was locked."""
         self.snapshot = self.folder / "snapshot.jsonl"
 
     @contextmanager
@@ -99,6 +101,7 @@ class StateFolder:
                     folder.rename(self.folder)
                 elif time.time() - folder.stat().st_mtime > DAYS_KEPT * 86400:
                     remove_tree(folder)
+                    self.expired.append(str(path or folder))
 
 
 def _lock(folder: Path) -> FileLock:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +12,7 @@ from typing import NamedTuple
 
 from corral.errors import Refusal
 from corral.text.reading import read_bytes
-from corral.workspace.atomic import draft_of, write_atomically
+from corral.workspace.atomic import copy_into_place, link_into_place, write_atomically
 
 LARGEST_COPIED = 100_000_000
 UNKNOWN = "unknown"
@@ -83,7 +82,7 @@ def version_at(path: str, key: Callable[[str], str] = measure) -> Version | None
 
 class Store:
     def __init__(self, folder: Path) -> None:
-        self._folder = str(folder)
+        self.folder = str(folder)
         self.in_memory: dict[str, bytes] = {}
         """Secrets, which are never written among the records."""
         self.has_copied = False
@@ -92,8 +91,8 @@ class Store:
     @cached_property
     def keys(self) -> set[str]:
         with suppress(FileExistsError):
-            os.mkdir(self._folder, 0o700)
-        return set(os.listdir(self._folder))
+            os.mkdir(self.folder, 0o700)
+        return set(os.listdir(self.folder))
 
     def add(self, data: bytes) -> str:
         digest = digest_of([data])
@@ -135,12 +134,24 @@ class Store:
         if not version.is_hard_linked:
             write_atomically(path, self.read(version.content), stat.S_IMODE(version.mode))
             return
-        _link(self._path(version.content), draft := draft_of(path), or_copy=True)
-        if os.lstat(draft).st_mode != version.mode:
-            os.chmod(draft, stat.S_IMODE(version.mode))
-        os.replace(draft, path)
-        with suppress(FileNotFoundError):  # A rename does nothing if both are names of one file.
-            os.unlink(draft)
+        try:
+            link_into_place(self._path(version.content), path)
+        except OSError:
+            copy_into_place(self._path(version.content), path)
+        if os.lstat(path).st_mode != version.mode:
+            os.chmod(path, stat.S_IMODE(version.mode))
+
+    def hold(self, path: str, version: Version) -> bool:
+        """Make sure of a verified copy of a file that is about to go. False if the file is no longer that version."""
+        key = version.content
+        if not self.is_intact(key):
+            self.discard([key])
+            if version.is_hard_linked:
+                self.link(path, key)
+            else:
+                self.add_file(path)
+        is_unchanged = key == (link_key_of(path) if version.is_hard_linked else measure(path))
+        return is_unchanged and self.is_intact(key)
 
     def read(self, key: str) -> Iterator[bytes]:
         return iter([self.in_memory[key]]) if key in self.in_memory else read_bytes(self._path(key))
@@ -173,7 +184,7 @@ class Store:
         return measure(self._path(key)) if version.is_hard_linked and self.is_intact(key) else key
 
     def _path(self, key: str) -> str:
-        return f"{self._folder}{os.sep}{key}"
+        return f"{self.folder}{os.sep}{key}"
 
 
 class PassingStore(Store):
@@ -214,7 +225,6 @@ def _link(source: str, target: str, or_copy: bool) -> bool:
     except OSError:  # Another file system, or one without hard links.
         if not or_copy:
             raise
-        shutil.copy2(source, draft := draft_of(target))
-        os.replace(draft, target)
+        copy_into_place(source, target)
         return False
     return True

@@ -6,20 +6,20 @@ can be begun any number of times.
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from corral.errors import StateError
 from corral.journal.changes import Author, Change, net
 from corral.journal.journal import Journal
 from corral.journal.jsonl import saving, write_lines
-from corral.journal.planning import Plan, Planner
+from corral.journal.planning import Plan
 from corral.journal.restore import restore
 from corral.journal.store import is_folder
-from corral.journal.undo import keep_what_is_replaced, set_aside
+from corral.journal.undo import plan_reversal, set_aside
 from corral.text.excerpt import first_few
 from corral.workspace.kinds import Kind, Kinds, belongs_to_tests
 from corral.workspace.paths import parents
-from corral.workspace.tree import Access
 
 CLOCK_TICK = 0.01
 """Seconds. A build tool overlooks a file that is written in the same tick as its own output."""
@@ -35,9 +35,8 @@ def swap_in(journal: Journal, kinds: Kinds, changes: Sequence[Change]) -> None:
     """Take these changes out, with the folders that the run made or removed for them."""
     above = {folder for change in changes for folder in parents(change.path)}
     folders = [change for change in net(journal.changes) if change.path in above]
-    with saving(), Access() as access:
-        plan = Planner(kinds, journal.store, access, force=True).plan([*folders, *changes])
-        keep_what_is_replaced(journal, plan)
+    plan = plan_reversal(journal, kinds, [*folders, *changes], force=True, half_done=False)
+    with saving():
         write_lines(journal.state.swap, [{"run_id": journal.run_id}])
     journal.begin_swap(list(plan.steps.values()))
     if failed := plan.lost or _carry_out(journal, plan):
@@ -50,13 +49,13 @@ def swap_back(journal: Journal, kinds: Kinds) -> SwapOutcome:
         return SwapOutcome()
     checks_own = {change.path for change in journal.made if change.author is Author.CHECK}
     changes = [change for change in journal.swapped if not _is_the_users(change, checks_own)]
-    kinds.refresh()
-    with saving(), Access() as access:
-        plan = Planner(kinds, journal.store, access, force=False, half_done=True).plan(changes)
-        keep_what_is_replaced(journal, plan)
+    plan = plan_reversal(journal, kinds, changes, force=False, half_done=True)
     left = [change.inverse for change in net(changes) if change.path in plan.conflicts]
     written = [change for change in changes if change.author is Author.CHECK and change.kind is Kind.WORK]
-    set_aside(journal, journal.store, [*left, *written])
+    for name, _, after, *_ in [*left, *written]:
+        if after and after.is_file:
+            with suppress(OSError):  # It is in the store all the same, or else `restore` will not remove it.
+                set_aside(journal, name, journal.store.read(after.content))
     if failed := _carry_out(journal, plan):
         raise StateError(
             f"The work is not all back after a trial of the check: {min(failed)}: {failed[min(failed)]}. "
@@ -77,8 +76,7 @@ def _is_the_users(change: Change, checks_own: set[str]) -> bool:
 
 def _carry_out(journal: Journal, plan: Plan) -> dict[str, str]:
     time.sleep(CLOCK_TICK)
-    targets = {step.path: step.after for step in plan.steps.values()}
-    return restore(journal.state.root, targets, journal.store, plan.disposable)
+    return restore(journal.state.root, plan.steps.values(), journal.store, plan.caches)
 
 
 def _remark(journal: Journal, plan: Plan, written: Sequence[Change]) -> str:

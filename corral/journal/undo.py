@@ -1,18 +1,21 @@
-"""Undo and redo. Each is planned and verified in full, put on record with all that it replaces, and only then done."""
+"""Undo and redo. Each is planned and verified in full, put on record, and only then done."""
 
 import os
 import shutil
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from corral.journal.changes import Change
 from corral.journal.journal import Journal
+from corral.journal.jsonl import saving
 from corral.journal.planning import Plan, Planner
-from corral.journal.restore import restore
+from corral.journal.restore import Failures, restore
+from corral.journal.retention import started_at
 from corral.journal.store import Store
+from corral.text.reading import read_bytes
 from corral.workspace.atomic import write_atomically
 from corral.workspace.kinds import Kinds
+from corral.workspace.paths import parents
 from corral.workspace.tree import Access
 
 SPARE_SPACE = 50_000_000
@@ -24,93 +27,107 @@ class Outcome:
     plan: Plan
     done: bool
     not_kept: list[str] = field(default_factory=list)
+    failed: Failures = field(default_factory=dict)
 
 
 def undo(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool = False) -> Outcome:
+    """Take back those of the parts that stand. What a kill cut short is completed if it leads there, else reversed."""
     if unfinished := journal.unfinished:
-        outcome = _finish(journal, kinds, force)
-        if unfinished.parts is not None or not outcome.done:
+        leads_there = unfinished.parts is not None and set(unfinished.parts) <= set(parts)
+        outcome = _settle(journal, kinds, force, complete=leads_there)
+        if not outcome.done or set(parts).isdisjoint(journal.standing):
             return outcome
+    parts = [part for part in parts if part in journal.standing]
     return _reverse(journal, kinds, journal.changes_of(parts), parts, force)
 
 
 def redo(journal: Journal, kinds: Kinds, force: bool = False) -> Outcome:
-    if unfinished := journal.unfinished:
-        outcome = _finish(journal, kinds, force)
-        if unfinished.parts is None or not outcome.done:
-            return outcome
+    if journal.unfinished:
+        return _settle(journal, kinds, force, complete=journal.unfinished.parts is None)
     return _reverse(journal, kinds, journal.undos[-1].plan, None, force)
 
 
-def set_aside(journal: Journal, store: Store, changes: Iterable[Change]) -> None:
-    """Put copies of what these changes made where the user can find them. It may have been the user's work."""
-    for name, _, after, *_ in changes:
-        if after and after.is_file:
-            with suppress(OSError):
-                copy = journal.folder / "set-aside" / name
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                if copy.exists():
-                    copy = copy.with_name(f"{copy.name}.{after.content[:8]}")
-                write_atomically(copy, store.read(after.content))
+def plan_reversal(journal: Journal, kinds: Kinds, changes: Iterable[Change], force: bool, half_done: bool) -> Plan:
+    kinds.refresh()
+    with saving(), Access() as access:
+        return Planner(kinds, journal.store, access, force, half_done).plan(changes)
+
+
+def set_aside(journal: Journal, name: str, content: Iterable[bytes]) -> None:
+    """Put a copy where the user can find it. It replaces no earlier one."""
+    place = f"set-aside/{name}"
+    if any(os.path.isfile(journal.folder / folder) for folder in parents(place)):
+        place = f"set-aside/{name.replace('/', '%')[-200:]}"
+    for folder in reversed(list(parents(place))):
+        (journal.folder / folder).mkdir(exist_ok=True)
+    while os.path.lexists(journal.folder / place):
+        place = f"{place.partition('.~')[0]}.~{os.urandom(3).hex()}"
+    write_atomically(journal.folder / place, content)
 
 
 def _reverse(
     journal: Journal, kinds: Kinds, changes: Sequence[Change], parts: Sequence[int] | None, force: bool
 ) -> Outcome:
-    kinds.refresh()
-    with Access() as access:
-        plan = Planner(kinds, journal.store, access, force).plan(changes)
-        if plan.conflicts:
-            return Outcome(plan, done=False)
-        not_kept = keep_what_is_replaced(journal, plan)
-    if parts is None:  # Nothing takes a redo back, so what a forced one replaces is put where it can be found.
+    """With `parts` None it is a redo."""
+    plan = plan_reversal(journal, kinds, changes, force, half_done=False)
+    if plan.conflicts:
+        return Outcome(plan, done=False)
+    if parts is None:
         _set_later_work_aside(journal, plan)
     is_partial = parts is not None and plan.lost and not force
     journal.begin_reversal([] if is_partial else parts, list(plan.steps.values()))
-    return _carry_out(journal, plan, not_kept)
+    outcome = _carry_out(journal, plan, is_undo=parts is not None)
+    if outcome.done:
+        journal.end_reversal(done=True)
+    elif not outcome.not_kept:  # What was dropped cannot come back, so then the only way is on.
+        _settle(journal, kinds, force=False, complete=False)
+    return outcome
 
 
-def _finish(journal: Journal, kinds: Kinds, force: bool) -> Outcome:
-    """Complete a reversal that a kill cut short."""
-    assert journal.unfinished
-    with Access() as access:
-        planner = Planner(kinds, journal.store, access, force, half_done=True)
-        plan = planner.plan(step.inverse for step in journal.unfinished.plan)
-        if plan.conflicts:
-            return Outcome(plan, done=False)
-        not_kept = keep_what_is_replaced(journal, plan)
+def _settle(journal: Journal, kinds: Kinds, force: bool, complete: bool) -> Outcome:
+    """Complete the reversal that is half done, or else take back that half."""
+    unfinished = journal.unfinished
+    assert unfinished
+    changes = [step.inverse for step in unfinished.plan] if complete else unfinished.plan
+    plan = plan_reversal(journal, kinds, changes, force, half_done=True)
+    if plan.conflicts:
+        return Outcome(plan, done=False)
     _set_later_work_aside(journal, plan)
-    return _carry_out(journal, plan, not_kept)
+    outcome = _carry_out(journal, plan, is_undo=complete and unfinished.parts is not None)
+    if outcome.done:
+        journal.end_reversal(done=complete)
+    return outcome
 
 
 def _set_later_work_aside(journal: Journal, plan: Plan) -> None:
-    set_aside(journal, journal.store, (plan.steps[name].inverse for name in plan.later_work & plan.steps.keys()))
+    """For where no redo could bring it back."""
+    with saving():
+        for name in plan.later_work & plan.steps.keys():
+            if (version := plan.steps[name].before) and version.is_file:
+                set_aside(journal, name, read_bytes(journal.state.root / name))
 
 
-def _carry_out(journal: Journal, plan: Plan, not_kept: list[str]) -> Outcome:
-    root, steps = journal.state.root, plan.steps.values()
-    targets = {step.path: step.after for step in steps}
-    plan.conflicts = restore(root, targets, journal.store, [*plan.disposable, *not_kept])
-    if not plan.conflicts:
-        journal.end_reversal(done=True)
-    elif not restore(root, {step.path: step.before for step in steps}, journal.store).keys() - plan.conflicts.keys():
-        journal.end_reversal(done=False)
-    return Outcome(plan, not plan.conflicts, not_kept)
+def _carry_out(journal: Journal, plan: Plan, is_undo: bool) -> Outcome:
+    not_kept = _give_up_own_output(journal, plan) if is_undo else []
+    failed = restore(journal.state.root, plan.steps.values(), journal.store, [*plan.caches, *not_kept])
+    return Outcome(plan, not failed, not_kept, failed)
 
 
-def keep_what_is_replaced(journal: Journal, plan: Plan) -> list[str]:
-    """Returns the files that there is no room to keep. The user's own work is never among them."""
-    root, store, not_kept = journal.state.root, journal.store, []
+def _give_up_own_output(journal: Journal, plan: Plan) -> list[str]:
+    """On a full disk: the large files that the run itself wrote. What it only moved or copied is not among them."""
+    root = journal.state.root
     free = min(shutil.disk_usage(folder).free for folder in (root, journal.folder))
-    for name, now, target, *_ in plan.steps.values():
-        if not (now and now.is_file):
-            continue
-        is_needed = name in plan.later_work or (target and target.content == now.content)
-        if not is_needed and free < SPARE_SPACE and os.lstat(root / name).st_size > free:
-            for holder in (store, Store(journal.state.objects)):
-                holder.discard([now.content])
-            not_kept.append(name)
-        elif not store.is_intact(now.content):
-            store.discard([now.content])
-            store.link(str(root / name), now.content) if now.is_hard_linked else store.add_file(str(root / name))
-    return not_kept
+    if free >= SPARE_SPACE:
+        return []
+    replaced = (change.before for change in journal.changes)
+    users_own = {version.content for version in (*replaced, *(step.after for step in plan.steps.values())) if version}
+    made = {change.after for change in journal.changes}
+    given_up = []
+    for name, now, *_ in plan.steps.values():
+        if now and now.is_file and now in made and now.content not in users_own and name not in plan.later_work:
+            status = os.lstat(root / name)
+            if status.st_size > free and status.st_mtime_ns > started_at(journal.run_id):
+                given_up.append(name)
+                journal.store.discard([now.content])
+                Store(journal.state.objects).discard([now.content])
+    return given_up

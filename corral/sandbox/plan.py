@@ -18,6 +18,8 @@ class Supervision:
     """By number, what each argument is. `seccomp.py` has the words."""
     shared_inodes: Collection[int]
     workspace: str
+    requests: int = -1
+    """The descriptor on which Corral is asked to release a shared file."""
     writable: Sequence[str] = ()
     """From here on, it is what mounts do at the full level."""
     read_only: Collection[str] = ()

@@ -1,6 +1,6 @@
 """What a command may touch, in terms that every system can be told."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -32,6 +32,8 @@ class Policy:
     """Those of the hidden files in the workspace."""
     shared_inodes: Collection[int] = ()
     """Files that also have a name where no write may reach. A command that writes to one gets a copy."""
+    release: Callable[[int], bool] = lambda inode: False
+    """Asked first, with the inode. It returns True once it has freed that file of its other names."""
     caches: Mapping[str, str] = field(default_factory=dict)
     """Folders that must look writable and stay unchanged, by their place in the command's home."""
     variables: Mapping[str, str] = field(default_factory=dict)

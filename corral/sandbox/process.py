@@ -1,5 +1,6 @@
 """The one place where a command's process is started."""
 
+import errno
 import marshal
 import os
 import signal
@@ -7,7 +8,9 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from typing import IO, Any
@@ -45,19 +48,24 @@ class Launcher:
         self._process: subprocess.Popen[bytes] | None = None
         self._has_started = False
         self._channel, theirs = socket.socketpair()
-        with theirs:
+        self._requests, supervisors = socket.socketpair()
+        self._supervisors_end = supervisors.fileno()
+        with theirs, supervisors:
             if sys.platform != "win32":
                 code = launcher_code()
                 self._process = subprocess.Popen(
                     [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", BOOTSTRAP, str(len(code))],
                     stdin=theirs.fileno(),
+                    pass_fds=[self._supervisors_end],
                     env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
                     start_new_session=True,
                     **STREAMS,
                 )
                 self._channel.sendall(code)
 
-    def run(self, plan: Plan, timeout: float) -> CommandResult:
+    def run(self, plan: Plan, timeout: float, release: Callable[[int], bool]) -> CommandResult:
+        server = threading.Thread(target=_serve, args=(self._requests.dup(), release), daemon=True)
+        server.start()
         try:
             process, output = self._start(plan), HeadAndTail(MOST_OUTPUT)
             reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
@@ -68,6 +76,7 @@ class Launcher:
             code, notes = process.returncode, self._notes()
         finally:
             self.close()
+            server.join()
         reader.join(1)  # Unconfined, a process that left the group may hold the pipe open for ever.
         return CommandResult(128 - code if code and code < 0 else code, output.text(), timeout, notes)
 
@@ -84,6 +93,8 @@ class Launcher:
             process.wait()
         self._process = None
         self._channel.close()
+        with suppress(OSError), self._requests:
+            self._requests.shutdown(socket.SHUT_RDWR)
 
     def _start(self, plan: Plan) -> subprocess.Popen[bytes]:
         if self._process is None:  # Windows has no sandbox, so nothing stands between.
@@ -93,7 +104,8 @@ class Launcher:
             return self._process
         assert self._process.stdout
         self._process.stdout.read(1)  # It has read its code, so it cannot read past that and drop the descriptors.
-        data = marshal.dumps(vars(plan) | {"supervision": plan.supervision and vars(plan.supervision)})
+        supervision = plan.supervision and vars(replace(plan.supervision, requests=self._supervisors_end))
+        data = marshal.dumps(vars(plan) | {"supervision": supervision})
         self._has_started = True
         with suppress(ConnectionError):  # Then its output says why.
             if plan.rulesets:  # macOS has refused a message with an empty list of descriptors.
@@ -110,6 +122,17 @@ class Launcher:
         with suppress(OSError):
             return os.fsdecode(self._channel.recv(1 << 16)).split("\0")[:-1]
         return []
+
+
+def _serve(requests: socket.socket, release: Callable[[int], bool]) -> None:
+    """Each request is an inode. The answer is 0, EMLINK if the file has other names still, or what went wrong."""
+    with suppress(OSError), requests:
+        while inode := requests.recv(8):
+            try:
+                answer = 0 if release(int.from_bytes(inode)) else errno.EMLINK
+            except Exception as error:
+                answer = getattr(error, "errno", None) or errno.EIO
+            requests.sendall(bytes([answer]))
 
 
 def _drain(pipe: IO[bytes], output: HeadAndTail) -> None:

@@ -113,7 +113,7 @@ class Sandbox:
         if watch_pipeline and "|" in command and SHELL.endswith("bash"):
             script = pipeline.reporting_its_stages(command, self._tmp(level, policy))
         plan = self._plan(level, script, policy, heartbeat)
-        result = self._launch(plan, timeout)
+        result = self._launch(plan, timeout, policy)
         failed_stage = pipeline.failed_stage(self._scratch.folder("tmp"))
         if script != command and result.exit_code == 0:
             result = replace(result, failed_stage=failed_stage)
@@ -141,7 +141,7 @@ class Sandbox:
                 self.policy, read_only=(), readable=self._tools[0], shared_inodes={0} if supervised else set()
             )
             try:
-                trial = self._launch(self._plan(level, ": > /dev/null", policy), TRIAL_TIMEOUT)
+                trial = self._launch(self._plan(level, ": > /dev/null", policy), TRIAL_TIMEOUT, policy)
             except (ImportError, OSError, RuntimeError) as error:
                 reasons[level] = f"{level}: {error}"
                 continue
@@ -213,9 +213,9 @@ class Sandbox:
         )
         return back_end(level)(plan, self._with_scratch(policy), self._scratch)
 
-    def _launch(self, plan: Plan, timeout: float) -> CommandResult:
+    def _launch(self, plan: Plan, timeout: float, policy: Policy) -> CommandResult:
         launcher, self._next_launcher = self._next_launcher or Launcher(), Launcher()
-        return launcher.run(plan, timeout)
+        return launcher.run(plan, timeout, policy.release)
 
 
 def _is_apart(path: str, workspace: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from corral.errors import Refusal, StateError
 from corral.journal.changes import net
+from corral.journal.retention import prune
 from corral.task.changed import Changed
 from corral.task.commit import commit
 from corral.task.past_runs import patch_of, take_back
@@ -52,6 +53,7 @@ def conclude(
     return replace(
         result,
         is_of_a_run=True,
+        remark="\n".join(filter(None, [result.remark, *prune(journal)])),
         run_id=journal.run_id,
         undoable=bool(net(journal.changes)),
         resumable=bool(result.endpoint) and result.ending.status not in ("done", "usage"),
@@ -64,4 +66,6 @@ def _committed(result: Result, workspace: Workspace, about: str) -> Result:
         made = commit(workspace.journal, workspace.kinds, workspace.kinds.repository, workspace.mask(about))
     except Refusal as refusal:
         return replace(result, ending=Ending("error", 1, f"The work is done, but nothing was committed: {refusal}"))
+    if made:
+        workspace.journal.add((), commit=made)
     return replace(result, commit=made, remark=f"Committed {made[:12]}." if made else "There is nothing to commit.")

@@ -60,12 +60,16 @@ def undo_run(root: Path, wanted: Wanted, force: bool, emit: Sink) -> Result:
         journal, part = _chosen(state, wanted)
         if journal.damage and not force:
             raise StateError(f"{journal.damage} Nothing was changed. --force takes back what can still be read.")
-        parts = [number for number in journal.standing if part in (None, number)]
-        if not (net(journal.changes_of(parts)) or journal.unfinished or journal.damage):
-            was_undone = len(parts) < (len(journal.parts) if part is None else 1)
+        parts = range(len(journal.parts)) if part is None else [part]
+        standing = [number for number in parts if number in journal.standing]
+        if not (net(journal.changes_of(standing)) or journal.unfinished or journal.damage):
+            was_undone = len(standing) < len(parts)
             remark = f"Run {journal.run_id} has no changes left to undo." if was_undone else _changed_nothing(journal)
             return Result(remark=remark, run_id=journal.run_id)
         result = take_back(journal, kinds_in(root), parts, force)
+        if result.remark and (commit := journal.log.seal.get("commit", "")[:12]):
+            stands = f"Its commit {commit} stands, so git now shows the undo as a change. Commit that, or reset."
+            result = replace(result, remark=f"{result.remark}\n{stands}")
         return replace(result, ending=Ending("error", 1, journal.damage)) if journal.damage else result
 
 
@@ -108,7 +112,8 @@ def find_run(state: StateFolder, wanted: str) -> str:
 def _chosen(state: StateFolder, wanted: Wanted) -> tuple[Journal, int | None]:
     """The run, and for an ID such as `f50d.2` its part. With no ID, the latest run that has not been undone."""
     if wanted is True:
-        for journal in (Journal(state, run_id) for run_id in latest_first(state)):
+        half_done = [run_id for run_id in state.run_ids() if read_seal(state.run_folder(run_id)).get("half_done")]
+        for journal in (Journal(state, run_id) for run_id in [*half_done, *latest_first(state)]):
             if journal.standing or journal.unfinished:
                 return journal, None
         raise Refusal(f"There is no run in {state.root} that has not been undone. {WHERE_TO_LOOK}")
@@ -121,9 +126,11 @@ def _chosen(state: StateFolder, wanted: Wanted) -> tuple[Journal, int | None]:
 
 def _last_undone(state: StateFolder) -> str:
     times = {run_id: read_seal(state.run_folder(run_id)).get("undone_at", 0) for run_id in state.run_ids()}
-    if not any(times.values()):
-        raise Refusal(f"Nothing has been undone in {state.root}, so there is nothing to redo.")
-    return max(times, key=times.__getitem__)
+    for run_id in sorted(filter(times.get, times), key=times.__getitem__, reverse=True):
+        journal = Journal(state, run_id)
+        if journal.undos or journal.unfinished or not journal.is_whole:
+            return run_id
+    raise Refusal(f"Nothing has been undone in {state.root}, so there is nothing to redo.")
 
 
 def _shown(journal: Journal) -> list[Change]:
@@ -144,6 +151,8 @@ def _result(journal: Journal, outcome: Outcome, verb: str, if_forced: str) -> Re
     if not outcome.done:
         state = "It is half done; give the same command again" if journal.unfinished else "Nothing was changed"
         problem = f"{state}, because of these:{_listed(plan.conflicts)}\n--force goes ahead all the same."
+        if outcome.failed:
+            problem = f"{state}, because of these:{_listed(outcome.failed)}\nNothing is lost. Mend that, and try again."
         return Result(Ending("error", 1, problem), run_id=journal.run_id)
     changed = Changed.of(list(plan.steps.values()))
     lines = [f"Run {journal.run_id}: {counted(len(changed.files) + changed.ignored, 'file')} {verb}."]

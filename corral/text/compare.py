@@ -30,20 +30,20 @@ def edits(old: list[bytes], new: list[bytes]) -> list[Edit]:
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """`base` with the edits of both sides, or None if they overlap or a text is binary. Edits may be neighbours."""
+    """`base` with the edits of both sides, or None if a text is binary, or if two edits touch, as in git."""
     if any(b"\0" in text or text.count(b"\n") > MOST_LINES // 2 for text in (base, ours, theirs)):
         return None
     old = lines_of(base)
     sides = (lines_of(ours), lines_of(theirs))
     changes = sorted({(p, q, tuple(new[r:s])) for new in sides for p, q, r, s in edits(old, new)})
     merged: list[bytes] = []
-    previous = (-1, 0)
-    for start, end, lines in changes:
-        if start < previous[1] or (start, end) == previous:
+    position = 0
+    for number, (start, end, lines) in enumerate(changes):
+        if number and start <= position:
             return None
-        merged += [*old[previous[1] : start], *lines]
-        previous = start, end
-    merged += old[previous[1] :]
+        merged += [*old[position:start], *lines]
+        position = end
+    merged += old[position:]
     return b"".join(merged) if all(line.endswith(b"\n") for line in merged[:-1]) else None
 
 

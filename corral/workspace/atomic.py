@@ -1,9 +1,10 @@
 """The one way to write a file: all of it or none of it, whenever the process dies."""
 
 import os
+import shutil
 import zlib
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 
 def draft_of(path: str) -> str:
@@ -14,14 +15,33 @@ def draft_of(path: str) -> str:
 
 def write_atomically(path: str | os.PathLike[str], chunks: Iterable[bytes], mode: int = 0o600) -> None:
     """Replace whatever is at `path`. A link there is replaced too, never followed."""
-    draft = draft_of(os.fspath(path))
-    with suppress(FileNotFoundError):
-        os.unlink(draft)
-    try:
+    with _replacing(path) as draft:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.writelines(chunks)
         _keep_owner(path, draft)
         os.chmod(draft, mode)
+
+
+def copy_into_place(source: str, path: str) -> None:
+    """With its mode and times."""
+    with _replacing(path) as draft:
+        shutil.copy2(source, draft)
+
+
+def link_into_place(source: str, path: str) -> None:
+    with _replacing(path) as draft:
+        os.link(source, draft)
+    with suppress(FileNotFoundError):  # A rename does nothing if both are names of one file.
+        os.unlink(draft)
+
+
+@contextmanager
+def _replacing(path: str | os.PathLike[str]) -> Iterator[str]:
+    draft = draft_of(os.fspath(path))
+    with suppress(FileNotFoundError):
+        os.unlink(draft)
+    try:
+        yield draft
         os.replace(draft, path)
     except BaseException:
         with suppress(OSError):

@@ -58,7 +58,7 @@ def _copy_tree(kinds: Kinds, copy: Path) -> tuple[list[str], list[str]]:
         if folder.kind in (Kind.WORK, Kind.IGNORED):
             (copy / name).mkdir(stat.S_IMODE(os.lstat(kinds.root / name).st_mode) | stat.S_IRWXU, exist_ok=True)
             return True
-        if folder.kind is not Kind.BUILD:
+        if folder.kind not in (Kind.BUILD, Kind.CACHE):
             borrowed.append(str(kinds.root / name))
             if name.endswith("node_modules"):  # Tools keep caches of their own in there.
                 (copy / name).mkdir()

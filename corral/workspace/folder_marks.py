@@ -37,11 +37,14 @@ def holds_cache(path: str) -> bool:
     return name in CACHE_FOLDERS or (name in CACHES_IN_NODE_MODULES and parent.endswith("node_modules"))
 
 
-def holds_build_output(path: str, entries: Collection[str], ignored: bool) -> bool:
-    if "CACHEDIR.TAG" in entries:
-        with suppress(OSError, Refusal):
-            return next(read_bytes(f"{path}/CACHEDIR.TAG"), b"").startswith(CACHE_TAG)
-    if not ignored or "CMakeLists.txt" in entries:  # CMake may have built beside the source.
+def has_cache_tag(path: str, entries: Collection[str]) -> bool:
+    with suppress(OSError, Refusal):
+        return "CACHEDIR.TAG" in entries and next(read_bytes(f"{path}/CACHEDIR.TAG"), b"").startswith(CACHE_TAG)
+    return False
+
+
+def holds_build_output(path: str, entries: Collection[str]) -> bool:
+    if "CMakeLists.txt" in entries:  # CMake has built beside the source.
         return False
     parent, name = os.path.split(path)
     beside = (os.path.exists(f"{parent}/{file}") for file in BUILT_BESIDE.get(name, ()))

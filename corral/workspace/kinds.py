@@ -1,5 +1,6 @@
 """The one place that says what kind of file a path is. docs/safety.md has what follows from each kind."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -9,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from corral.workspace.folder_marks import holds_build_output, holds_cache, holds_packages
+from corral.workspace.folder_marks import has_cache_tag, holds_build_output, holds_cache, holds_packages
 from corral.workspace.ignore import IgnoreRules, read_rules
-from corral.workspace.paths import matcher
+from corral.workspace.paths import matcher, parents
 from corral.workspace.repository import Repository
 from corral.workspace.secrets import Secrets
 
@@ -32,9 +33,15 @@ class Kind(StrEnum):
     IGNORED = "ignored"
     INSTALLED = "installed"
     BUILD = "build"
+    """In an ignored folder that a build tool writes into. The user may keep other things there."""
+    CACHE = "cache"
+    """In a folder that is declared to be a cache. These alone are not held for undo."""
     SECRET = "secret"
     GIT = "git"
     PROTECTED = "protected"
+
+
+NOT_FOR_GIT = (Kind.IGNORED, Kind.BUILD)
 
 
 class Folder(NamedTuple):
@@ -66,7 +73,8 @@ class Kinds:
             return kind
         if not is_folder and self.secrets.covers(name):
             return Kind.SECRET
-        return Kind.PROTECTED if self._is_protected(name) else kind
+        is_protected = self._is_protected(place.area if place.kind is Kind.BUILD else name)  # A build mirrors tests/.
+        return Kind.PROTECTED if is_protected else kind
 
     def of_file(self, folder: Folder, base: str) -> Kind:
         """The kind that a file's place gives it, whether or not it is also secret or protected."""
@@ -88,6 +96,8 @@ class Kinds:
 
     def folder(self, name: str, entries: Collection[str] | None = None) -> Folder:
         if name not in self._folders:
+            for above in reversed([*itertools.takewhile(lambda one: one not in self._folders, parents(name))]):
+                self.folder(above)  # From the top, so that no depth of folders is too much for the stack.
             if entries is None:
                 entries = [entry.name for entry in _listed(f"{self.root}/{name}")]
             self._folders[name] = self._classify(name, entries)
@@ -121,8 +131,8 @@ class Kinds:
 
     def _folder_kind(self, name: str, parent: Folder, entries: Collection[str]) -> Kind:
         path, base = f"{self.root}/{name}", name[len(parent.prefix) :]
-        if parent.kind is Kind.INSTALLED and holds_cache(path):
-            return Kind.BUILD
+        if parent.kind in (Kind.INSTALLED, Kind.BUILD) and holds_cache(path):
+            return Kind.CACHE
         if parent.kind not in (Kind.WORK, Kind.IGNORED):
             return parent.kind
         if base.lower() == ".git":
@@ -131,7 +141,9 @@ class Kinds:
         if (name in self.installed or holds_packages(path, entries, ignored)) and not self.has_tracked_files(name):
             self.installed.add(name)
             return Kind.INSTALLED
-        if (holds_cache(path) or holds_build_output(path, entries, ignored)) and not self.has_tracked_files(name):
+        if (holds_cache(path) or has_cache_tag(path, entries)) and not self.has_tracked_files(name):
+            return Kind.CACHE
+        if ignored and holds_build_output(path, entries) and not self.has_tracked_files(name):
             return Kind.BUILD
         return Kind.IGNORED if ignored else Kind.WORK
 

@@ -12,12 +12,12 @@ from corral.journal.journal import Journal
 from corral.journal.jsonl import read_lines, saving
 from corral.journal.migration import migrate
 from corral.journal.recorder import Recorder
-from corral.journal.retention import prune
-from corral.journal.state_folder import StateFolder
+from corral.journal.state_folder import DAYS_KEPT, StateFolder
 from corral.journal.swap import swap_back
 from corral.sandbox.policy import Policy
 from corral.sandbox.sandbox import Sandbox
 from corral.secrets.mask import Mask
+from corral.text.excerpt import first_few
 from corral.workspace.dry_run import copy_workspace
 from corral.workspace.kinds import Kind, Kinds
 from corral.workspace.listing import work_files
@@ -36,6 +36,8 @@ def hold(root: Path, emit: Sink) -> Iterator[StateFolder]:
     """Lock the workspace, and first complete the journal of any run that was killed in it."""
     state = StateFolder(root)
     with state.locked():
+        if state.expired:
+            emit(Notice(f"After {DAYS_KEPT} days unused, the records of {first_few(state.expired, 5)} have expired."))
         scratch = Scratch(state)
         migrate(state, scratch.left_behind())
         _recover_killed_command(state)
@@ -87,7 +89,6 @@ def open_workspace(
     journal = Journal(state, run_id) if run_id else Journal.create(state)
     mask.salt = journal.run_id
     with ExitStack() as stack:
-        stack.callback(prune, journal)
         recorder = stack.enter_context(closing(Recorder(journal, kinds, is_passing=dry_run)))
         sandbox = stack.enter_context(closing(Sandbox(policy, look_around, repository, scratch, mask)))
         yield Workspace(root, kinds, names, mask, Seen(root), journal, Shell(sandbox, recorder, check), limits)

@@ -2,7 +2,6 @@
 
 from corral.errors import StateError
 from corral.journal.changes import Change
-from corral.journal.jsonl import saving
 from corral.journal.recorder import PendingCommand, Recorder
 from corral.journal.restore import restore
 from corral.journal.store import is_folder
@@ -16,11 +15,16 @@ def put_back(recorder: Recorder, pending: PendingCommand, changes: list[Change],
     forbidden = [change for change in changes if _is_forbidden(change, pending)]
     needed = {folder for change in forbidden if change.before for folder in parents(change.path)}
     folders = [change for change in changes if change.path in needed and not is_folder(change.after)]
-    with saving():
-        set_aside(recorder.journal, recorder.store, forbidden)
-        targets = {change.path: change.before for change in forbidden + folders}
-        failed = restore(recorder.kinds.root, targets, recorder.store) if targets else {}
-    # A new folder may stay for the sake of build output that has appeared in it.
+    not_kept = []
+    for name, _, after, *_ in forbidden:
+        try:
+            if after and after.is_file:
+                set_aside(recorder.journal, name, recorder.store.read(after.content))
+        except OSError:  # A full disk does not let a forbidden change stand.
+            not_kept.append(name)
+    steps = {change.path: change.inverse for change in forbidden + folders}
+    failed = restore(recorder.kinds.root, steps.values(), recorder.store, not_kept)
+    # A new folder may stay for the sake of a cache that has appeared in it.
     if strictly and (stuck := [c.path for c in forbidden if c.path in failed and (c.before or not is_folder(c.after))]):
         raise StateError(f"A command changed {stuck[0]}, and it cannot be put back: {failed[stuck[0]]}.")
     return forbidden

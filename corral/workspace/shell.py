@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from corral.journal.changes import Author
+from corral.journal.links import Links
 from corral.journal.recorder import PendingCommand, Recorder, secrets_in
 from corral.journal.scan import GitFiles, Scan, scan
 from corral.sandbox.policy import Level, Policy
@@ -83,7 +84,7 @@ class Shell:
         linked = (name for name, key in contents.items() if "_" in key and name in stamps)
         shared = [*found.linked_elsewhere(), *(name for name in linked if stat.S_ISREG(stamps[name][0]))]
         if not self.sandbox.copies_on_write:
-            areas = {kinds.area(name) for name in shared}
+            areas = {kinds.area(name) for name in shared if kinds.of(name) is not Kind.BUILD}
             # On macOS installers clone files rather than link them.
             read_only.update(sorted(areas - kinds.installed if sys.platform == "darwin" else areas)[:MOST_MOUNTED])
         return replace(
@@ -96,6 +97,7 @@ class Shell:
             },
             secret_inodes={found.stamps[name][1] for name in hidden},
             shared_inodes={found.stamps[name][1] for name in shared} if self.sandbox.copies_on_write else set(),
+            release=Links(self._recorder.journal.state, kinds, found).release,
         )
 
     def _is_committed(self, name: str) -> bool:

@@ -3,17 +3,25 @@
 import os
 import shutil
 import stat
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 
-class Access(ExitStack):
+class Access:
     """Opens them up, and closes them again on exit."""
 
     def __init__(self) -> None:
-        super().__init__()
         self.modes: dict[str, int] = {}
-        """The modes that they had."""
+        """The modes that they get back."""
+
+    def __enter__(self) -> "Access":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for path, mode in reversed(self.modes.items()):
+            with suppress(OSError):
+                if stat.S_IFMT(os.lstat(path).st_mode) == stat.S_IFMT(mode):
+                    os.chmod(path, stat.S_IMODE(mode))
 
     def grant(self, path: str, needed: int) -> None:
         with suppress(OSError):
@@ -21,12 +29,12 @@ class Access(ExitStack):
             if mode & needed != needed and not stat.S_ISLNK(mode):
                 os.chmod(path, stat.S_IMODE(mode) | needed)
                 self.modes.setdefault(path, mode)
-                self.callback(_set_mode, path, mode)
 
-
-def _set_mode(path: str, mode: int) -> None:
-    with suppress(OSError):
-        if stat.S_IFMT(os.lstat(path).st_mode) == stat.S_IFMT(mode):
+    def set_mode(self, path: str, mode: int) -> None:
+        """One that has been opened gets it on exit."""
+        if path in self.modes:
+            self.modes[path] = mode
+        elif os.lstat(path).st_mode != mode:
             os.chmod(path, stat.S_IMODE(mode))
 
 

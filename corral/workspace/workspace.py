@@ -25,7 +25,7 @@ UNCHANGEABLE = {
     Kind.SECRET: "{name} may hold secrets, so it cannot be changed. Tell the user what to put in it.",
     Kind.PROTECTED: "{name} is protected by the user and cannot be changed. Change other files instead.",
     Kind.INSTALLED: "{name} belongs to an installed package. Change the project's own code, or use the installer.",
-    Kind.BUILD: "{name} is build output, which its tool makes anew. Change its source instead.",
+    Kind.CACHE: "{name} is in a cache, which its tool makes anew. Change its source instead.",
 }
 
 

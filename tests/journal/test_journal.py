@@ -6,6 +6,7 @@ import shutil
 import stat
 import time
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -13,6 +14,8 @@ from hypothesis import strategies as st
 
 from corral.journal import scan, store
 from corral.journal import state_folder as records
+from corral.journal.journal import Journal
+from corral.task.past_runs import take_back
 from corral.workspace.folder_marks import CACHE_TAG
 from tests.conftest import Bench
 from tests.support.program import can_unshare, commit_all, git, make_files, picture, wait_until
@@ -316,10 +319,46 @@ def test_old_runs_are_pruned_with_what_only_they_needed(tools, monkeypatch):
     assert len(latest.state.run_ids()) == 5
     assert {path.read_text() for path in latest.state.folder.rglob("objects/*")} == {"3", "4", "5"}
 
-    monkeypatch.setattr("corral.journal.retention.BYTES_KEPT", 3)
-    tools(edit("a", "5", "6"))
+
+def test_the_user_is_told_a_week_before_a_large_record_goes(tools, monkeypatch):
+    monkeypatch.setattr("corral.journal.retention.BYTES_KEPT", 10)
+    tools.files({"data": "the only copy"})
+    tools(shell("rm data"))
+    large = tools.workspace.journal
+
+    def another_run(name):
+        tools.new_run()
+        tools(write(name, ""))
+        tools.new_run()
+        return "".join(tools.notices)
+
+    assert f"--undo {large.run_id} brings back" in another_run("a")
+    assert another_run("b") == ""
+    assert large.folder.exists()
+
+    next_week = time.time() + 8 * 86400
+    monkeypatch.setattr("corral.journal.retention.time", SimpleNamespace(time=lambda: next_week))
+    assert f"{large.run_id} has expired" in another_run("c")
+    assert not large.folder.exists()
+
+
+def test_what_a_run_built_is_the_first_to_go(tools, monkeypatch):
+    monkeypatch.setattr("corral.journal.retention.BYTES_KEPT", 50)
+    tools.files(
+        {".gitignore": "out", "a.c": "old", "out/CMakeCache.txt": "", "out/a.o": "x" * 99, "out/result": "mine"}
+    )
+    tools(shell("echo new > a.c; echo built > out/a.o; rm out/result"))
+    built = tools.workspace.journal
     tools.new_run()
-    assert {path.read_text() for path in latest.state.folder.rglob("objects/*")} == {"5", "6"}
+    tools(write("b", ""))
+    tools.new_run()
+
+    undone = take_back(Journal(built.state, built.run_id), tools.workspace.kinds, [0])
+
+    assert tools.notices == []
+    assert undone.ending.exit_code == 0
+    assert "out/a.o: no copy of it is kept" in undone.remark
+    assert [(tools.root / name).read_text() for name in ("a.c", "out/result")] == ["old", "mine"]
 
 
 def test_runs_that_change_nothing_keep_nothing_but_the_latest_snapshot(tools):
@@ -338,3 +377,4 @@ def test_the_records_of_an_abandoned_workspace_are_dropped(base):
     os.utime(old.folder, (0, time.time() - 91 * 86400))
     with new.locked():
         assert recent.folder.exists() and not old.folder.exists()
+    assert new.expired == [str(old.root)]

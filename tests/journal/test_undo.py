@@ -48,16 +48,16 @@ def test_a_resumed_run_is_the_latest_and_its_follow_up_is_a_part_of_its_own(corr
 
 
 def test_later_edits_that_do_not_overlap_are_kept(corral):
-    root = corral.files({f"f{number}.py": "import old\n" for number in range(10)})
+    root = corral.files({f"f{number}.py": "import old\n\n" for number in range(10)})
     corral.results(shell("sed -i s/old/new/ *.py; mkdir made; touch made/x"))
-    corral.files({"f3.py": "import new\nmine()\n", "made/mine": "mine"})
+    corral.files({"f3.py": "import new\n\nmine()\n", "made/mine": "mine"})
     later = picture(root)
 
     undo = corral("--undo")
 
     assert undo.code == 0 and "kept in f3.py" in undo.err
-    expected = {f"f{number}.py": "import old\n" for number in range(10)}
-    assert texts(root) == expected | {"f3.py": "import old\nmine()\n", "made/mine": "mine"}
+    expected = {f"f{number}.py": "import old\n\n" for number in range(10)}
+    assert texts(root) == expected | {"f3.py": "import old\n\nmine()\n", "made/mine": "mine"}
     assert corral("--redo").code == 0 and picture(root) == later
 
 
@@ -213,7 +213,7 @@ def test_an_undo_that_was_cut_short_finishes(tools, monkeypatch, steps):
         return wrapped
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        for name in ("_clear", "_put", "_set_folder_mode"):
+        for name in ("_clear", "_put", "_set_mode"):
             patch.setattr(restore, name, dying(getattr(restore, name)))
         tools.undo()
         raise Killed

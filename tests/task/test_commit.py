@@ -154,3 +154,12 @@ def test_a_rename_with_an_edit_is_shown_as_a_rename_and_applies(corral, root):
     assert "rename from old.py\nrename to new.py\n" in patch and "-line" not in patch
     git(root, "apply", "-R", stdin=patch.encode())
     assert picture(root) == before
+
+
+def test_the_subject_of_a_resumed_run_is_its_first_prompt(corral):
+    commit_all(corral.files({"a": "a"}))
+    make_files(corral.home, {".gitconfig": "[user]\nname = Ada\nemail = ada@example.com\n"})
+    corral.play(write("parser.py", ""), say(), prompt="Add a parser")
+    corral.play(write("b", ""), say("Typo mended."), prompt="mend the typo", flags=["--resume", "last", "--commit"])
+
+    assert git(corral.workspace, "log", "-1", "--format=%B").strip() == "Add a parser\n\nmend the typo\n\nTypo mended."

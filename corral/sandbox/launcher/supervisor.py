@@ -19,7 +19,7 @@ from contextlib import suppress
 
 from corral.sandbox.launcher import kernel as k
 from corral.sandbox.launcher.caller import Caller, as_int
-from corral.sandbox.launcher.copies import copy_over, opened, through, unlink_from_caches, within
+from corral.sandbox.launcher.copies import LARGEST_FILE, copy_over, opened, through, unlink_from_caches, within
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Supervisor:
     def __init__(self, terms: Supervision, ruleset: int | None) -> None:
         """Made before the command's Landlock rules are enforced, because it adds to them."""
         self._terms, self._granted = terms, set(terms.granted_inodes)
+        self._shared = set(terms.shared_inodes)
         self._pinned = {folder for path in terms.read_only for folder in _above(path)}
         self._runnable: list[int] = []
         """Files with no name yet, which the command may read and run wherever they get one."""
@@ -117,7 +118,7 @@ class Supervisor:
             raise OSError(errno.EROFS, "outside")
         if by_name:
             self._unshare(real, status)
-        elif self._is_shared(status):
+        elif self._is_shared(status) and not self._is_released(status):
             raise OSError(errno.EPERM, "a descriptor cannot be moved to a copy")
 
     def _before_naming(self, path: str, word: str, at_flags: int) -> None:
@@ -170,11 +171,24 @@ class Supervisor:
                 raise OSError(code, "read-only")
 
     def _is_shared(self, status: os.stat_result) -> bool:
-        return status.st_nlink > 1 and stat.S_ISREG(status.st_mode) and status.st_ino in self._terms.shared_inodes
+        return status.st_nlink > 1 and stat.S_ISREG(status.st_mode) and status.st_ino in self._shared
+
+    def _is_released(self, status: os.stat_result) -> bool:
+        """Where its other names are all the journal's, the journal takes the copy, and the file stays the same file."""
+        if status.st_size > LARGEST_FILE:
+            raise OSError(errno.EFBIG, "too large to copy")
+        os.write(self._terms.requests, status.st_ino.to_bytes(8))
+        error = os.read(self._terms.requests, 1)[0]
+        if error not in (0, errno.EMLINK):
+            raise OSError(error, "no copy could be made")
+        if not error:
+            self._shared.remove(status.st_ino)
+        return not error
 
     def _unshare(self, real: str, status: os.stat_result) -> None:
         # At the full level the supervisor has the command's own mounts, and those confine it.
-        if self._is_shared(status) and (not self._terms.writable or within(real, self._terms.writable)):
+        is_writable = not self._terms.writable or within(real, self._terms.writable)
+        if self._is_shared(status) and is_writable and not self._is_released(status):
             with opened(real, os.O_RDONLY) as source:
                 if self._is_shared(os.fstat(source)):
                     copy_over(real, source)
