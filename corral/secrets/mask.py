@@ -2,12 +2,15 @@
 
 import bisect
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+from urllib.parse import quote
 
 from corral.errors import Refusal
-from corral.secrets.credentials import CREDENTIAL_WORD, PLACEHOLDER, shaped_like_credentials
+from corral.secrets.credentials import PASSWORD_WORD, PLACEHOLDER, shaped_like_credentials
+from corral.secrets.private_keys import KnownKeys
 
 LABEL = re.compile(r"\[secret:[0-9a-f]{6}\]")
 SHORTEST_KEY = 8
@@ -15,6 +18,7 @@ SHORTEST_KEY = 8
 SHORTEST_PASSWORD = 4
 ORDINARY = re.compile(r"[A-Za-z][a-z]{0,13}|\d{1,9}|.{1,5}")
 """A password like this is also an ordinary word or number, so it is masked only where it is used as one."""
+USED_AS_PASSWORD = re.compile(rf"""(?i){PASSWORD_WORD}["']?[ \t]*[:=][ \t]*["']?\Z""")
 
 
 class Mask:
@@ -23,6 +27,7 @@ class Mask:
     def __init__(self, keys: Iterable[str | None] = (), by_shape: bool = True) -> None:
         self.salt = ""
         """Keeps a label from telling the model anything about its secret."""
+        self.private_keys = KnownKeys()
         self._keys = {key for key in keys if key and len(key) >= SHORTEST_KEY}
         self._by_shape = by_shape
         self._values: set[str] = set()
@@ -32,7 +37,8 @@ class Mask:
     def learn(self, values: Iterable[str]) -> None:
         for value in values:
             if len(value) >= SHORTEST_PASSWORD and not PLACEHOLDER.fullmatch(value):
-                (self._words if ORDINARY.fullmatch(value) else self._values).add(value)
+                as_logged = {value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(value, "", errors="replace")}
+                (self._words if ORDINARY.fullmatch(value) else self._values).update(as_logged)
 
     def leave_open(self, text: str) -> None:
         """The user lets the model see what this text holds, but for Corral's own keys."""
@@ -84,9 +90,9 @@ class Mask:
     def _places(self, text: str) -> list[tuple[int, int]]:
         """In order, with those that overlap joined."""
         found = [*_occurrences(text, self._values), *(shaped_like_credentials(text) if self._by_shape else ())]
+        found += self.private_keys.places(text)
         for start, end in _occurrences(text, self._words):
-            used = rf"""(?i)(?:{CREDENTIAL_WORD})\w*["']?[ \t]*[:=][ \t]*["']?\Z"""
-            if not text[end : end + 1].isalnum() and re.search(used, text[max(start - 60, 0) : start]):
+            if USED_AS_PASSWORD.search(text, start - 60, start) and not text[end : end + 1].isalnum():
                 found.append((start, end))
         found = [(start, end) for start, end in found if text[start:end] not in self._opened]
         joined: list[tuple[int, int]] = []

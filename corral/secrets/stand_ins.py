@@ -14,14 +14,16 @@ from corral.secrets.credentials import (
 
 PLACEHOLDER = "stand-in-for-a-value-that-the-sandbox-keeps-from-commands"
 """Long enough for frameworks that refuse a short key."""
-HARMLESS = re.compile(r"""[\w.,:/@*+\[\]${}'" -]{0,200}""", re.ASCII)
-WORD_LIKE = re.compile(r"[A-Za-z]{1,24}\d{0,2}|\d{1,6}[a-z]{0,3}|v\d\w{0,7}|[a-z]\d[a-z]?")
+WORD_LIKE = r"(?:[A-Za-z]{1,24}\d{0,2}|\d{1,6}[a-z]{0,3}|v\d[A-Za-z\d]{0,7}|[a-z]\d[a-z]?)(?![A-Za-z\d])"
+HARMLESS = re.compile(rf"""(?!.{{201}})(?:{WORD_LIKE}|[_.,:/@*+\[\]${{}}'" -])*+""", re.ASCII)
 HARMLESS_NAME = re.compile(
     r"(?i)env|mode|stage|debug|log|level|hosts?|port|ur[li]s?|endpoint|origins?|domain|scheme|name|user|database|db\Z"
     r"|dir|path|root|file|region|zone|tz|lang|locale|version|module|backend|driver|engine|provider|connection|model"
     r"|type|kind|format|bucket|prefix|queue|registry|time|ttl|size|algorithm|from"
 )
 STRUCTURE = re.compile(r"""\s*(?:[-{}\[\],]*|\[[\w .-]+\]|["']?[A-Za-z_][\w.-]*["']?\s*:\s*[{\[]?|[A-Z_\d]+=)\s*""")
+NO_SETTING = re.compile(r"(?i)\s*(?:#|;|//)|[\w ]*(?:pass|pwd|secret|token|key)\w*=.*[{,].*[=:]")
+"""What looks like a setting is none inside a comment or a password."""
 HAS_SETTINGS = re.compile(r"(?i)env|rc\b|\.(json|toml|ya?ml|ini|properties)\b")
 
 
@@ -34,7 +36,7 @@ def stand_in(name: str, text: str) -> str:
     pieces, position = [], 0
     for setting, value, (start, end) in settings_in(text):
         line_start = max(text.rfind("\n", position, start) + 1, position)
-        if text[text.rfind("\n", 0, start) + 1 : start].lstrip().startswith(("#", ";", "//")):
+        if NO_SETTING.match(text, text.rfind("\n", 0, start) + 1, start):
             continue
         quoted = text[start - 1] in "\"'"
         replacement = _harmless(setting, value) or (PLACEHOLDER if value else "")
@@ -67,8 +69,7 @@ def _harmless(name: str, value: str) -> str | None:
     if names_a_credential(name) or not (HARMLESS_NAME.search(name) or re.fullmatch(r"\d{1,5},?", value)):
         return None
     plain = URL_USER.sub("://", value)
-    words = re.findall(r"[A-Za-z0-9]+", plain)
-    if HARMLESS.fullmatch(plain) and all(map(WORD_LIKE.fullmatch, words)) and not RANDOM.fullmatch(plain):
+    if HARMLESS.fullmatch(plain) and not RANDOM.fullmatch(plain):
         return URL_USER.sub("://user:stand-in@", value)
     return None
 

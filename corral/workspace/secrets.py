@@ -1,16 +1,18 @@
-"""Which files are secret. docs/safety.md states the rule."""
+"""Which files are secret. docs/secrets.md states the rule."""
 
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable
+import time
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from corral.errors import Refusal
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
-from corral.text.reading import read_blocks
+from corral.text.reading import BOM, read_blocks, read_bytes
 from corral.workspace.repository import Repository
 
 SETTINGS = r"\.env([ ._~(-].*)?|.*\.env|\.envrc|[._]netrc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
@@ -23,9 +25,18 @@ IF_CREDENTIALS = r"\.npmrc|\.pypirc|\.yarnrc\.yml"
 BACKUP = re.compile(r"([ ._-]+(bak|backup|bk|old|orig|save|sw[op]|tmp|copy|\(?\d+\)?)|[~#])+(?=(\.\w+)?\Z)")
 HINT = re.compile(r"(?i)env|rc|credentials|pgpass|id_|key|\.p(12|fx|pk|em)|\.jks|tfstate|secret|account|_rsa|_ed25519")
 """Every name that the patterns above can match has one of these in it, and most names have none."""
-SAMPLES = (".example", ".sample", ".template", ".dist", "example.env", "sample.env", ".pub")
+SAMPLE = re.compile(r"\.(example|sample|template)(\.|\Z)|(\.dist|\.pub|example\.env|sample\.env)\Z")
 SECRET_FOLDERS = {".aws", ".gnupg", ".kube", ".ssh"}
 TEST_FOLDERS = {"fixtures", "test", "testdata", "tests"}
+NOT_SEARCHED = {".git", "__pycache__", "node_modules", "site-packages", "target"}
+SEARCH_SECONDS = 20
+LIST_STASHES = "log --no-show-signature --walk-reflogs refs/stash"
+"""The second parent of each has what was staged, and the third what was untracked."""
+LIST_CHANGES = (
+    "log --no-show-signature --no-walk --ignore-missing --root -m --first-parent --raw --no-abbrev --no-renames -z"
+)
+CHANGE = re.compile(r"(\w+) (\w+) [A-Z]\0([^\0]+)")
+"""The old blob, the new one and the path. A diff shows both blobs."""
 
 
 def may_be_secret(prefix: str, bases: Collection[str]) -> list[str]:
@@ -42,7 +53,7 @@ def is_secret(root: str | Path, name: str) -> bool:
     if not (in_secret_folder or HINT.search(base)):
         return False
     original = BACKUP.sub("", base.lstrip("#"))
-    if original.endswith(SAMPLES) or re.search(r"\.(example|sample|template)\.", original):
+    if SAMPLE.search(original):
         return False
 
     def named(pattern: str) -> bool:
@@ -65,8 +76,30 @@ def start_of(path: str | Path) -> str:
 
 
 def learn_from_git(repository: Repository, mask: Mask) -> None:
-    for folder in repository.folders:
-        mask.learn(credentials_in(start_of(folder / "config"), by_name_alone=True))
+    """Commands can read git's settings and stashes, and so can print what they hold."""
+    settings = repository.ask("config", "--list")
+    # Git lists nothing from a file whose condition does not hold now.
+    names = ["config", *re.findall(r"(?m)^includeif\..*\.path=(.*)", settings)]
+    files = [start_of(folder / os.path.expanduser(name)) for folder in repository.folders for name in names]
+    mask.learn(credentials_in("\n".join([settings, *files]), by_name_alone=True))
+    if stashed := repository.ask(*LIST_STASHES.split(), "--format=%H %H^2 %H^3").split():
+        for *blobs, name in CHANGE.findall(repository.ask(*LIST_CHANGES.split(), *stashed, "--")):
+            # The content that would make an .npmrc secret is not in the workspace.
+            if is_secret(repository.top, name) or re.search(IF_CREDENTIALS, name):
+                for blob in blobs:
+                    mask.learn(credentials_in(repository.ask("cat-file", "blob", blob).lstrip(BOM).replace("\r", "")))
+
+
+def _texts_with_keys(root: Path) -> Iterator[str]:
+    deadline = time.monotonic() + SEARCH_SECONDS
+    for folder, folders, files in os.walk(root):
+        folders[:] = set(folders) - NOT_SEARCHED
+        for name in files:
+            if time.monotonic() > deadline:
+                return
+            with suppress(OSError, Refusal):
+                if b"PRIVATE KEY" in (data := next(read_bytes(f"{folder}/{name}"), b"")):
+                    yield data.decode(errors="replace")
 
 
 class Secrets:
@@ -74,6 +107,7 @@ class Secrets:
 
     def __init__(self, root: Path, mask: Mask, opened: Collection[str] = ()) -> None:
         self._root, self._mask = root, mask
+        mask.private_keys.searches.append(partial(_texts_with_keys, root))
         self.opened = frozenset(opened)
         """Secrets that the user lets the model read. It still cannot change them."""
         self.known: set[str] = set()

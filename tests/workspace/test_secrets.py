@@ -1,5 +1,6 @@
 """Secrets stay home."""
 
+import base64
 import json
 import os
 
@@ -211,3 +212,56 @@ def test_a_subfolder_has_the_repositorys_rules_and_hides_its_password_also_in_a_
         first_messages.append(corral.service.requests[0].texts[0])
 
     assert first_messages[0] == first_messages[1] and "private.log" not in first_messages[0]
+
+
+@pytest.mark.parametrize(
+    "inclusion", [None, "include.path", "includeIf.gitdir:**/calculator/.git.path", "includeIf.onbranch:other.path"]
+)
+def test_a_token_in_gits_settings_is_masked(corral, inclusion):
+    root = corral.files({"a.txt": "a"})
+    commit_all(root)
+    token = base64.b64encode(f"x-access-token:{SECRET}".encode()).decode()
+    file = ".git/job" if inclusion else ".git/config"
+    git(root, "config", "--file", file, "http.https://example.com/.extraheader", f"AUTHORIZATION: basic {token}")
+    git(root, "config", "--file", file, "http.extraheader", "Accept: application/json")
+    git(root, "config", "branch.secrets.merge", "refs/heads/secrets")
+    if inclusion:
+        git(root, "config", inclusion, "job")
+
+    (result,) = corral.results(shell(f"git config -l; cat {file}"))
+
+    assert token[:12] not in result
+    assert "AUTHORIZATION: basic [secret:" in result
+    assert "Accept: application/json" in result
+    assert "refs/heads/secrets" in result
+
+
+def test_a_secret_that_was_stashed_while_untracked_is_masked_under_later_stashes(corral):
+    root = corral.files({"a.txt": "a"})
+    commit_all(root)
+    corral.files({"conf/.env": f"\ufeffPASSWORD={SECRET}\r\n", ".npmrc": "_authToken=0123-abcd-4567\n"})
+    git(root, "stash", "-u")
+    corral.files({"a.txt": "later"})
+    git(root, "stash")
+
+    (result,) = corral.results(shell("git stash show -p -u stash@{1}"))
+
+    assert not leaked(corral)
+    assert "PASSWORD=[secret:" in result
+    assert "_authToken=[secret:" in result
+
+
+def test_each_value_that_a_stash_shows_of_a_tracked_secret_is_masked(corral):
+    root = corral.files({".env": "PASSWORD=value-when-committed\nPRIMARY_KEY=user_id\n"})
+    commit_all(root)
+    corral.files({".env": "PASSWORD=value-when-staged\nPRIMARY_KEY=user_id\n"})
+    git(root, "add", ".env")
+    corral.files({".env": "PASSWORD=value-when-stashed\nPRIMARY_KEY=user_id\n"})
+    git(root, "stash")
+    corral.files({".env": DOTENV})
+
+    (result,) = corral.results(shell("git stash show -p; git show stash^2:.env"))
+
+    assert "value-when" not in result
+    assert result.count("PASSWORD=[secret:") == 3
+    assert "PRIMARY_KEY=user_id" in result

@@ -1,0 +1,55 @@
+"""The lines of a private key: beside its header or footer, or anywhere once the key is known."""
+
+import re
+from collections.abc import Callable, Iterator
+
+BASE64 = r"(?:[A-Za-z0-9+/]|\\/)"
+"""Some writers of JSON escape a slash."""
+BODIES = [
+    re.compile(rf"(?s){start}((?:(?:(?!-----).){{0,400}}?{BASE64}{{40,}}+=*)++(?:(?:(?!-----).){{0,600}}+(?=-+END))?)")
+    for start in (
+        r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----",
+        r"\A(?=[^-]{0,16000}+(?:-(?!----)[^-]*+){0,1000}+-+END [A-Z ]{0,20}PRIVATE KEY)",
+    )
+]
+"""Full lines, then a short one if the footer follows. They come after a header, or start a text as `tail` leaves it."""
+LINE = re.compile(
+    r"(?:(?<=\\[nt])|(?<![\\\w/]))(?!\+)"
+    rf"""(?:{BASE64}{{40,}}+=*|{BASE64}{{2,39}}+=*+(?=[\\"'`,; +]{{0,8}}(?:\r?\n|\\[rn]|\Z)))"""
+)
+"""Base64 that is long or ends its line. A leading + may be a diff's, so it stays."""
+PIECES = re.compile(r"(?=(.{16}|\A.{1,15}\Z))")
+SUSPECT = re.compile(
+    r"[A-Z](?:(?<=P)RIVATE KEY-----|(?=[A-Za-z0-9+/]{50}|[A-Za-z0-9+/]{11,49}+=*+(?:$|\\n))"
+    r"(?=(?:[a-z]{0,12}+[A-Z\d+/=]){7})"
+    r"[A-Za-z0-9+/]{0,60}?(?:[A-Z\d+][a-z][A-Z+]|[A-Z][a-z]\d|[a-z][A-Z]?\d[A-Z]|[A-Z]\d[a-z]|[a-z]\+|[a-z]\w?=))",
+    re.M,
+)
+"""A footer, or a LINE with more capitals and digits than a name has, and mixed as a hash or an alphabet is not.
+
+It starts at a capital, which makes it quick to search for.
+"""
+
+
+def key_lines(text: str) -> Iterator[re.Match[str]]:
+    for pattern in BODIES:
+        for body in pattern.finditer(text):
+            yield from LINE.finditer(text, *body.span(1))
+
+
+class KnownKeys:
+    """Recognises a line that has been cut off from its header, or a piece of such a line."""
+
+    def __init__(self) -> None:
+        self.searches: list[Callable[[], Iterator[str]]] = []
+        """Each gives the texts in a folder that hold a key. That is slow, so it waits until a text may show one."""
+        self._pieces: set[str] = set()
+
+    def places(self, text: str) -> Iterator[tuple[int, int]]:
+        if self.searches and SUSPECT.search(text):
+            lines = (line[0] for search in self.searches for found in search() for line in key_lines(found))
+            self._pieces.update(*map(PIECES.findall, lines))
+            self.searches = []
+        for line in LINE.finditer(text) if self._pieces else ():
+            if line[0][:16] in self._pieces or line[0][-16:] in self._pieces:
+                yield line.span()
