@@ -20,14 +20,16 @@ LINE = re.compile(
 """Base64 that is long or ends its line. A leading + may be a diff's, so it stays."""
 PIECES = re.compile(r"(?=(.{16}|\A.{1,15}\Z))")
 SUSPECT = re.compile(
-    r"[A-Z](?:(?<=P)RIVATE KEY-----|(?=[A-Za-z0-9+/]{50}|[A-Za-z0-9+/]{11,49}+=*+(?:$|\\n))"
+    r"[A-Z](?:(?<=P)RIVATE KEY-----"
+    r"""|(?=[A-Za-z0-9+/]{11,76}+(?:=*+(?:\r?$|\\+[rn])|(?<=["' ][A-Za-z0-9+/]{64})["' ]))"""
     r"(?=(?:[a-z]{0,12}+[A-Z\d+/=]){7})"
     r"[A-Za-z0-9+/]{0,60}?(?:[A-Z\d+][a-z][A-Z+]|[A-Z][a-z]\d|[a-z][A-Z]?\d[A-Z]|[A-Z]\d[a-z]|[a-z]\+|[a-z]\w?=))",
     re.M,
 )
-"""A footer, or a LINE with more capitals and digits than a name has, and mixed as a hash or an alphabet is not.
+"""A header or footer, or base64 that ends its line or is a key's width between quotes or spaces.
 
-It starts at a capital, which makes it quick to search for.
+It has more capitals and digits than a name has, and is mixed as a hash or an alphabet is not. The match starts at a
+capital, which makes it quick to search for.
 """
 
 

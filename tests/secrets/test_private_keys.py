@@ -96,6 +96,7 @@ def test_no_file_is_read_until_a_text_may_show_a_key_and_then_only_once():
     mask.private_keys.searches.append(lambda: searches.append("made") or iter([]))
 
     mask(f"import OneToOneField\nexcept RemovedInDjango60Warning\ncommit {'3fa9c1d0' * 8}\nSELECTEDCOLUMNS\n")
+    mask(f'digest = "{LINES[3][:60]}"')
     assert searches == []
 
     mask(LINES[3])
