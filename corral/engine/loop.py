@@ -29,7 +29,7 @@ class Reviewer:
         """The tools of which the next reply must call one, if it must."""
         return ()
 
-    def of_reply(self, reply: Reply) -> None:
+    def note_reply(self, reply: Reply) -> None:
         """Told of every reply, usable or not, before its calls are run."""
 
     def of_turn(self, results: Sequence[ToolResult]) -> str | None:
@@ -68,7 +68,7 @@ class Loop:
         self._begin(prompt)
         while self._left > 1:
             reply = self._ask()
-            self.reviewer.of_reply(reply)
+            self.reviewer.note_reply(reply)
             if reply.flaw:
                 self._try_again(reply.flaw, reply.reason)
                 continue

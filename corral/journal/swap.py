@@ -7,7 +7,6 @@ can be begun any number of times.
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from corral.errors import StateError
 from corral.journal.changes import Author, Change, net
@@ -25,10 +24,8 @@ CLOCK_TICK = 0.01
 """Seconds. A build tool overlooks a file that is written in the same tick as its own output."""
 
 
-@dataclass(frozen=True)
-class SwapOutcome:
-    is_complete: bool = True
-    remark: str = ""
+class WorkSetAside(StateError):
+    """The swap is over, but the user's edit has kept some of the work from coming back."""
 
 
 def swap_in(journal: Journal, kinds: Kinds, changes: Sequence[Change]) -> None:
@@ -43,10 +40,10 @@ def swap_in(journal: Journal, kinds: Kinds, changes: Sequence[Change]) -> None:
         raise StateError(f"Cannot try the check without the changes to {min(failed)}: {failed[min(failed)]}.")
 
 
-def swap_back(journal: Journal, kinds: Kinds) -> SwapOutcome:
-    """Undo the swap and what the check wrote during it. A later edit is merged, or else its file is left as it is."""
+def swap_back(journal: Journal, kinds: Kinds) -> str:
+    """Undo the swap and what the check wrote during it. Returns what to tell the user, whose edits are never forced."""
     if journal.swapped is None:
-        return SwapOutcome()
+        return ""
     checks_own = {change.path for change in journal.made if change.author is Author.CHECK}
     changes = [change for change in journal.swapped if not _is_the_users(change, checks_own)]
     plan = plan_reversal(journal, kinds, changes, force=False, half_done=True)
@@ -63,7 +60,9 @@ def swap_back(journal: Journal, kinds: Kinds) -> SwapOutcome:
         )
     journal.end_swap()
     journal.state.swap.unlink(missing_ok=True)
-    return SwapOutcome(not plan.conflicts, _remark(journal, plan, written))
+    if plan.conflicts:
+        raise WorkSetAside(_remark(journal, plan, written))
+    return _remark(journal, plan, written)
 
 
 def _is_the_users(change: Change, checks_own: set[str]) -> bool:

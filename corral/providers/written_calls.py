@@ -77,7 +77,8 @@ def _read_calls(markup: str, request: Request) -> Iterator[tuple[Call, str]]:
 
 def _after_tags(markup: str, position: int) -> int:
     tags = TAGS.match(markup, position)
-    return tags.end() if tags else position
+    assert tags
+    return tags.end()
 
 
 def _json_call(value: Any) -> Call:
@@ -101,7 +102,8 @@ def _xml_call(name: str, body: str, request: Request) -> Call:
 def _opens_a_quotation(prose: str) -> bool:
     last_line = prose.rpartition("\n")[2]
     is_in_a_fence = prose.count("```") % 2 == 1 or prose.count("~~~") % 2 == 1
-    return is_in_a_fence or last_line.count("`") % 2 == 1 or last_line.startswith((">", "    ", "\t"))
+    is_in_quotes = any(last_line.count(mark) % 2 for mark in '`"')
+    return is_in_a_fence or is_in_quotes or re.match(r" *>|    |\t", last_line) is not None
 
 
 def _was_shown(written: list[tuple[Call, str]], request: Request) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from corral.engine.events import Notice, Sink
-from corral.errors import ConfigurationError, Refusal, StateError
+from corral.errors import ConfigurationError, Refusal
 from corral.journal.changes import Change, net
 from corral.journal.swap import swap_back, swap_in
 from corral.sandbox.result import CommandResult
@@ -46,7 +46,7 @@ class Check:
     def start(self) -> Checked:
         """Run it before any request. Between two prompts the user may have changed anything."""
         try:
-            self.first = result = self.run()
+            self.first = result = self._judge(self._execute())
         except Refusal as refusal:
             raise ConfigurationError(f"The check cannot start. {refusal}") from None
         if result.exit_code in CANNOT_START or NEVER_RAN.match(result.details.output):
@@ -59,17 +59,13 @@ class Check:
     def note(self, done: CommandResult) -> None:
         """The model has run a command. If it is the check itself, that need not run again."""
         if self._workspace.shell.is_check(done.command) and done.exit_code is not None:
-            self._take(done)
+            self._judge(done)
         elif self._latest and not self._latest.passed:
             self._may_pass_now = True  # It may have filled a cache, which the journal does not hold.
 
-    def result(self) -> Checked:
-        """Runs it only if something has changed."""
+    def run_if_stale(self) -> Checked:
         current = self.current
-        return current if current and not self._may_pass_now else self.run()
-
-    def run(self) -> Checked:
-        return self._take(self._execute())
+        return current if current and not self._may_pass_now else self._judge(self._execute())
 
     def run_again(self) -> Checked:
         """For work that has been judged already, so how the tests are run is not tried again."""
@@ -83,11 +79,8 @@ class Check:
             done = self._execute()
         finally:
             self._workspace.shell.recover()
-            outcome = swap_back(self._journal, kinds)
-        if not outcome.is_complete:
-            raise StateError(outcome.remark)
-        if outcome.remark:
-            self._emit(Notice(outcome.remark))
+            if remark := swap_back(self._journal, kinds):
+                self._emit(Notice(remark))
         self._emit(Tried(trial, done.passed, done.exit_code, done.report()))
         return done
 
@@ -110,7 +103,7 @@ class Check:
         self._emit(Checking(self.command))
         return self._workspace.shell.run(self.command, self._timeout)
 
-    def _take(self, done: CommandResult) -> Checked:
+    def _judge(self, done: CommandResult) -> Checked:
         self.needed_runner_changes = []
         if done.passed and self._guards_runner and (changes := runner_changes(self._journal, self.command)):
             self._latest = None  # Until this has been tried, there is no result.

@@ -11,19 +11,20 @@ from corral.text.reading import read_blocks
 
 WORD = re.compile(r"[\w./*@+-]+")
 PATH = r"""(?:"([^"$]+)"|'([^']+)'|([\w./@+-]+))"""
-RUN_BY_A_SHELL = re.compile(rf"(?:^|[\s;&|(/])(?:(?:ba|da|z)?sh|source|\.)(?: +(?:[-+]\w*o +\w+|[-+][\w-]+))* +{PATH}")
+OPTIONS = r"(?: +(?:[-+]\w*o +\w+|[-+][\w-]+))*"
+RUN_BY_A_SHELL = re.compile(rf"(?:(?<![^\s;&|(/])(?:ba|da|z)?sh{OPTIONS}|(?:^|[;&|(]) *(?:source|\.)) +{PATH}")
 RUN_AS_A_PROGRAM = re.compile(rf"""(?:^|[;&|(]|-c +["'])(?: *(?:\w+=\S*|env|exec|time|timeout +\S+) )* *{PATH}""", re.M)
 LIKE_A_RUNNER = re.compile(r"(^|/)(scripts?|\.?ci|hack)/|(^|[/_-])(tests?|checks?|verify)([_-][^/]*)?(\.\w+)?$")
 TASK_FILES = ("Makefile", "justfile", "package.json", "tox.ini")
 
 
-def names(check: str, path: str) -> bool:
+def mentions(check: str, path: str) -> bool:
     """Whether the command names this file or folder: as it is, by a glob, or as a module or a target."""
     stem = posixpath.splitext(path)[0]
     for word in WORD.findall(check):
-        if _is_the_same(word, path) or ("*" in word and fnmatch.fnmatchcase(path, word.removeprefix("./"))):
+        if _refers_to(word, path) or ("*" in word and fnmatch.fnmatchcase(path, word.removeprefix("./"))):
             return True
-        if _is_the_same(word, stem) or f"{word}.".startswith(stem.replace("/", ".") + "."):
+        if _refers_to(word, stem) or f"{word}.".startswith(stem.replace("/", ".") + "."):
             return True
     return False
 
@@ -31,11 +32,11 @@ def names(check: str, path: str) -> bool:
 def is_run_by(check: str, path: str, root: Path) -> bool:
     """Whether the file is a script that runs the tests. The program in `python main.py` is what is tested."""
     scripts = _scripts_in(check)
-    if any(_is_the_same(script, path) for script in scripts):
+    if any(_refers_to(script, path) for script in scripts):
         return True
     if not LIKE_A_RUNNER.search(path):
         return False
-    if any(_is_the_same(word, path) for word in WORD.findall(check)):
+    if any(_refers_to(word, path) for word in WORD.findall(check)):
         return True
     callers = (_text_of(root / name) for name in (*scripts, *TASK_FILES))
     return path.endswith(".sh") and any(posixpath.basename(path) in text for text in callers)
@@ -47,7 +48,7 @@ def _scripts_in(check: str) -> list[str]:
     return [*by_a_shell, *(program for program in programs if "/" in program or program.endswith(".sh"))]
 
 
-def _is_the_same(word: str, path: str) -> bool:
+def _refers_to(word: str, path: str) -> bool:
     """The command may change folder first, so the end of the path is enough."""
     word = posixpath.normpath(word)
     return f"/{path}".endswith("/" + word.replace("../", "")) or (word.startswith("/") and word.endswith(f"/{path}"))

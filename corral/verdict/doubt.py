@@ -40,13 +40,13 @@ class Doubts:
         self._has_tried_a_change = False
         self._last_command: CommandResult | None = None
         self._has_asked = False
-        self._needs_finish_for: str | None = None
-        """The doubt that was asked about, if more text cannot settle it."""
+        self._needs_finish = False
+        """Whether the doubt that was asked about is one that more text cannot settle."""
 
     def note(self, call: Call, result: ToolResult) -> None:
         """The model has gone back to work, so its next answer is judged afresh."""
         self._has_asked = False
-        self._needs_finish_for = None
+        self._needs_finish = False
         self._has_tried_a_change |= call.name in EDITING_TOOLS
         if isinstance(command := result.details, CommandResult):
             self._last_command = command
@@ -54,12 +54,13 @@ class Doubts:
 
     def question(self, answer: Answer) -> str | None:
         """What to ask the model, or None if the answer stands."""
-        if self._needs_finish_for and answer.is_plain_text:
-            raise NoAnswerError("The answer was in doubt, and the model did not call finish when it was asked to.")
-        self._needs_finish_for = None
+        if self._needs_finish and answer.is_plain_text:
+            raise NoAnswerError("The answer was in doubt. Asked to settle that with finish, the model gave more text.")
+        self._needs_finish = False
         if self._has_asked or answer.changed is not None:
             return None
-        doubt = self._needs_finish_for = self._from_wording(answer)
+        doubt = self._from_wording(answer)
+        self._needs_finish = doubt is not None
         if not doubt and answer.is_plain_text:
             doubt = self._from_facts()
         if not doubt:

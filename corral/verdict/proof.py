@@ -10,7 +10,7 @@ from corral.verdict import check_command
 from corral.verdict.check import Check
 from corral.verdict.events import Checked, Trial
 from corral.verdict.evidence import Evidence, Finding
-from corral.verdict.places import RUNNER_FILES
+from corral.verdict.runner_changes import RUNNER_FILES
 from corral.verdict.sides import Sides, sides_of
 from corral.workspace.kinds import Kind, belongs_to_tests, is_test
 from corral.workspace.paths import parents
@@ -36,11 +36,13 @@ class Proof:
         self._journal = workspace.journal
         self._first_failure: str | None = None
         self._finding = Finding()
-        self._finding_is_for: Checked | None = None
+        self._tried_at: int | None = None
+        """How many changes had been made when the proof was last tried."""
 
     def start(self) -> Checked:
         """Run the check before a prompt. Only while no work stands is that a result for the old source."""
         first = self.check.start()
+        self._tried_at = None
         if not models_changes(self._journal.changes):
             self.passed_before = first.passed
             self._first_failure = None if first.passed else first.details.last_lines
@@ -54,7 +56,7 @@ class Proof:
     def finding(self) -> Finding:
         """What is known of the work as it is now. Nothing is run."""
         current = self.check.current
-        if current and current is self._finding_is_for:
+        if current and current.passed and self._has_been_tried:
             return self._finding
         sides = self._sides()
         finding = Finding(old_tests_changed=sides.old_tests_changed)
@@ -66,11 +68,15 @@ class Proof:
 
     def attempt(self) -> Finding:
         """For work that passes the check. It is tried once, until something changes."""
-        if self.check.current is not self._finding_is_for:
+        if not self._has_been_tried:
             sides = self._sides()
             self._finding = replace(self._try(sides), old_tests_changed=sides.old_tests_changed)
-            self._finding_is_for = self.check.current
+            self._tried_at = len(self._journal.made)
         return self._finding
+
+    @property
+    def _has_been_tried(self) -> bool:
+        return self._tried_at is not None and not models_changes(self._journal.made[self._tried_at :])
 
     def _sides(self) -> Sides:
         return sides_of(self._journal, self._workspace.kinds, self.check.command)
@@ -80,8 +86,8 @@ class Proof:
             return Finding(Evidence.PASSES, shortfall=NO_SOURCE)
         if self.passed_before and not sides.tests:
             return Finding(Evidence.PASSES, shortfall=NO_TEST)
-        awaited = self._awaited_tests(sides)
-        to_old_tests = [change for change in sides.tests if change not in awaited]
+        needed = self._needed_tests(sides)
+        to_old_tests = [change for change in sides.tests if change not in needed]
 
         on_old_source = self.check.run_without(sides.source, Trial.OLD_SOURCE)
         on_old_tests = None
@@ -99,21 +105,21 @@ class Proof:
         failure = on_old_source.last_lines
         if on_old_tests and not on_old_tests.passed:
             return Finding(Evidence.REVISED, failure, shortfall=f"{OLD_TESTS_FAIL}:\n{on_old_tests.last_lines}")
-        has_failed_before = not sides.tests or (self.passed_before is False and not awaited)
-        return Finding(Evidence.FIXED if has_failed_before else Evidence.PROVED, failure)
+        old_tests_show_the_fault = not sides.tests or (self.passed_before is False and not needed)
+        return Finding(Evidence.FIXED if old_tests_show_the_fault else Evidence.PROVED, failure)
 
-    def _awaited_tests(self, sides: Sides) -> list[Change]:
-        """The new test files, if the check could not pass without them: it names one, or there were no tests."""
+    def _needed_tests(self, sides: Sides) -> list[Change]:
+        """The changes that stay for the run on the old tests: the check names a new file, or there were no tests."""
         new = [change for change in sides.tests if not change.before and not RUNNER_FILES.search(change.path)]
         if self.passed_before or not new:
             return []
         paths = {change.path for change in new}
         created = {change.path for change in net(self._journal.changes) if not change.before}
         folders = created.intersection(folder for path in paths for folder in parents(path))
-        if any(check_command.names(self.check.command, path) for path in paths | folders):
+        if any(check_command.mentions(self.check.command, path) for path in paths | folders):
             return new
-        tests = (name for name in self._workspace.files() if belongs_to_tests(name) or name.endswith(".rs"))
-        return new if not sides.old_tests_changed and paths.issuperset(tests) else []
+        had_tests = any(name not in created for name in self._workspace.files() if _may_hold_tests(name))
+        return [] if had_tests or any(map(_may_hold_tests, sides.old_tests_changed)) else sides.tests
 
     def _can_add_a_test(self) -> bool:
         """In a test file that the check names, if it names any. Else in any test file, or in a new one beside it."""
@@ -127,6 +133,10 @@ class Proof:
         if not places:
             places = [*tests, *filter(is_test, map(_sibling, tests)), *(name for name in files if name.endswith(".rs"))]
         return not tests or any(kinds.of(name) is not Kind.PROTECTED for name in places)
+
+
+def _may_hold_tests(name: str) -> bool:
+    return belongs_to_tests(name) or name.endswith(".rs")
 
 
 def _sibling(name: str) -> str:

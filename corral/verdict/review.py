@@ -8,7 +8,7 @@ from corral.engine.messages import Call
 from corral.engine.model import Reply
 from corral.engine.tools import Answer, ToolResult
 from corral.errors import BlockedError, CheckFailedError, NeedsReviewError, NoAnswerError
-from corral.journal.changes import file_changes, models_changes, net
+from corral.journal.changes import file_changes, models_changes
 from corral.journal.journal import Journal
 from corral.sandbox.result import CommandResult
 from corral.text.excerpt import first_few
@@ -21,6 +21,8 @@ from corral.verdict.schema import AnswerSchema
 from corral.verdict.wording import Wording
 
 MOST_MISFITS = 3
+EDIT_OR_DECLINE = (*EDITING_TOOLS, "finish")
+"""The model may have shown code only as a warning, so `finish` leaves it a way out."""
 
 
 @dataclass
@@ -48,13 +50,18 @@ class TaskReviewer(Reviewer):
         self.keep_to_budget(replies)
         self._changes_before_turn = len(self.journal.made)
 
-    def of_reply(self, reply: Reply) -> None:
+    def note_reply(self, reply: Reply) -> None:
         self._shows_code = self.circumstances.can_edit and claims.shows_code(reply.message.content)
         if not reply.flaw:
             self._was_call_required = bool(self._required_tools)
             self._required_tools = ()
-        if self._should_have_edited(reply.message.calls):
-            self._require_an_edit()
+        current = self.proof and self.proof.check.current
+        edits = any(call.name in EDITING_TOOLS for call in reply.message.calls)
+        if self._shows_code and not edits and current and not current.passed:
+            # A model that makes other calls may be quoting code as it looks for the cause, so any call will do.
+            self._required_tools = (
+                self.circumstances.tools if reply.message.calls and not reply.flaw else EDIT_OR_DECLINE
+            )
 
     def required_tools(self) -> Collection[str]:
         return self._required_tools
@@ -92,24 +99,14 @@ class TaskReviewer(Reviewer):
         proof = self.proof
         if not (proof and proof.check.first) or proof.check.first.passed:
             return False
-        return proof.check.result().passed and not (proof.is_wanted and proof.attempt().shortfall)
-
-    def _should_have_edited(self, calls: Sequence[Call]) -> bool:
-        """For a reply that is no answer. One that goes on reading or searching is left to do so."""
-        current = self.proof and self.proof.check.current
-        is_idle = all(call.name.startswith("run_") for call in calls)
-        return bool(self._shows_code and is_idle and current and not current.passed)
-
-    def _require_an_edit(self) -> None:
-        """The model may have shown that code as a warning, so `finish` leaves it a way to decline."""
-        self._required_tools = (*EDITING_TOOLS, "finish")
+        return proof.check.run_if_stale().passed and not (proof.is_wanted and proof.attempt().shortfall)
 
     def _shortfall(self, answer: Answer) -> str | None:
         if not self.proof:
             return None
         check = self.proof.check
-        finding = self.proof.attempt() if check.result().passed and self.proof.is_wanted else None
-        if not check.result().passed:  # It may have failed only now, at the end of the proof.
+        finding = self.proof.attempt() if check.run_if_stale().passed and self.proof.is_wanted else None
+        if not check.run_if_stale().passed:  # It may have failed only now, at the end of the proof.
             return self._failure(check, answer)
         if not (finding and finding.shortfall):
             return None
@@ -122,27 +119,32 @@ class TaskReviewer(Reviewer):
         raise CheckFailedError(f"The check passes, but there is no proof: {finding.shortfall}.")
 
     def _failure(self, check: Check, answer: Answer) -> str:
-        report = check.result().output
-        has_edited = bool(models_changes(self.journal.made[self._changes_before_turn :]))
-        shows_code = self._shows_code or (self.circumstances.can_edit and claims.shows_code(answer.text))
-        if shows_code and not has_edited:
-            self._require_an_edit()
-        elif answer.is_plain_text and self.doubts.unrun_call(answer.text):
-            self._required_tools = self.circumstances.tools
-        is_a_new_request = self._required_tools and not self._was_call_required
-        is_idle = self._check_objected_at is not None and not net(self.journal.made[self._check_objected_at :])
-        if is_idle and not is_a_new_request:
+        """What goes back to the model. The run ends here if it has done nothing since, and there is no more to ask."""
+        request = self._require_a_missing_call(answer)
+        objected_at = self._check_objected_at
+        is_idle = objected_at is not None and not models_changes(self.journal.made[objected_at:])
+        report = check.run_if_stale().output
+        if is_idle and (self._was_call_required or not request):
             raise CheckFailedError(f"The model has finished, but `{check.command}` {check.how_it_fails()}. {report}")
         self._check_objected_at = len(self.journal.made)
+        notes = [self.wording.CHECK_FAILED.format(command=check.command, report=report)]
         if check.needed_runner_changes:
             files = first_few(check.needed_runner_changes, 10)
-            return self.wording.CHECK_NEEDS_RUNNER_CHANGES.format(files=files, report=report)
-        notes = [self.wording.CHECK_FAILED.format(command=check.command, report=report)]
+            notes = [self.wording.CHECK_NEEDS_RUNNER_CHANGES.format(files=files, report=report)]
         if not models_changes(self.journal.changes):
             notes.append(self.wording.NOTHING_CHANGED)
-        if self._required_tools:
-            notes.append(self.wording.EDIT_BY_CALL)
-        return "\n\n".join(notes)
+        return "\n\n".join([*notes, request]).rstrip()
+
+    def _require_a_missing_call(self, answer: Answer) -> str:
+        """If the answer only shows an edit or a call, the next reply must make it. Returns the words for that."""
+        if answer.is_plain_text and (line := self.doubts.unrun_call(answer.text)):
+            self._required_tools = self.circumstances.tools
+            return self.wording.CALL_AS_TEXT.format(claim=line)
+        has_edited = models_changes(self.journal.made[self._changes_before_turn :])
+        if self.circumstances.can_edit and not has_edited and (self._shows_code or claims.shows_code(answer.text)):
+            self._required_tools = EDIT_OR_DECLINE
+            return self.wording.EDIT_BY_CALL
+        return ""
 
     def _misfit(self, answer: Answer) -> str | None:
         try:

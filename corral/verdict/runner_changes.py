@@ -15,9 +15,15 @@ from corral.journal.store import Store, Version, measure
 from corral.text.compare import edits, lines_of
 from corral.text.reading import read_blocks
 from corral.verdict.check_command import is_run_by
-from corral.verdict.places import RUNNER_FILES
 from corral.workspace.kinds import Kind, is_test
 
+RUNNER_FILES = re.compile(
+    r"(^|/)(\.?pytest\.(ini|toml)|conftest\.py|noxfile\.py|(site|user)customize\.py|[^/]*\.pth|\.coveragerc|\.npmrc"
+    r"|\.mocharc[.\w]*|(jest|vitest|karma|ava|playwright)\.(config|conf|setup|workspace)[.\w]*|\.rspec|phpunit\.xml"
+    r"|\.cargo/config(\.toml)?|nextest\.toml|\.mvn/\w+\.config|mvnw|gradlew|run_?tests?\.\w+)$"
+    r"|^(pytest|unittest|_pytest)(\.py|/__(init|main)__\.py)$"
+)
+"""The last are modules that would be run in the runner's place."""
 MIXED_FILES = re.compile(
     r"(^|/)(pyproject\.toml|setup\.cfg|tox\.ini|Cargo\.toml|(GNU)?[Mm]akefile|[^/]*\.mk|[Jj]ustfile|CMakeLists\.txt"
     r"|pom\.xml|build\.gradle(\.kts)?|vite\.config\.\w+|package\.json)$"
@@ -43,7 +49,7 @@ def runner_changes(journal: Journal, check: str | None) -> list[Change]:
             old, new = contents(change, journal.store)
             old_runner = with_runner_lines_of(old, new, change.path)
             if old_runner != new:
-                found.append(change if old_runner == old else holding(old_runner, change, journal.store))
+                found.append(change if old_runner == old else with_before(old_runner, change, journal.store))
     return sorted(found, key=lambda change: change.path)
 
 
@@ -58,7 +64,7 @@ def contents(change: Change, store: Store) -> tuple[bytes, bytes]:
     return read(change.before), read(change.after)
 
 
-def holding(data: bytes, change: Change, store: Store) -> Change:
+def with_before(data: bytes, change: Change, store: Store) -> Change:
     """The change as it would be if the file had held `data` before it."""
     version = change.after or change.before
     assert version
@@ -75,7 +81,8 @@ def _in_package_json(old: bytes, new: bytes) -> bytes:
         before, after = json.loads(old or b"{}"), json.loads(new)
         if any(before.get(key) != after.get(key) for key in TEST_KEYS):
             kept = {key: value for key, value in after.items() if key not in TEST_KEYS}
-            return json.dumps(kept | {key: before[key] for key in TEST_KEYS if key in before}, indent=2).encode()
+            mixed = kept | {key: before[key] for key in TEST_KEYS if key in before}
+            return old if mixed == before else json.dumps(mixed, indent=2).encode()
     return new
 
 

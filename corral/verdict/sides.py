@@ -1,11 +1,11 @@
-"""Part a run's changes into those to the source and those to the tests, by their place alone."""
+"""Split a run's changes into those to the source and those to the tests, by their place alone."""
 
 from dataclasses import dataclass, field
 
 from corral.journal.changes import Change, file_changes, models_changes
 from corral.journal.journal import Journal
-from corral.verdict.places import rust_tests, with_rust_tests_of
-from corral.verdict.runner_changes import contents, holding, runner_changes, with_runner_lines_of
+from corral.verdict.runner_changes import contents, runner_changes, with_before, with_runner_lines_of
+from corral.verdict.rust_tests import rust_tests, with_rust_tests_of
 from corral.workspace.kinds import Kind, Kinds, belongs_to_tests
 
 
@@ -26,29 +26,31 @@ def sides_of(journal: Journal, kinds: Kinds, check: str) -> Sides:
         if change.kind is not Kind.WORK:
             continue
         if belongs_to_tests(change.path) or runner.get(change.path) == change:
-            sides.tests += [] if change.path in runner else [change]
-            sides.old_tests_changed += [change.path] if change.before else []
+            if change.path not in runner:
+                sides.tests.append(change)
+            if change.before:
+                sides.old_tests_changed.append(change.path)
         elif kinds.of(change.path) is not Kind.WORK:  # A tool has written a file that git ignores.
             continue
         elif change.path in runner:
-            _part_settings(change, journal, sides)
+            _split_settings(change, journal, sides)
         elif change.path.endswith(".rs"):
-            _part_rust(change, journal, sides)
+            _split_rust(change, journal, sides)
         else:
             sides.source.append(change)
     return sides
 
 
-def _part_settings(change: Change, journal: Journal, sides: Sides) -> None:
+def _split_settings(change: Change, journal: Journal, sides: Sides) -> None:
     old, new = contents(change, journal.store)
     old_source = with_runner_lines_of(new, old, change.path)
     if old_source != new:
-        sides.source.append(holding(old_source, change, journal.store))
+        sides.source.append(with_before(old_source, change, journal.store))
     if change.before:
         sides.old_tests_changed.append(change.path)
 
 
-def _part_rust(change: Change, journal: Journal, sides: Sides) -> None:
+def _split_rust(change: Change, journal: Journal, sides: Sides) -> None:
     old, new = contents(change, journal.store)
     old_tests = rust_tests(old)
     new_tests = rust_tests(new)
@@ -57,6 +59,6 @@ def _part_rust(change: Change, journal: Journal, sides: Sides) -> None:
     if old_tests == new_tests or not (change.before and change.after):  # Tests cannot run without their module.
         sides.source.append(change)
         return
-    sides.tests.append(holding(with_rust_tests_of(old, new), change, journal.store))
+    sides.tests.append(with_before(with_rust_tests_of(old, new), change, journal.store))
     if with_rust_tests_of(b"", old).split() != with_rust_tests_of(b"", new).split():
-        sides.source.append(holding(with_rust_tests_of(new, old), change, journal.store))
+        sides.source.append(with_before(with_rust_tests_of(new, old), change, journal.store))

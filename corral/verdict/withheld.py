@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from corral.errors import Refusal
 from corral.text.reading import read_bytes
-from corral.verdict.places import RUNNER_FILES, rust_tests
+from corral.verdict.runner_changes import RUNNER_FILES
+from corral.verdict.rust_tests import rust_tests
 from corral.workspace.kinds import is_test, is_test_data
 from corral.workspace.workspace import Workspace
 

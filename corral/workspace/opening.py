@@ -13,7 +13,7 @@ from corral.journal.jsonl import read_lines, saving
 from corral.journal.migration import migrate
 from corral.journal.recorder import Recorder
 from corral.journal.state_folder import DAYS_KEPT, StateFolder
-from corral.journal.swap import swap_back
+from corral.journal.swap import WorkSetAside, swap_back
 from corral.sandbox.policy import Policy
 from corral.sandbox.sandbox import Sandbox
 from corral.secrets.mask import Mask
@@ -111,7 +111,10 @@ def _recover_killed_swap(state: StateFolder, emit: Sink) -> None:
     for marker in list(read_lines(state.swap)):
         journal = Journal(state, marker["run_id"])
         if journal.swapped is not None:
-            remark = swap_back(journal, kinds_in(state.root)).remark
+            try:
+                remark = swap_back(journal, kinds_in(state.root))
+            except WorkSetAside as conflict:
+                remark = str(conflict)
             emit(
                 Notice(f"Run {journal.run_id} stopped in a trial of its check. Its work is put back.\n{remark}".strip())
             )

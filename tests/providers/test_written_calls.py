@@ -62,6 +62,7 @@ def test_on_gemini_none_is(agent, service, text):
         f"Send this:\n```\n<tool_call>{AS_JSON}</tool_call>\n```",
         f"Send this:\n```\n<tool_call>{AS_JSON}</tool_call>",
         f"Send this:\n> <tool_call>{AS_JSON}</tool_call>",
+        f'Do not run "<tool_call>{AS_JSON}</tool_call>',
         f"The log has `<tool_call>{AS_JSON}</tool_call>`",
         'Send this:\n```tool_code\nprint(default_api.calculator(expression="6 * 7"))\n```',
         "Your client is made by default_api.DefaultApi().",

@@ -1,11 +1,12 @@
 """--prove and `evidence`: what the check shows of the work."""
 
 import re
+import shutil
 
 import pytest
 
 from corral import run_task
-from corral.verdict.places import rust_tests, with_rust_tests_of
+from corral.verdict.rust_tests import rust_tests, with_rust_tests_of
 from tests.support.program import commit_all, git, make_files, picture
 from tests.support.script import edit, finish, say, shell, together, write
 
@@ -308,6 +309,27 @@ def test_rusts_inline_tests_are_parted_from_the_code_around_them(line_end):
 
     assert with_rust_tests_of(new, old) == old.replace(b"fn old", b"fn new")
     assert rust_tests(b"#[cfg(not(test))]\nmod real {\n}\n") == {}
+
+
+@pytest.mark.parametrize(
+    "test", [b"/// Why.\n#[should_panic]\n#[test]\nfn t() {}", b"#[cfg(test)]\nfn helper(a: [u8; 3]) {}"]
+)
+def test_a_rust_test_goes_whole(test):
+    assert with_rust_tests_of(b"", b"fn a() {}\n%s\nfn b() {}\n" % test) == b"fn a() {}\n\nfn b() {}\n"
+
+
+def test_a_method_for_tests_stays_in_its_impl():
+    assert rust_tests(b"impl A {\n    #[cfg(test)]\n    fn peek(&self) {}\n}\n") == {}
+
+
+def test_a_projects_first_tests_may_bring_their_own_settings(corral):
+    shutil.rmtree(corral.workspace / "tests")
+    test = write("tests/test_a.py", "import lib\ndef test_a(odd): assert lib.half(odd) == 1.5\n")
+    fixture = write("conftest.py", "import pytest\n@pytest.fixture\ndef odd(): return 3\n")
+
+    run = attempt(corral, FIX, test, fixture, flags=["--json", "--prove", "--check", "python -m pytest -q"])
+
+    assert verdict(run) == (0, "proved")
 
 
 def test_a_fix_and_its_test_in_one_rust_file_are_proved(corral):

@@ -1,23 +1,17 @@
-"""Where tests live, beside the test files: in the runner's settings, and inside Rust's source."""
+"""Rust keeps tests inside its source files. This finds them, and exchanges them between two versions of a file."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 
-RUNNER_FILES = re.compile(
-    r"(^|/)(\.?pytest\.(ini|toml)|conftest\.py|noxfile\.py|(site|user)customize\.py|[^/]*\.pth|\.coveragerc|\.npmrc"
-    r"|\.mocharc[.\w]*|(jest|vitest|karma|ava|playwright)\.(config|conf|setup|workspace)[.\w]*|\.rspec|phpunit\.xml"
-    r"|\.cargo/config(\.toml)?|nextest\.toml|\.mvn/\w+\.config|mvnw|gradlew|run_?tests?\.\w+)$"
-    r"|^(pytest|unittest|_pytest)(\.py|/__(init|main)__\.py)$"
-)
-"""The last are modules that would be run in the runner's place."""
 RUST_TESTS = re.compile(
-    rb"(?:^[ \t]*#\[cfg\((?:all\()?test\b[^\]\n]*\]|^#\[test\])\s*(?:(?:#\[|//)[^\n]*\n\s*)*"
-    rb"(?:pub(?:\(\w+\))?\s+)?(?P<name>(?:mod|fn)\s+\w+)",
+    rb"^(?:[ \t]*(?:#\[|///).*\n){0,20}?"  # Its other attributes, and its documentation.
+    rb"(?P<indent>[ \t]+)?#\[(?:cfg\((?:all\()?test\b[^\]\n]*|test)\]\s*(?:(?:#\[|//).*\n\s*)*"
+    rb"(?:pub(?:\(\w+\))?\s+)?(?P<name>(?(indent)mod|(?:mod|fn))\s+\w+)",
     re.M,
 )
-RUST_TOKEN = re.compile(rb"""[{};]|\b[bc]?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|'\\?.'|//[^\n]*|/\*.*?\*/""", re.S)
-"""Braces, and the literals and comments in which one does not count."""
+RUST_TOKEN = re.compile(rb"""[][{};]|\b[bc]?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|'\\?.'|//[^\n]*|/\*.*?\*/""", re.S)
+"""Brackets, and the literals and comments in which one does not count."""
 
 
 def rust_tests(code: bytes) -> dict[tuple[bytes, int], bytes]:
@@ -48,7 +42,7 @@ def _rust_blocks(code: bytes) -> Iterator[tuple[tuple[bytes, int], int, int]]:
 def _end_of_item(code: bytes, position: int) -> int:
     depth = 0
     for token in RUST_TOKEN.finditer(code, position):
-        depth += (token[0] == b"{") - (token[0] == b"}")
+        depth += (token[0] in (b"{", b"[")) - (token[0] in (b"}", b"]"))
         if depth == 0 and token[0] in (b"}", b";"):
             return token.end()
     return len(code)
