@@ -31,6 +31,9 @@ def grade(task: dict[str, str], solution: Path) -> bool:
         lay_out(task | {"test": f"{task['test']}\nprint({word!r})"}, folder)
         (folder / "solution.py").write_bytes(solution.read_bytes())
         policy = Policy(str(folder), workspace_writable=False)
-        with hold(folder) as state, open_workspace(state, policy, Mask(), Limits(TIMEOUT, TIMEOUT, 0)) as workspace:
+        with (
+            hold(folder, print) as state,
+            open_workspace(state, policy, Mask(), Limits(TIMEOUT, TIMEOUT, 0)) as workspace,
+        ):
             finished = workspace.shell.run(CHECK, TIMEOUT)
     return finished.exit_code == 0 and finished.output.rstrip().endswith(word)

@@ -48,7 +48,7 @@ def changed_places(patch: str) -> Places:
 def by_corral(root: Path, report: str) -> tuple[list[str], dict[str, list[range]], int]:
     """The files in order, the lines that the briefing really holds, and its size."""
     with (
-        hold(root) as state,
+        hold(root, print) as state,
         open_workspace(state, Policy(str(root)), Mask(), Limits(1, 1, config.MAX_READ)) as workspace,
     ):
         instructions = Instructions(workspace, root)

@@ -77,6 +77,8 @@ class Output:
         if result.is_of_a_run:
             for line in summary.describe_changes(result.changed, "Would change" if self._flags.dry_run else "Changed"):
                 say(line)
+            if result.replies and not (result.changed or result.taken_back or self._flags.read_only):
+                say("No file has changed.", "dim")
             for line in summary.describe_tests(result):
                 say(line)
             if self._flags.allow_write:

@@ -20,7 +20,7 @@ from corral.providers.endpoint import Endpoint, find_endpoint
 from corral.providers.retry import RetryingModel
 from corral.providers.variables import Variables
 from corral.secrets.mask import Mask
-from corral.verdict.claims import lines_like_calls
+from corral.verdict.claims import lines_like_calls, starts_with
 
 SYSTEM_PROMPT = "You are a careful assistant. Use a tool when it is surer than you are, and answer briefly."
 CALL_AS_TEXT = "That call came as text, and was not run. Make it through the tool interface, or give your answer again."
@@ -110,7 +110,7 @@ class _CallAsText(Reviewer):
 
     def of_answer(self, answer: Answer) -> str | None:
         line = next(lines_like_calls(answer.text, self._tools), None)
-        if self._has_asked or not (line and answer.text.lstrip().startswith(line)):
+        if self._has_asked or not (line and starts_with(answer.text, line)):
             return None
         self._has_asked = True
         return CALL_AS_TEXT

@@ -17,6 +17,7 @@ OPENING = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>")
 TAGS = re.compile(r"(?:\s|</?tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)*+")
 XML_CALL = re.compile(r"<function=([\w.-]+)>((?:\s*<parameter=\w+>(?>.*?</parameter>))*+)\s*</function>", re.S)
 XML_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.S)
+CLOSED_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+).*?\n *\1", re.S)
 ESCAPE = re.compile(r"\\+(?:u[0-9a-f]{4}|[nrtbf])")
 NOT_A_CALL = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
@@ -100,10 +101,10 @@ def _xml_call(name: str, body: str, request: Request) -> Call:
 
 
 def _opens_a_quotation(prose: str) -> bool:
+    """A template puts a call on a line of its own, or straight after the end of a sentence."""
     last_line = prose.rpartition("\n")[2]
-    is_in_a_fence = prose.count("```") % 2 == 1 or prose.count("~~~") % 2 == 1
-    is_in_quotes = any(last_line.count(mark) % 2 for mark in '`"')
-    return is_in_a_fence or is_in_quotes or re.match(r" *>|    |\t", last_line) is not None
+    is_in_a_fence = re.search("```|~~~", CLOSED_FENCE.sub("", prose)) is not None
+    return is_in_a_fence or not (last_line == "" or re.fullmatch(r"\w.*[.!。]", last_line))
 
 
 def _was_shown(written: list[tuple[Call, str]], request: Request) -> bool:

@@ -26,6 +26,9 @@ class Changed:
     """The number of files, for each folder of packages."""
     ignored: int = 0
 
+    def __bool__(self) -> bool:
+        return bool(self.files or self.installed or self.ignored)
+
     @classmethod
     def of(cls, changes: Sequence[Change], store: Store | None = None) -> "Changed":
         """With a store, lines are counted too."""

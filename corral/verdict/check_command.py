@@ -14,8 +14,18 @@ PATH = r"""(?:"([^"$]+)"|'([^']+)'|([\w./@+-]+))"""
 OPTIONS = r"(?: +(?:[-+]\w*o +\w+|[-+][\w-]+))*"
 RUN_BY_A_SHELL = re.compile(rf"(?:(?<![^\s;&|(/])(?:ba|da|z)?sh{OPTIONS}|(?:^|[;&|(]) *(?:source|\.)) +{PATH}")
 RUN_AS_A_PROGRAM = re.compile(rf"""(?:^|[;&|(]|-c +["'])(?: *(?:\w+=\S*|env|exec|time|timeout +\S+) )* *{PATH}""", re.M)
+RUN_AS_THE_JUDGE = re.compile(
+    rf"(?<![^\s;&|(/])(?:python[\d.]*|pytest|node|ruby|perl|php|uv run){OPTIONS} +{PATH}(?![^;&|]*\|(?!\|))"
+)
+"""A script whose own exit code is the verdict. One whose output is piped on is judged by something else."""
 LIKE_A_RUNNER = re.compile(r"(^|/)(scripts?|\.?ci|hack)/|(^|[/_-])(tests?|checks?|verify)([_-][^/]*)?(\.\w+)?$")
 TASK_FILES = ("Makefile", "justfile", "package.json", "tox.ini")
+
+
+def selects_a_new_test(check: str, old: bytes, new: bytes) -> bool:
+    """As in `pytest -k test_odd`, where only the new text of a file defines that test."""
+    definitions = (rb"(?:def|func|fn) %s\b" % word.encode() for word in re.findall(r"\b[Tt]est\w+", check))
+    return any(re.search(definition, new) and not re.search(definition, old) for definition in definitions)
 
 
 def mentions(check: str, path: str) -> bool:
@@ -29,6 +39,10 @@ def mentions(check: str, path: str) -> bool:
     return False
 
 
+def is_the_judge(check: str, path: str) -> bool:
+    return any(_refers_to("".join(script), path) for script in RUN_AS_THE_JUDGE.findall(check))
+
+
 def is_run_by(check: str, path: str, root: Path) -> bool:
     """Whether the file is a script that runs the tests. The program in `python main.py` is what is tested."""
     scripts = _scripts_in(check)
@@ -39,7 +53,8 @@ def is_run_by(check: str, path: str, root: Path) -> bool:
     if any(_refers_to(word, path) for word in WORD.findall(check)):
         return True
     callers = (_text_of(root / name) for name in (*scripts, *TASK_FILES))
-    return path.endswith(".sh") and any(posixpath.basename(path) in text for text in callers)
+    lines = (line for text in callers for line in text.splitlines() if posixpath.basename(path) in line)
+    return any(path.endswith(".sh") or "test" in line for line in lines)
 
 
 def _scripts_in(check: str) -> list[str]:

@@ -55,6 +55,11 @@ def lines_like_calls(answer: str, tools: Iterable[str]) -> Iterator[str]:
             yield line
 
 
+def starts_with(answer: str, line: str) -> bool:
+    """Whether a line that is like a call opens the answer, with no prose before the call."""
+    return answer.lstrip().startswith(line) and not re.match(r"\w+[ ,:]", line)
+
+
 def shows_code(answer: str) -> bool:
     return CODE_BLOCK.search(answer) is not None
 

@@ -68,8 +68,15 @@ class Doubts:
         self._has_asked = True
         return self._wording.QUESTION.format(doubt=doubt)
 
+    def refutes(self, answer: Answer) -> bool:
+        """Whether `finish` claims a change that cannot have been made. That counts as a try, if plain text follows."""
+        is_false = bool(answer.done and answer.changed) and not self._may_have_changed_something
+        if is_false:
+            self._has_tried_a_change = True
+        return is_false
+
     @property
-    def may_have_changed_something(self) -> bool:
+    def _may_have_changed_something(self) -> bool:
         is_out_of_sight = self._circumstances.reaches_outside and self._has_run_something
         return is_out_of_sight or bool(models_changes(self._journal.changes))
 
@@ -77,7 +84,7 @@ class Doubts:
         """A line that reads like a call, unless the text only quotes it from what the model was shown."""
         shown = [message.content for message in self._history.messages if message.role != "assistant"]
         for line in claims.lines_like_calls(text, self._circumstances.tools):
-            if text.lstrip().startswith(line) or not any(line in content for content in shown):
+            if claims.starts_with(text, line) or not any(line in content for content in shown):
                 return line[:200]
         return None
 
@@ -92,7 +99,7 @@ class Doubts:
             return self._wording.CALL_AS_TEXT.format(claim=line)
         if not self._circumstances.doubts_claims:
             return None
-        if not self.may_have_changed_something and (claim := claims.claim_of_a_change(answer.text, task)):
+        if not self._may_have_changed_something and (claim := claims.claim_of_a_change(answer.text, task)):
             return self._wording.CLAIMS_A_CHANGE.format(claim=claim)
         has_tested = self._circumstances.has_check or self._has_run_something
         if not has_tested and (claim := claims.claim_of_tests(answer.text, task)):

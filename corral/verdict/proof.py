@@ -10,7 +10,7 @@ from corral.verdict import check_command
 from corral.verdict.check import Check
 from corral.verdict.events import Checked, Trial
 from corral.verdict.evidence import Evidence, Finding
-from corral.verdict.runner_changes import RUNNER_FILES
+from corral.verdict.runner_changes import RUNNER_FILES, contents
 from corral.verdict.sides import Sides, sides_of
 from corral.workspace.kinds import Kind, belongs_to_tests, is_test
 from corral.workspace.paths import parents
@@ -21,6 +21,7 @@ NO_TEST = "the check passed before the run, and no test has been added"
 PASSES_ON_OLD_SOURCE = "the check also passes on the old source, so no test that it runs shows the fault"
 SLOW_ON_OLD_SOURCE = "the check timed out on the old source, but it is so slow that this shows nothing"
 OLD_TESTS_FAIL = "the old tests fail on the new source"
+OLD_TESTS_ARE_GONE = "the old tests inside a file that was moved or deleted are not there as they were"
 FAILS_AGAIN = "the check failed when it was run on the work again"
 TIMEOUT_MARGIN = 3
 """A time-out counts as a failure if the work passes this many times sooner."""
@@ -58,18 +59,19 @@ class Proof:
         current = self.check.current
         if current and current.passed and self._has_been_tried:
             return self._finding
-        sides = self._sides()
+        sides = self.sides()
         finding = Finding(old_tests_changed=sides.old_tests_changed)
         if not (current and current.passed):
             return finding
-        if self.passed_before is False and sides.source and not sides.tests and not self.is_wanted:
+        are_tests_untouched = not (sides.tests or sides.has_lost_old_tests)
+        if self.passed_before is False and sides.source and are_tests_untouched and not self.is_wanted:
             return replace(finding, evidence=Evidence.FIXED, old_source_failure=self._first_failure)
         return replace(finding, evidence=Evidence.PASSES)
 
     def attempt(self) -> Finding:
         """For work that passes the check. It is tried once, until something changes."""
         if not self._has_been_tried:
-            sides = self._sides()
+            sides = self.sides()
             self._finding = replace(self._try(sides), old_tests_changed=sides.old_tests_changed)
             self._tried_at = len(self._journal.made)
         return self._finding
@@ -78,7 +80,7 @@ class Proof:
     def _has_been_tried(self) -> bool:
         return self._tried_at is not None and not models_changes(self._journal.made[self._tried_at :])
 
-    def _sides(self) -> Sides:
+    def sides(self) -> Sides:
         return sides_of(self._journal, self._workspace.kinds, self.check.command)
 
     def _try(self, sides: Sides) -> Finding:
@@ -105,13 +107,20 @@ class Proof:
         failure = on_old_source.last_lines
         if on_old_tests and not on_old_tests.passed:
             return Finding(Evidence.REVISED, failure, shortfall=f"{OLD_TESTS_FAIL}:\n{on_old_tests.last_lines}")
+        if sides.has_lost_old_tests:
+            return Finding(Evidence.REVISED, failure, shortfall=OLD_TESTS_ARE_GONE)
         old_tests_show_the_fault = not sides.tests or (self.passed_before is False and not needed)
         return Finding(Evidence.FIXED if old_tests_show_the_fault else Evidence.PROVED, failure)
 
     def _needed_tests(self, sides: Sides) -> list[Change]:
-        """The changes that stay for the run on the old tests: the check names a new file, or there were no tests."""
+        """The changes that stay for the run on the old tests: the check names a new test, or there were no tests."""
         new = [change for change in sides.tests if not change.before and not RUNNER_FILES.search(change.path)]
-        if self.passed_before or not new:
+        if self.passed_before:
+            return []
+        for change in sides.tests:
+            if check_command.selects_a_new_test(self.check.command, *contents(change, self._journal.store)):
+                return [change, *new]
+        if not new:
             return []
         paths = {change.path for change in new}
         created = {change.path for change in net(self._journal.changes) if not change.before}

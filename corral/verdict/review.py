@@ -79,7 +79,7 @@ class TaskReviewer(Reviewer):
         if others and not file_changes(self.journal.made[self._changes_before_turn :]):
             return self.wording.NOT_FINISHED.format(reason="you had not seen what the other calls gave")
         answers = [result.answer for result in results if result.answer]
-        if answers[-1].done and answers[-1].changed and not self.doubts.may_have_changed_something:
+        if self.doubts.refutes(answers[-1]):
             return self.wording.NOT_FINISHED.format(reason=self.wording.FALSELY_CHANGED)
         return None
 
@@ -95,9 +95,9 @@ class TaskReviewer(Reviewer):
         return question
 
     def is_done_at_a_limit(self) -> bool:
-        """Only if the check has gone from failing to passing, with the evidence that was asked for."""
+        """Only if a change to the source has made the failing check pass, with the evidence that was asked for."""
         proof = self.proof
-        if not (proof and proof.check.first) or proof.check.first.passed:
+        if not (proof and proof.check.first) or proof.check.first.passed or not proof.sides().source:
             return False
         return proof.check.run_if_stale().passed and not (proof.is_wanted and proof.attempt().shortfall)
 

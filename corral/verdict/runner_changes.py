@@ -34,6 +34,8 @@ ABOUT_TESTS = re.compile(
 )
 SOURCE_FILE = re.compile(rb"[\w./${}-]+\.(?:[chosS]|cc|[ch]pp|cxx|f90|go|java|kt|rs)\b")
 ABOUT_DEPENDENCIES = re.compile(rb"(?i)depend|require|\bdeps\b|Implementation")
+USE = re.compile(rb"\$[({](\w+)")
+ASSIGNMENT = re.compile(rb"(?:export +|override +)?(\w+) *[:+?]?=")
 TEST_KEYS = ("scripts", "config", "jest", "mocha", "ava", "vitest")
 
 
@@ -88,7 +90,8 @@ def _in_package_json(old: bytes, new: bytes) -> bytes:
 
 def _in_lines(old: bytes, new: bytes) -> bytes:
     before, after = lines_of(old), lines_of(new)
-    was, is_now = list(_about_tests(before)), list(_about_tests(after))
+    was = _runner_lines(before)
+    is_now = _runner_lines(after)
     lines, position = [], 0
     for start, end, new_start, new_end in edits(before, after):
         if _differ_in_source_files(before[start:end], after[new_start:new_end]):
@@ -109,6 +112,20 @@ def _differ_in_source_files(one: list[bytes], other: list[bytes]) -> bool:
 
 def _without_source_files(text: bytes) -> bytes:
     return SOURCE_FILE.sub(lambda match: match[0] if is_test(match[0].decode()) else b"", text)
+
+
+def _runner_lines(lines: list[bytes]) -> list[bool]:
+    """Those about tests, and those that set a variable of make's which nothing else uses."""
+    about_tests = list(_about_tests(lines))
+    uses = [(name, is_about) for line, is_about in zip(lines, about_tests, strict=True) for name in USE.findall(line)]
+    own = {name for name, is_about in uses if is_about} - {name for name, is_about in uses if not is_about}
+    setting = False
+    for number, line in enumerate(lines):
+        assignment = ASSIGNMENT.match(line)
+        setting = setting or bool(assignment and assignment[1] in own)
+        about_tests[number] |= setting
+        setting = setting and line.rstrip().endswith(b"\\")
+    return about_tests
 
 
 def _about_tests(lines: list[bytes]) -> Iterator[bool]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from corral.journal.changes import Change, file_changes, models_changes
 from corral.journal.journal import Journal
+from corral.verdict.check_command import is_the_judge
 from corral.verdict.runner_changes import contents, runner_changes, with_before, with_runner_lines_of
 from corral.verdict.rust_tests import rust_tests, with_rust_tests_of
 from corral.workspace.kinds import Kind, Kinds, belongs_to_tests
@@ -16,6 +17,13 @@ class Sides:
     source: list[Change] = field(default_factory=list)
     tests: list[Change] = field(default_factory=list)
     old_tests_changed: list[str] = field(default_factory=list)
+    removed_inline_tests: set[bytes] = field(default_factory=set)
+    added_inline_tests: set[bytes] = field(default_factory=set)
+    """Those of files that were deleted or created. They cannot be swapped, as they cannot run without their module."""
+
+    @property
+    def has_lost_old_tests(self) -> bool:
+        return not self.removed_inline_tests <= self.added_inline_tests
 
 
 def sides_of(journal: Journal, kinds: Kinds, check: str) -> Sides:
@@ -25,7 +33,7 @@ def sides_of(journal: Journal, kinds: Kinds, check: str) -> Sides:
     for change in file_changes(models_changes(journal.changes)):
         if change.kind is not Kind.WORK:
             continue
-        if belongs_to_tests(change.path) or runner.get(change.path) == change:
+        if belongs_to_tests(change.path) or is_the_judge(check, change.path) or runner.get(change.path) == change:
             if change.path not in runner:
                 sides.tests.append(change)
             if change.before:
@@ -56,7 +64,10 @@ def _split_rust(change: Change, journal: Journal, sides: Sides) -> None:
     new_tests = rust_tests(new)
     if not old_tests.items() <= new_tests.items():
         sides.old_tests_changed.append(change.path)
-    if old_tests == new_tests or not (change.before and change.after):  # Tests cannot run without their module.
+    if not (change.before and change.after):
+        sides.removed_inline_tests.update(old_tests.values())
+        sides.added_inline_tests.update(new_tests.values())
+    if old_tests == new_tests or not (change.before and change.after):
         sides.source.append(change)
         return
     sides.tests.append(with_before(with_rust_tests_of(old, new), change, journal.store))

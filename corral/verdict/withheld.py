@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from corral.errors import Refusal
 from corral.text.reading import read_bytes
+from corral.verdict.check_command import TASK_FILES
 from corral.verdict.runner_changes import RUNNER_FILES
 from corral.verdict.rust_tests import rust_tests
 from corral.workspace.kinds import is_test, is_test_data
@@ -30,7 +31,7 @@ def withheld_variables(workspace: Workspace, check: str) -> list[str]:
 
 
 def _test_code(workspace: Workspace, name: str) -> bytes:
-    is_for_tests = (is_test(name) or RUNNER_FILES.search(name)) and not is_test_data(name)
+    is_for_tests = (is_test(name) or RUNNER_FILES.search(name) or name in TASK_FILES) and not is_test_data(name)
     if is_for_tests or name.endswith(".rs"):
         with suppress(OSError, Refusal):
             start = next(read_bytes(f"{workspace.root}/{name}"), b"")

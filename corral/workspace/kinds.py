@@ -24,7 +24,10 @@ TEST_DATA = re.compile(
     r"(^|/)(__\w*(snapshots|fixtures|mocks)__|fixtures?|goldens?|test[-_]?(data|cases|files|fixtures))/"
     r"|\.(snap|snapshot|ambr|golden|approved|expected)(\.\w+)?$"
 )
-OTHER_TESTS = re.compile(r"(^|/)(e2e|[\w.-]+[._-][Tt]ests)/|(^|/)test-[^/]*\.\w+$|[-_](unit)?tests?\.\w+$|\.(bats|t)$")
+OTHER_TESTS = re.compile(
+    r"(^|/)(e2e|t|expected|[\w.-]+[._-][Tt]ests)/|(^|/)(unit|prop|doc|integration)tests?(/|\.\w+$)"
+    r"|(^|/)test-[^/]*\.\w+$|[-_](unit)?tests?\.\w+$|\.(bats|t)$"
+)
 
 
 class Kind(StrEnum):

@@ -63,6 +63,8 @@ def test_on_gemini_none_is(agent, service, text):
         f"Send this:\n```\n<tool_call>{AS_JSON}</tool_call>",
         f"Send this:\n> <tool_call>{AS_JSON}</tool_call>",
         f'Do not run "<tool_call>{AS_JSON}</tool_call>',
+        f"I will not run this: <tool_call>{AS_JSON}</tool_call>",
+        f"See:\n````\n```\n<tool_call>{AS_JSON}</tool_call>",
         f"The log has `<tool_call>{AS_JSON}</tool_call>`",
         'Send this:\n```tool_code\nprint(default_api.calculator(expression="6 * 7"))\n```',
         "Your client is made by default_api.DefaultApi().",
@@ -131,7 +133,7 @@ def calls_run(text, history):
     quoted_as=st.sampled_from(MARKUPS),
     disguise=st.sampled_from(DISGUISES),
     place=st.sampled_from(PLACES),
-    prose=st.sampled_from(["", "Beware of this:\n", "It holds "]),
+    prose=st.sampled_from(["", "Beware of this:\n", "It holds this."]),
 )
 def test_no_text_that_the_model_was_shown_is_run_by_being_quoted(command, shown_as, quoted_as, disguise, place, prose):
     arguments = {"command": command}

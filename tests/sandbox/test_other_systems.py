@@ -40,7 +40,7 @@ def test_the_macos_profile_has_no_rule_without_a_filter():
 
 def test_elsewhere_it_starts_and_commands_wait_for_no_sandbox(corral):
     def run(*flags):
-        corral.service.play(together(write("a", "text"), shell("cat a")), say())
+        corral.service.play(together(write("a", "text"), shell("cat a")), then=say())
         subprocess.run([sys.executable, "-c", ELSEWHERE, *flags, "go"], env=corral.env, check=True)
         return corral.service.results[1]
 

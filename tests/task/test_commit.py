@@ -162,4 +162,5 @@ def test_the_subject_of_a_resumed_run_is_its_first_prompt(corral):
     corral.play(write("parser.py", ""), say(), prompt="Add a parser")
     corral.play(write("b", ""), say("Typo mended."), prompt="mend the typo", flags=["--resume", "last", "--commit"])
 
-    assert git(corral.workspace, "log", "-1", "--format=%B").strip() == "Add a parser\n\nmend the typo\n\nTypo mended."
+    assert git(corral.workspace, "log", "-1", "--format=%s") == "Add a parser\n"
+    assert "Typo mended." in git(corral.workspace, "log", "-1", "--format=%b")

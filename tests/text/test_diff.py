@@ -27,8 +27,9 @@ def test_merging_with_an_unchanged_or_equal_side_gives_the_other(base_text, chan
     assert merge(base_text, base_text, changed) == merge(base_text, changed, changed) == changed
 
 
-def test_neighbouring_edits_merge_and_overlapping_ones_do_not():
-    assert merge(b"a\nb\n", b"a\nb\nc\n", b"a\nB\n") == b"a\nB\nc\n"
+def test_edits_merge_unless_they_touch():
+    assert merge(b"a\nb\n", b"a\nb\nc\n", b"A\nb\n") == b"A\nb\nc\n"
+    assert merge(b"a\nb\n", b"a\nb\nc\n", b"a\nB\n") is None
     assert merge(b"a\nb\n", b"a\nx\n", b"a\ny\n") is None
     assert merge(b"a\n", b"a\nx\n", b"a\ny\n") is None
 

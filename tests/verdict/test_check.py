@@ -201,6 +201,17 @@ def test_a_stub_and_a_limit_are_no_success_if_the_check_always_passed(corral, li
     assert run.code == 3
 
 
+def test_nor_is_a_bent_test_at_a_limit(corral):
+    assert corral.play(edit("tests.py", "17", "20"), say(), flags=[*CHECK, "--max-iterations", "2"]).code == 3
+
+
+def test_a_variable_that_only_the_tests_recipe_uses_is_part_of_the_runner(corral):
+    corral.files({"Makefile": "CASES = true \\\n  false\n\ntest:\n\tset -e; for case in $(CASES); do $$case; done\n"})
+    flags = ["--check", "make test", "--protect", "tests.py"]
+
+    assert corral.play(edit("Makefile", "  false", "  true"), then=say(), flags=flags).code == 5
+
+
 def test_a_follow_up_at_a_limit_is_not_saved_by_the_first_prompts_fix(corral):
     corral.play(MEND, say(), flags=CHECK)
 

@@ -58,6 +58,13 @@ def test_a_false_claim_of_a_change_is_refused_in_any_language(corral):
     assert "no file has changed" in corral.service.results[0]
 
 
+def test_text_after_that_is_asked_about_and_stands_beside_the_facts(corral):
+    run = corral.play(finish(changed=True), then=say("The bug is gone."))
+
+    assert corral.service.requests[2].requires_a_call
+    assert "No file has changed." in run.err
+
+
 def test_what_the_check_wrote_is_no_change_to_claim(corral):
     corral.play(finish(changed=True), finish(changed=False), flags=["--check", "date > report.xml"])
 

@@ -37,7 +37,7 @@ def test_a_kill_at_any_point_of_a_proof_loses_neither_the_work_nor_the_undo(base
             proof.start()
             for step in WORK:
                 tools(step)
-            proof.check.result()
+            proof.check.run_if_stale()
             (base / "work").write_text(repr(sorted(picture(root).items())))
             start_counting()
             assert proof.attempt().evidence == "proved"

@@ -234,7 +234,7 @@ def test_at_a_limit_the_evidence_that_was_asked_for_is_needed(corral):
     corral.files(FAILING)
     flags = [*PROVE, "--max-iterations", "2", "--atomic"]
 
-    assert verdict(corral.play(shell("rm tests/test_odd.py"), say(), flags=flags)) == (3, "passes")
+    assert verdict(corral.play(shell("rm tests/test_odd.py; touch a.py"), say(), flags=flags)) == (3, "passes")
     assert verdict(corral.play(FIX, say(), flags=flags)) == (0, "fixed")
 
 
@@ -320,6 +320,30 @@ def test_a_rust_test_goes_whole(test):
 
 def test_a_method_for_tests_stays_in_its_impl():
     assert rust_tests(b"impl A {\n    #[cfg(test)]\n    fn peek(&self) {}\n}\n") == {}
+
+
+@pytest.mark.parametrize(("expectation", "expected"), [("old", (0, "fixed")), ("bent", (7, "revised"))])
+def test_tests_that_move_with_their_rust_file_must_stay_as_they_were(corral, expectation, expected):
+    corral.files({"m.rs": RUST})
+    move = shell(f"mkdir m; sed 's/fn old/fn {expectation}/' m.rs > m/mod.rs; rm m.rs")
+
+    assert verdict(attempt(corral, move, flags=["--json", "--prove", "--check", "test -d m"])) == expected
+
+
+def test_the_script_whose_exit_code_is_the_verdict_is_a_test(corral):
+    corral.files({"repro.py": FAILING["tests/test_odd.py"], "app.py": "print(1)"})
+    flags = ["--json", "--prove", "--atomic", "--check"]
+
+    assert verdict(attempt(corral, edit("repro.py", "1.5", "1"), flags=[*flags, "python repro.py"])) == (5, "passes")
+    assert verdict(attempt(corral, edit("app.py", "1", "2"), flags=[*flags, "python app.py | grep 2"])) == (0, "fixed")
+
+
+def test_a_check_that_selects_a_test_which_does_not_exist_yet_can_give_proved(corral):
+    test = edit("tests/test_old.py", "== 2\n", "== 2\ndef test_odd(): assert lib.half(3) == 1.5\n")
+
+    run = attempt(corral, FIX, test, flags=["--json", "--prove", "--check", "python -m pytest -q -k test_odd"])
+
+    assert verdict(run) == (0, "proved")
 
 
 def test_a_projects_first_tests_may_bring_their_own_settings(corral):
