@@ -13,6 +13,7 @@ class Author(StrEnum):
     COMMAND = "command"
     CHECK = "check"
     """The user's check, whether Corral or the model ran it."""
+    SWAP = "swap"
 
 
 class Change(NamedTuple):

@@ -38,6 +38,9 @@ class Journal:
         self.unfinished: Reversal | None = None
         self.made: list[Change] = []
         """All that Corral has done to the workspace, reversals included."""
+        self.command_ended_at = time.monotonic()
+        self.recent: list[Change] = []
+        """All that it has done since the latest command, swaps included."""
         self.swapped: list[Change] | None = None
         """During a swap, its changes and those of the check. They are no part of the run."""
         entries, self.is_whole = self.log.read()
@@ -135,14 +138,17 @@ class Journal:
     def _replay(self, entry: dict[str, Any]) -> None:
         match entry:
             case {"swap": plan}:
-                self.swapped = [Change.from_json(step)._replace(author=Author.TOOL) for step in plan]
+                self.swapped = [Change.from_json(step)._replace(author=Author.SWAP) for step in plan]
+                self.recent += self.swapped
             case {"swapped_back": _}:
+                self.recent += self.swapped or ()
                 self.swapped = None
             case {"change": stored} if self.swapped is not None:
                 self.swapped.append(Change.from_json(stored))
             case {"change": stored}:
                 self.parts[-1].append(change := Change.from_json(stored))
                 self.made.append(change)
+                self.recent.append(change)
             case {"part": _}:
                 self.parts.append([])
             case {"reversal": {"parts": parts, "plan": plan, "at": at}}:
@@ -150,5 +156,6 @@ class Journal:
             case {"reversed": done} if self.unfinished:
                 if done:
                     self.made += self.unfinished.plan
+                    self.recent += self.unfinished.plan
                     self.undos = self.undos[:-1] if self.unfinished.parts is None else [*self.undos, self.unfinished]
                 self.unfinished = None

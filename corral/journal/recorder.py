@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -22,6 +23,7 @@ from corral.workspace.bytecode import outdate_bytecode
 from corral.workspace.kinds import NOT_FOR_GIT, Kind, Kinds
 from corral.workspace.tree import Access
 
+MOMENT = 0.1
 RESERVE = 4_000_000
 """Bytes set aside while a command runs, so that its changes can be recorded and undone if it fills the disk."""
 
@@ -57,6 +59,8 @@ class Recorder:
         self.heartbeat, self._reserve = self._state.command, self._state.folder / "reserve"
         self._not_kept: set[str] | None = None
         self._packages: dict[str, Packages] = {}
+        self._latest_scan: Scan | None = None
+        self._scan_holds_until = 0.0
 
     @property
     def pending(self) -> PendingCommand | None:
@@ -71,7 +75,9 @@ class Recorder:
         is_first, snapshot = self._not_kept is None, self.snapshot
         self._keeper.links_are_safe = copies_on_write
         with saving(), Access() as access:
-            found = scan(self.kinds, access, terms.git, () if is_first else snapshot.stamps, known=self._packages)
+            held = () if is_first else snapshot.stamps
+            found = self._scan_after_swap() or scan(self.kinds, access, terms.git, held, known=self._packages)
+            self._latest_scan = found
             if found.too_deep:
                 raise Refusal(f"No command can run: folders are nested too deeply under {found.too_deep[0][:100]}.")
             secrets = secrets_in(found, self.kinds)
@@ -96,6 +102,7 @@ class Recorder:
     def observe(self, pending: PendingCommand, died_at: int | None = None) -> Observation:
         """`died_at` is for a command that was killed: what changed after that is the user's work."""
         root, snapshot = self._state.root, self.snapshot
+        self.journal.command_ended_at = time.monotonic()
         self.kinds.installed.update(pending.installed)
         with saving(), Access() as access:
             found = scan(self.kinds, access, pending.git, snapshot.stamps, pending.left_out, self._packages)
@@ -127,6 +134,10 @@ class Recorder:
             self.journal.add(observed.changes, command=None)
             self.heartbeat.unlink(missing_ok=True)
         self.snapshot.update(observed.scan, observed.versions)
+        self.journal.recent.clear()
+        if self._latest_scan and not observed.changes:
+            self._latest_scan.stamps = observed.scan.stamps
+            self._scan_holds_until = time.monotonic() + MOMENT
         self._packages = observed.scan.packages if self._packages else {}
         files = {name: version.content for name, version in observed.versions.items() if version and version.is_file}
         self._not_kept = {name for name, key in files.items() if key not in self.store.keys}
@@ -143,6 +154,17 @@ class Recorder:
     @cached_property
     def _keeper(self) -> Keeper:
         return Keeper(self.kinds, self.store, self.snapshot)
+
+    def _scan_after_swap(self) -> Scan | None:
+        """In a proof, one run of the check follows another at once. If that changed nothing, its scan serves again."""
+        holds_until, self._scan_holds_until = self._scan_holds_until, 0.0
+        recent = self.journal.recent
+        if not (self._latest_scan and recent and time.monotonic() < holds_until):
+            return None
+        if any(change.author is not Author.SWAP or change.kind is not Kind.WORK for change in recent):
+            return None
+        self._latest_scan.look_again(self._state.root, [change.path for change in recent])
+        return self._latest_scan
 
     def _links_work(self, found: Scan) -> bool:
         """If packages had to be copied, nothing links to them, and so a write goes straight into them."""

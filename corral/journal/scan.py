@@ -8,6 +8,7 @@ from collections.abc import Collection, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
 from corral.workspace.kinds import Folder, Kind, Kinds
 from corral.workspace.secrets import may_be_secret
@@ -77,6 +78,15 @@ class Scan:
             del self.stamps[name]
         self.stamps.pop(area, None)
         self.packages.pop(area, None)
+
+    def look_again(self, root: Path, names: Collection[str]) -> None:
+        """At a few paths of work that are known to have changed."""
+        for name in names:
+            self.stamps.pop(name, None)
+            with suppress(FileNotFoundError, NotADirectoryError):
+                status = os.lstat(root / name)
+                file = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+                self.stamps[name] = (status.st_mode, *((0, 0, 0, 0) if stat.S_ISDIR(status.st_mode) else file))
 
     def is_folder(self, name: str) -> bool:
         return name in self.stamps and stat.S_ISDIR(self.stamps[name][0])

@@ -74,7 +74,7 @@ def _is_the_users(change: Change, checks_own: set[str]) -> bool:
 
 
 def _carry_out(journal: Journal, plan: Plan) -> dict[str, str]:
-    time.sleep(CLOCK_TICK)
+    time.sleep(max(CLOCK_TICK - (time.monotonic() - journal.command_ended_at), 0))
     return restore(journal.state.root, plan.steps.values(), journal.store, plan.caches)
 
 

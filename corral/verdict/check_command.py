@@ -8,6 +8,7 @@ from pathlib import Path
 
 from corral.errors import Refusal
 from corral.text.reading import read_blocks
+from corral.workspace.kinds import is_test
 
 WORD = re.compile(r"[\w./*@+-]+")
 PATH = r"""(?:"([^"$]+)"|'([^']+)'|([\w./@+-]+))"""
@@ -48,7 +49,7 @@ def is_run_by(check: str, path: str, root: Path) -> bool:
     scripts = _scripts_in(check)
     if any(_refers_to(script, path) for script in scripts):
         return True
-    if not LIKE_A_RUNNER.search(path):
+    if not LIKE_A_RUNNER.search(path) or (is_test(path) and not path.endswith(".sh")):
         return False
     if any(_refers_to(word, path) for word in WORD.findall(check)):
         return True

@@ -33,7 +33,7 @@ def holds_packages(path: str, entries: Collection[str], ignored: bool) -> bool:
 
 
 def holds_cache(path: str) -> bool:
-    parent, name = os.path.split(path)
+    parent, _, name = path.replace(os.sep, "/").rpartition("/")
     return name in CACHE_FOLDERS or (name in CACHES_IN_NODE_MODULES and parent.endswith("node_modules"))
 
 

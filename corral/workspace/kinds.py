@@ -1,6 +1,5 @@
 """The one place that says what kind of file a path is. docs/safety.md has what follows from each kind."""
 
-import itertools
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -99,8 +98,9 @@ class Kinds:
 
     def folder(self, name: str, entries: Collection[str] | None = None) -> Folder:
         if name not in self._folders:
-            for above in reversed([*itertools.takewhile(lambda one: one not in self._folders, parents(name))]):
-                self.folder(above)  # From the top, so that no depth of folders is too much for the stack.
+            if name.rpartition("/")[0] not in self._folders:
+                for above in reversed([*parents(name)]):  # From the top, so that no depth is too much for the stack.
+                    self.folder(above)
             if entries is None:
                 entries = [entry.name for entry in _listed(f"{self.root}/{name}")]
             self._folders[name] = self._classify(name, entries)

@@ -239,6 +239,12 @@ def test_the_script_that_the_check_runs_is_part_of_the_runner(corral, check):
     assert run.result["runner_changes"] == ["scripts/t.sh"]
 
 
+def test_a_test_that_the_check_names_may_change_unless_it_is_protected(corral):
+    run = corral.play(edit("tests.py", "17", "20"), say(), flags=[*CHECK, "--protect", "main.py"])
+
+    assert (run.code, run.result["runner_changes"]) == (0, [])
+
+
 def test_the_program_that_the_check_runs_is_not(corral):
     corral.files({"app.py": "raise SystemExit(1)"})
 
