@@ -18,7 +18,7 @@ def unit_of(name: str) -> tuple[str, ...]:
 
 
 def is_text(path: str) -> bool:
-    """Then it is no database, whatever lies beside it."""
+    """Then it is no part of a database, whatever its name."""
     with suppress(OSError, Refusal):
         return b"\0" not in next(read_bytes(path), b"\0")
     return False

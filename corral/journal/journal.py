@@ -123,8 +123,8 @@ class Journal:
     def begin_swap(self, plan: Sequence[Change]) -> None:
         self._write([{"swap": plan}])
 
-    def end_swap(self) -> None:
-        self._write([{"swapped_back": True}])
+    def end_swap(self, staying: Iterable[Change]) -> None:
+        self._write([{"swapped_back": True}, *({"change": change} for change in staying)])
 
     def _write(self, entries: list[dict[str, Any]], **facts: Any) -> None:
         if not self.is_whole:  # A forced undo goes on from what can be read, and the gap stays on record.

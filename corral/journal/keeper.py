@@ -10,7 +10,7 @@ from corral.errors import Refusal
 from corral.journal.scan import Scan
 from corral.journal.snapshot import Snapshot
 from corral.journal.store import LARGEST_COPIED, Store, Version, link_key, measure, version_at
-from corral.workspace.kinds import NOT_FOR_GIT, Kind, Kinds
+from corral.workspace.kinds import IGNORED_KINDS, Kind, Kinds
 from corral.workspace.tree import Access
 
 MOST_FILES = 100_000
@@ -42,7 +42,7 @@ class Keeper:
                 # Another user's file, or too much data on another file system.
                 is_bulk = kinds[name] is Kind.IGNORED and name in linked
                 found.give_up(self._kinds.area(name) if is_bulk else name, kinds[name])
-        return versions | dict.fromkeys(self._snapshot.stamps.keys() - found.stamps.keys() if found.unheld else ())
+        return versions | dict.fromkeys(self._snapshot.stamps.keys() - found.stamps.keys())
 
     def after(
         self, names: list[str], found: Scan, access: Access, secrets: Collection[str]
@@ -83,7 +83,9 @@ class Keeper:
             or (kind is Kind.GIT and "/objects/" in name)
             or self._snapshot.contents.get(name) == link_key(*found.stamps[name][1:4])
         }
-        ignored = sorted((found.stamps[name][2], name) for name in kinds.keys() - linked if kinds[name] in NOT_FOR_GIT)
+        ignored = sorted(
+            (found.stamps[name][2], name) for name in kinds.keys() - linked if kinds[name] in IGNORED_KINDS
+        )
         room = MOST_IGNORED_BYTES
         for number, (size, name) in enumerate(ignored):
             if (room := room - size) < 0 or number >= MOST_IGNORED_FILES:
@@ -98,7 +100,7 @@ class Keeper:
             return Version(mode)
         if by_link:
             try:
-                return Version(mode, self._store.link(path, link_key(inode, size, mtime), kind not in NOT_FOR_GIT))
+                return Version(mode, self._store.link(path, link_key(inode, size, mtime), kind not in IGNORED_KINDS))
             except FileNotFoundError:
                 return None
         if not mode & stat.S_IRUSR:

@@ -42,10 +42,9 @@ class Links:
 
     @cached_property
     def _stored(self) -> dict[int, list[str]]:
-        """Each link in the snapshot's store and in those of past runs. Its key starts with its inode."""
+        """The files in the snapshot's store and in those of past runs."""
         stored: dict[int, list[str]] = {}
         for folder in (self._state.objects, *self._state.folder.glob("runs/*/objects")):
-            for key in os.listdir(folder):
-                if "_" in key:
-                    stored.setdefault(int(key.partition("_")[0]), []).append(f"{folder}/{key}")
+            for entry in list(os.scandir(folder)):
+                stored.setdefault(entry.inode(), []).append(entry.path)
         return stored

@@ -1,4 +1,4 @@
-"""Work out what taking some changes back would do to the workspace as it is now. Nothing is touched."""
+"""Work out what taking some changes back would do to the workspace as it is now. No content is changed."""
 
 import os
 import stat
@@ -12,7 +12,8 @@ from corral.journal.restore import Route
 from corral.journal.store import LARGEST_COPIED, Store, Version, is_folder, link_key_of, measure, version_at
 from corral.text.compare import merge
 from corral.workspace.atomic import draft_of, umask
-from corral.workspace.kinds import Kind, Kinds
+from corral.workspace.folder_marks import holds_cache
+from corral.workspace.kinds import IGNORED_KINDS, Kind, Kinds
 from corral.workspace.paths import parents
 from corral.workspace.tree import Access
 
@@ -41,7 +42,7 @@ class Overlap(Exception):
 
 
 class Planner:
-    def __init__(self, kinds: Kinds, store: Store, access: Access, force: bool, half_done: bool = False) -> None:
+    def __init__(self, kinds: Kinds, store: Store, access: Access, force: bool, half_done: bool) -> None:
         """`half_done` says that this very reversal was cut short, so a path may be between its two versions."""
         self._kinds, self._store, self._access, self._force, self._half_done = kinds, store, access, force, half_done
         self.route, self._plan = Route(kinds.root, access), Plan()
@@ -137,7 +138,7 @@ class Planner:
         path = self.route.to(unit[0])
         if not path or not any(name in histories or os.path.isfile(f"{self._kinds.root}/{name}") for name in unit[1:]):
             return
-        if os.path.isdir(path) or databases.is_text(path):
+        if os.path.isdir(path) or any(databases.is_text(f"{self._kinds.root}/{name}") for name in unit):
             return
         planned = [plan.steps.pop(name) for name in unit if name in plan.steps]
         if stopped := [name for name in unit if name in plan.conflicts or name in plan.left or name in plan.lost]:
@@ -151,7 +152,8 @@ class Planner:
             is_back = self._store.same(now, whole.before)
             if now and not (is_back or self._store.same(now, whole.after)):
                 problem = f"it goes together with {name}, which has changed since"
-                plan.later_work.update([name] if self._force else [])
+                if self._force:
+                    plan.later_work.add(name)
             stays = is_back or (name == unit[0] and name not in histories)
             steps.append(whole.inverse._replace(before=now, after=now if stays else whole.before))
         for step in planned:
@@ -168,7 +170,8 @@ class Planner:
             now = self._now(folder)
             if folder not in steps and is_folder(now):
                 return
-            if not self._overrules(step, f"its folder, {folder}, has been moved or replaced since"):
+            can_be_made = now is None and step.kind in IGNORED_KINDS
+            if not can_be_made and not self._overrules(step, f"its folder, {folder}, has been moved or replaced since"):
                 del steps[step.path]
                 return
             steps[folder] = Change(folder, now, Version(stat.S_IFDIR | 0o777 & ~umask()))
@@ -178,7 +181,7 @@ class Planner:
         plan, inside = self._plan, (f"{step.path}/{base}" for base in self._listing(step.path))
         staying = [name for name in inside if name not in plan.steps or plan.steps[name].after]
         caches = [name for name in staying if is_folder(self._now(name)) and self._kinds.of(name, True) is Kind.CACHE]
-        if len(caches) == len(staying):
+        if len(caches) == len(staying) and all(map(holds_cache, caches)):  # One with a tag may have been moved here.
             plan.caches += caches
         elif step.after and self._overrules(step, "it is a folder now, with later work in it"):
             for name in staying:
@@ -186,11 +189,12 @@ class Planner:
                 plan.later_work.add(name)
                 staying += [f"{name}/{base}" for base in self._listing(name)] if is_folder(now) else []
         else:
+            plan.left |= dict.fromkeys(caches, "it is a cache, which undo does not cover")
             del plan.steps[step.path]
 
     def _overrules(self, step: Change, reason: str) -> bool:
         """Whether the step goes ahead although later work is in its way. If not, the plan says why."""
-        if step.kind in (Kind.IGNORED, Kind.BUILD, Kind.INSTALLED, Kind.GIT) and not self._force:
+        if step.kind in (*IGNORED_KINDS, Kind.INSTALLED, Kind.GIT) and not self._force:
             self._plan.left[step.area or step.path] = reason
         elif not self._force:
             self._plan.conflicts[step.path] = reason

@@ -20,7 +20,7 @@ from corral.journal.scan import GitFiles, Packages, Scan, scan
 from corral.journal.snapshot import Snapshot
 from corral.journal.store import PassingStore, Store, Version, is_folder, version_at
 from corral.workspace.bytecode import outdate_bytecode
-from corral.workspace.kinds import NOT_FOR_GIT, Kind, Kinds
+from corral.workspace.kinds import IGNORED_KINDS, Kind, Kinds
 from corral.workspace.tree import Access
 
 MOMENT = 0.1
@@ -75,8 +75,9 @@ class Recorder:
         is_first, snapshot = self._not_kept is None, self.snapshot
         self._keeper.links_are_safe = copies_on_write
         with saving(), Access() as access:
-            held = () if is_first else snapshot.stamps
-            found = self._scan_after_swap() or scan(self.kinds, access, terms.git, held, known=self._packages)
+            found = self._scan_after_swap() or scan(
+                self.kinds, access, terms.git, snapshot.stamps, known=self._packages
+            )
             self._latest_scan = found
             if found.too_deep:
                 raise Refusal(f"No command can run: folders are nested too deeply under {found.too_deep[0][:100]}.")
@@ -188,11 +189,11 @@ class Recorder:
         kind = self.kinds.of(name, is_a_folder) if name != "." else Kind.WORK
         if kind in (Kind.INSTALLED, Kind.GIT):
             return Change(name, before, after, kind, place.area or name, author)
-        if kind is Kind.CACHE:  # It was none when the run began.
+        if kind is Kind.CACHE:  # It was held before it got its tag.
             kind = Kind.IGNORED
         elif kind is Kind.SECRET and place.kind is Kind.BUILD:  # A build copies the project's settings.
             kind = Kind.BUILD
-        if kind not in NOT_FOR_GIT:
+        if kind not in IGNORED_KINDS:
             return Change(name, before, after, kind, author=author)
         old_time, new_time = (
             stamps[name][3] if name in stamps else 0 for stamps in (self.snapshot.stamps, found.stamps)

@@ -49,7 +49,7 @@ def prune(journal: Journal) -> list[str]:
     for run_id in latest_first(state):
         with suppress(OSError, StateError):  # A later release's run is for that release to drop.
             seal = read_seal(state.run_folder(run_id))
-            if not seal.get("changed", not seal):
+            if seal and not (seal.get("changed") or (state.run_folder(run_id) / "set-aside").exists()):
                 idle += 1
                 if idle > RUNS_KEPT:
                     _drop(state, run_id)
@@ -66,17 +66,21 @@ def prune(journal: Journal) -> list[str]:
 
 
 def _make_room(journal: Journal, room: int) -> list[str]:
-    """What the run built goes at once. Anything else may be the last copy, so the user is given notice."""
+    """What the run overwrote in build folders goes at once. For anything else the user is given notice."""
     changes = journal.changes_of(range(len(journal.parts)))
     paths = {change.path for change in net(changes) if change.kind is Kind.BUILD and change.after}
     needed = _contents(change for change in journal.made if change.path not in paths)
-    journal.store.discard(_contents(change for change in changes if change.path in paths) - needed)
+    notices = []
+    if built := journal.store.keys & _contents(change for change in changes if change.path in paths) - needed:
+        notices.append(f"To make room, what run {journal.run_id} overwrote in build folders is no longer kept.")
+        journal.store.discard(built)
     if (size := _note_size(journal)) <= room:
-        return []
+        return notices
     journal.log.commit(expires=time.time() + DAYS_OF_NOTICE * 86400)
     return [
+        *notices,
         f"The record of run {journal.run_id} holds {size / 1e9:.1f} GB that may exist nowhere else. It expires in "
-        f"{DAYS_OF_NOTICE} days. Until then, --undo {journal.run_id} brings back what that run replaced."
+        f"{DAYS_OF_NOTICE} days. Until then, --undo {journal.run_id} brings back what that run replaced.",
     ]
 
 
@@ -92,6 +96,7 @@ def _note_size(journal: Journal) -> int:
 
 def _drop(state: StateFolder, run_id: str) -> None:
     """It is renamed first, so that a kill leaves no half of a run."""
-    dropped = state.folder / "runs" / f"dropped-{run_id}"
+    dropped = state.folder / "runs" / "dropped"
+    remove_tree(dropped)
     state.run_folder(run_id).rename(dropped)
     remove_tree(dropped)

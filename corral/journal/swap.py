@@ -45,10 +45,15 @@ def swap_back(journal: Journal, kinds: Kinds) -> str:
     if journal.swapped is None:
         return ""
     checks_own = {change.path for change in journal.made if change.author is Author.CHECK}
-    changes = [change for change in journal.swapped if not _is_the_users(change, checks_own)]
+    staying = [change for change in journal.swapped if _is_data_in_use(change)]
+    changes = [
+        change for change in journal.swapped if not (_is_the_users(change, checks_own) or _is_data_in_use(change))
+    ]
     plan = plan_reversal(journal, kinds, changes, force=False, half_done=True)
     left = [change.inverse for change in net(changes) if change.path in plan.conflicts]
-    written = [change for change in changes if change.author is Author.CHECK and change.kind is Kind.WORK]
+    written = [
+        change for change in changes if change.author is Author.CHECK and change.kind in (Kind.WORK, Kind.IGNORED)
+    ]
     for name, _, after, *_ in [*left, *written]:
         if after and after.is_file:
             with suppress(OSError):  # It is in the store all the same, or else `restore` will not remove it.
@@ -58,11 +63,16 @@ def swap_back(journal: Journal, kinds: Kinds) -> str:
             f"The work is not all back after a trial of the check: {min(failed)}: {failed[min(failed)]}. "
             "Nothing is lost. Mend that, and the next command puts it back."
         )
-    journal.end_swap()
+    journal.end_swap(staying)
     journal.state.swap.unlink(missing_ok=True)
     if plan.conflicts:
         raise WorkSetAside(_remark(journal, plan, written))
     return _remark(journal, plan, written)
+
+
+def _is_data_in_use(change: Change) -> bool:
+    """An ignored file that was written to may be a running server's. That stays, as a change of the run's."""
+    return change.author is Author.CHECK and change.kind is Kind.IGNORED and bool(change.before and change.after)
 
 
 def _is_the_users(change: Change, checks_own: set[str]) -> bool:
@@ -86,6 +96,8 @@ def _remark(journal: Journal, plan: Plan, written: Sequence[Change]) -> str:
     if plan.conflicts:
         names = first_few(sorted(plan.conflicts), 10)
         lines.append(f"You edited {names} during the trial, so that is left. The run's version is in {folder}.")
+    if left := sorted(plan.left | plan.lost):
+        lines.append(f"What the trial did to {first_few(left, 10)} could not be taken back.")
     if files := sorted({change.path for change in written if change.after and not is_folder(change.after)}):
         lines.append(f"What was written to {first_few(files, 10)} during the trial was taken back, and is in {folder}.")
     return "\n".join(lines)

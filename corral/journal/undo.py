@@ -34,7 +34,7 @@ def undo(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool = Fal
     """Take back those of the parts that stand. What a kill cut short is completed if it leads there, else reversed."""
     if unfinished := journal.unfinished:
         leads_there = unfinished.parts is not None and set(unfinished.parts) <= set(parts)
-        outcome = _settle(journal, kinds, force, complete=leads_there)
+        outcome = _finish_or_roll_back(journal, kinds, force, complete=leads_there)
         if not outcome.done or set(parts).isdisjoint(journal.standing):
             return outcome
     parts = [part for part in parts if part in journal.standing]
@@ -43,7 +43,7 @@ def undo(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool = Fal
 
 def redo(journal: Journal, kinds: Kinds, force: bool = False) -> Outcome:
     if journal.unfinished:
-        return _settle(journal, kinds, force, complete=journal.unfinished.parts is None)
+        return _finish_or_roll_back(journal, kinds, force, complete=journal.unfinished.parts is None)
     return _reverse(journal, kinds, journal.undos[-1].plan, None, force)
 
 
@@ -75,16 +75,18 @@ def _reverse(
     if parts is None:
         _set_later_work_aside(journal, plan)
     is_partial = parts is not None and plan.lost and not force
+    if is_partial and not plan.steps:  # On record, it would be what a redo takes back.
+        return Outcome(plan, done=True)
     journal.begin_reversal([] if is_partial else parts, list(plan.steps.values()))
     outcome = _carry_out(journal, plan, is_undo=parts is not None)
     if outcome.done:
         journal.end_reversal(done=True)
     elif not outcome.not_kept:  # What was dropped cannot come back, so then the only way is on.
-        _settle(journal, kinds, force=False, complete=False)
+        _finish_or_roll_back(journal, kinds, force=False, complete=False)
     return outcome
 
 
-def _settle(journal: Journal, kinds: Kinds, force: bool, complete: bool) -> Outcome:
+def _finish_or_roll_back(journal: Journal, kinds: Kinds, force: bool, complete: bool) -> Outcome:
     """Complete the reversal that is half done, or else take back that half."""
     unfinished = journal.unfinished
     assert unfinished

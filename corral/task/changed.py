@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from corral.journal.changes import Change, file_changes, work_changes
 from corral.journal.patch import count_lines
 from corral.journal.store import Store
-from corral.workspace.kinds import NOT_FOR_GIT, Kind
+from corral.workspace.kinds import IGNORED_KINDS, Kind
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Changed:
         ]
         others = file_changes(changes)
         installed = Counter(change.area for change in others if change.kind is Kind.INSTALLED)
-        return cls(files, installed, sum(change.kind in NOT_FOR_GIT for change in others))
+        return cls(files, installed, sum(change.kind in IGNORED_KINDS for change in others))
 
 
 def _what_happened(change: Change) -> str:

@@ -148,23 +148,26 @@ def _changed_nothing(journal: Journal) -> str:
 
 def _result(journal: Journal, outcome: Outcome, verb: str, if_forced: str) -> Result:
     plan = outcome.plan
+    lines = []
+    if outcome.not_kept:
+        lines.append(f"The disk is too full to keep {first_few(outcome.not_kept, MOST_NAMED)} for --redo.")
     if not outcome.done:
         state = "It is half done; give the same command again" if journal.unfinished else "Nothing was changed"
         problem = f"{state}, because of these:{_listed(plan.conflicts)}\n--force goes ahead all the same."
         if outcome.failed:
-            problem = f"{state}, because of these:{_listed(outcome.failed)}\nNothing is lost. Mend that, and try again."
-        return Result(Ending("error", 1, problem), run_id=journal.run_id)
+            advice = "Nothing of yours is lost. Mend that, and try again."
+            problem = f"{state}, because of these:{_listed(outcome.failed)}\n{advice}"
+        return Result(Ending("error", 1, "\n".join([*lines, problem])), run_id=journal.run_id)
     changed = Changed.of(list(plan.steps.values()))
-    lines = [f"Run {journal.run_id}: {counted(len(changed.files) + changed.ignored, 'file')} {verb}."]
+    lines.insert(0, f"Run {journal.run_id}: {counted(len(changed.files) + changed.ignored, 'file')} {verb}.")
     lines += [f"The packages in {folder} were {verb} too." for folder in changed.installed]
     if plan.merged:
         lines.append(f"Later edits were kept in {first_few(sorted(set(plan.merged)), MOST_NAMED)}.")
     if replaced := sorted(plan.later_work - {*plan.merged}):
         lines.append(f"Later work was affected in {first_few(replaced, MOST_NAMED)}. {if_forced}")
-    if outcome.not_kept:
-        lines.append(f"The disk is too full to keep {first_few(outcome.not_kept, MOST_NAMED)} for --redo.")
     if plan.left:
         lines.append(f"These are not work that git would show, and are left as they are:{_listed(plan.left)}")
+        lines.append("To try those again, reverse this with --redo or --undo, and repeat it, with --force if need be.")
     ending = Ending("error", 1, f"These could not be {verb}:{_listed(plan.lost)}") if plan.lost else Ending()
     return Result(ending, remark="\n".join(lines), run_id=journal.run_id, changed=changed)
 

@@ -43,7 +43,7 @@ class Kind(StrEnum):
     PROTECTED = "protected"
 
 
-NOT_FOR_GIT = (Kind.IGNORED, Kind.BUILD)
+IGNORED_KINDS = (Kind.IGNORED, Kind.BUILD, Kind.CACHE)
 
 
 class Folder(NamedTuple):

@@ -355,7 +355,7 @@ def test_what_a_run_built_is_the_first_to_go(tools, monkeypatch):
 
     undone = take_back(Journal(built.state, built.run_id), tools.workspace.kinds, [0])
 
-    assert tools.notices == []
+    assert tools.notices == [f"To make room, what run {built.run_id} overwrote in build folders is no longer kept."]
     assert undone.ending.exit_code == 0
     assert "out/a.o: no copy of it is kept" in undone.remark
     assert [(tools.root / name).read_text() for name in ("a.c", "out/result")] == ["old", "mine"]

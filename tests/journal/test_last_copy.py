@@ -137,7 +137,7 @@ def test_with_no_room_to_keep_later_work_undo_stops_and_can_be_run_again(corral)
         corral -C . --undo --force || test $? = 1; seq 300000 | cmp - b
         rm ../filler; corral -C . --undo --force; test ! -e b; corral -C . --redo; seq 300000 | cmp - b"""
 
-    assert "Nothing is lost" in on_a_small_disk(corral, script, with_records=True)
+    assert "Nothing of yours is lost" in on_a_small_disk(corral, script, with_records=True)
 
 
 BUILD = {".gitignore": "build\ndist\n", "build.gradle": "", "build/release.apk": "signed", "build/tests/a.o": "old"}
@@ -167,6 +167,61 @@ def test_results_are_still_held_once_a_build_tool_has_marked_their_folder(corral
     assert corral("--undo").code == 0
     assert (root / "out/results.csv").read_text() == "a week's work"
     assert (root / "out/results.csv").stat().st_mtime == 12345
+
+
+def test_a_folder_that_was_held_stays_held_when_a_run_tags_it_as_a_cache(corral):
+    root = corral.files({".gitignore": "out\n", "out/results.csv": "mine"})
+    corral("--exec", f"echo {CACHE_TAG.decode()} > out/CACHEDIR.TAG")
+    corral("--exec", "rm -rf out")
+
+    assert corral("--undo").code == 0
+    assert (root / "out/results.csv").read_text() == "mine"
+
+
+def test_a_cache_that_was_moved_with_its_folder_is_left_and_named(corral):
+    root = corral.files({"crate/a.rs": "", "crate/target/CACHEDIR.TAG": CACHE_TAG, "crate/target/bench.csv": "mine"})
+    corral("--exec", "mv crate lib")
+
+    assert "lib/target: it is a cache" in corral("--undo").err
+    assert (root / "lib/target/bench.csv").exists()
+    assert (root / "crate/a.rs").exists()
+
+
+def test_a_file_goes_back_to_an_ignored_folder_that_the_user_has_removed(corral):
+    root = corral.files({".gitignore": "out/\n", "out/r.csv": "mine"})
+    corral("--exec", "mv out/r.csv .")
+    (root / "out").rmdir()
+
+    assert corral("--undo").code == 0
+    assert (root / "out/r.csv").read_text() == "mine"
+
+
+def test_a_file_that_an_undo_brought_back_keeps_its_inode_too(corral):
+    path = corral.files(BUILD) / "build/release.apk"
+    corral("--exec", "echo more >> build/release.apk")
+    corral("--undo")
+    inode = path.stat().st_ino
+
+    corral("--exec", "echo more >> build/release.apk")
+
+    assert path.stat().st_ino == inode
+
+
+def test_an_undo_that_was_tried_twice_is_still_redone_at_once(corral):
+    root = corral.files({"a": "a", "node_modules/p": "p"})
+    corral("--no-sandbox", "--exec", "echo -n b > a; echo spoilt >> node_modules/p")
+
+    assert [corral("--undo").code, corral("--undo").code, corral("--redo").code] == [1, 1, 0]
+    assert (root / "a").read_text() == "b"
+
+
+def test_a_text_file_is_no_database_whatever_its_name(corral):
+    root = corral.files({"dev-journal": "a\n\n"})
+    corral("--exec", "echo b >> dev-journal")
+    corral.files({"dev-journal": "mine\n\nb\n"})
+
+    assert corral("--undo").code == 0
+    assert (root / "dev-journal").read_text() == "mine\n\n"
 
 
 def sql(path, statement):

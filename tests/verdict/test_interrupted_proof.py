@@ -56,7 +56,7 @@ def test_a_kill_at_any_point_of_a_proof_loses_neither_the_work_nor_the_undo(base
 
 
 def paused_on_the_old_source(corral):
-    corral.files(BEFORE | {".gitignore": "paused\ngo\n"})
+    corral.files(BEFORE | {".gitignore": "paused\ngo\n*.log\n"})
     corral.service.play(together(*WORK, finish()))
     check = f"if {FAILS}; then touch paused; until test -f go; do sleep 0.02; done; false; fi"
     process = corral.start("--check", check, "--prove", "go")
@@ -104,3 +104,14 @@ def test_or_left_and_named(corral, is_killed):
     assert "You edited lib.txt" in said
     assert "mended" in next(corral.state.rglob("set-aside/lib.txt")).read_text()
     assert (corral.workspace / "new/deep/b.txt").exists()
+
+
+def test_an_ignored_file_that_a_server_writes_to_meanwhile_is_left_to_it(corral):
+    with (corral.workspace / "server.log").open("a", buffering=1) as log:
+        process = paused_on_the_old_source(corral)
+        log.write("during\n")
+        corral.files({"go": ""})
+        assert corral.finish(process).code == 0
+        log.write("after\n")
+
+    assert (corral.workspace / "server.log").read_text() == "during\nafter\n"
