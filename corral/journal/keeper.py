@@ -39,6 +39,9 @@ class Keeper:
             except OSError:
                 if name not in linked and os.access(self._root + name, os.R_OK):
                     raise
+                if kinds[name] is Kind.BUILD:  # It is known by its key, although there is no copy.
+                    versions[name] = Version(found.stamps[name][0], link_key(*found.stamps[name][1:4]))
+                    continue
                 # Another user's file, or too much data on another file system.
                 is_bulk = kinds[name] is Kind.IGNORED and name in linked
                 found.give_up(self._kinds.area(name) if is_bulk else name, kinds[name])

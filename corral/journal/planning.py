@@ -55,6 +55,7 @@ class Planner:
         for unit in {databases.unit_of(name) for name, step in plan.steps.items() if not step.area}:
             self._plan_database(unit, histories)
         plan.steps = {name: step for name, step in plan.steps.items() if step.area not in plan.left}
+        self._keep_moved_files(histories)
         for name in sorted(plan.steps):
             self._plan_folders_above(plan.steps[name])
         for name in sorted(plan.steps, reverse=True):
@@ -161,6 +162,20 @@ class Planner:
                 self._overrules(step, problem)
         if self._force or not problem:
             plan.steps |= {step.path: step for step in steps if step.before or step.after}
+
+    def _keep_moved_files(self, histories: dict[str, list[Change]]) -> None:
+        """A file that cannot go back to its old name keeps its new one."""
+        plan = self._plan
+        stranded: dict[int | None, list[Change]] = {}
+        for name in histories.keys() & (plan.left | plan.lost):
+            if (first := histories[name][0]).before and first.before.is_file:
+                stranded.setdefault(self._store.size_of(first.before), []).append(first)
+        for name, now, after, *_ in list(plan.steps.values()) if stranded else ():
+            if now and now.is_file and not after and (size := os.lstat(self._kinds.root / name).st_size):
+                for first in stranded.get(size, ()):
+                    if self._store.same(now, first.before):
+                        plan.steps.pop(name, None)
+                        plan.left[name] = f"it has what {first.path} had, which cannot go back there"
 
     def _plan_folders_above(self, step: Change) -> None:
         steps = self._plan.steps

@@ -4,6 +4,7 @@ import errno
 import itertools
 import os
 import stat
+import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -11,10 +12,13 @@ from pathlib import Path
 
 from corral.journal.changes import Change
 from corral.journal.store import Store, Version, is_folder
+from corral.workspace.atomic import write_atomically
 from corral.workspace.bytecode import outdate_bytecode
 from corral.workspace.paths import parents
 from corral.workspace.tree import Access, remove_tree
 
+COMPILED_INTO_OTHERS = (".h", ".hpp", ".inc", ".c", ".cc", ".cpp", ".rs")
+"""Even a generated one gets a new time, because the user may have built from the version that it replaces."""
 Failures = dict[str, str]
 """Paths that could not be made as they should be, each with the reason."""
 
@@ -114,17 +118,25 @@ def _put(store: Store, leaving: dict[Version, str], path: str, step: Change, rou
     elif stat.S_ISFIFO(version.mode):
         os.mkfifo(path)
         os.chmod(path, stat.S_IMODE(version.mode))
-    elif version.is_hard_linked:
-        store.restore(version, path)
     elif version.is_file:
         twin = route.to(leaving.pop(version)) if version in leaving else None
-        if twin and os.lstat(twin).st_nlink == 1:
-            os.replace(twin, path)  # This needs no room.
-            os.utime(path)
-        else:
-            store.restore(version, path)
-        if time := step.times[1]:
-            os.utime(path, ns=(time, time))
+        _put_file(store, path, step, twin)
+
+
+def _put_file(store: Store, path: str, step: Change, twin: str | None) -> None:
+    """`twin` is a file of the same version that is about to be removed."""
+    version = step.after
+    assert version
+    if step.before and step.path.endswith(COMPILED_INTO_OTHERS):
+        write_atomically(path, store.read(version.content), stat.S_IMODE(version.mode))
+        return
+    if twin and os.lstat(twin).st_nlink == 1:
+        os.replace(twin, path)  # This needs no room.
+    else:
+        store.restore(version, path)
+    if not version.is_hard_linked:  # Its time is part of its key.
+        mtime = step.times[1] or time.time_ns()
+        os.utime(path, ns=(mtime, mtime))
         outdate_bytecode(Path(path))
 
 

@@ -141,6 +141,8 @@ def scan(
             _stamp(folder, entries, found.stamps, found, access)
         if folder.kind in (Kind.WORK, Kind.IGNORED):
             found.secret_candidates += may_be_secret(folder.prefix, [entry.name for entry in entries])
+        elif folder.kind is Kind.BUILD:  # A build must be free to rewrite its copies, so these are only masked.
+            kinds.secrets.mask_values(may_be_secret(folder.prefix, [entry.name for entry in entries]))
         if folder.kind in MOST_IN_ONE_AREA and not is_after:
             sizes[folder.area] += len(entries)
             if sizes[folder.area] > MOST_IN_ONE_AREA[folder.kind]:

@@ -161,6 +161,9 @@ class Store:
             return os.lstat(self._path(key)).st_size
         return None
 
+    def size_of(self, version: Version) -> int | None:
+        return int(version.content.split("_")[1]) if version.is_hard_linked else self.size(version.content)
+
     def is_intact(self, key: str) -> bool:
         with suppress(OSError, Refusal):
             if "_" in key:

@@ -20,6 +20,7 @@ from corral.workspace.tree import Access
 
 SPARE_SPACE = 50_000_000
 """With less free space than this, a large file that the run made is not kept for a redo."""
+LARGE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def _give_up_own_output(journal: Journal, plan: Plan) -> list[str]:
     for name, now, *_ in plan.steps.values():
         if now and now.is_file and now in made and now.content not in users_own and name not in plan.later_work:
             status = os.lstat(root / name)
-            if status.st_size > free and status.st_mtime_ns > started_at(journal.run_id):
+            if status.st_size > max(free, LARGE) and status.st_mtime_ns > started_at(journal.run_id):
                 given_up.append(name)
                 journal.store.discard([now.content])
                 Store(journal.state.objects).discard([now.content])

@@ -40,7 +40,7 @@ TEMPLATE = re.compile(r"\$[({\w]|\{|%[(s]|\.\.\.|\[secret:")
 
 CREDENTIAL_NAME = re.compile(
     r"(?i)passw|passphrase|(?<![a-z])(?:pass|pwd?|pat|pin|dsn|salt)(?![a-z])|secret|token(?!iz|s)|credential|private"
-    r"|key(?![a-z])|auth(?!or(?!iz))|signature|webhook|cookie"
+    r"|key(?![a-z])|auth(?!or(?!iz))|signature|webhook|cookie|(?:db|pg|sql|ftp|smtp|root|user)(?:pass|pwd)"
 )
 PASSWORD_WORD = (
     r"(?:(?:passw|passphrase|secret)[\w.-]*|pass|pwd?|pin|salt|token|credentials?"
@@ -50,7 +50,8 @@ PASSWORD_NAME = re.compile(rf"(?i){PASSWORD_WORD}\Z")
 """What such a setting holds is a credential even if it is made of words. PRIMARY_KEY and AUTH_MODE are not such."""
 ABOUT_A_CREDENTIAL = re.compile(
     r"(?i)\A(?!.*webhook).*(?:path|file|dir|name|user|type|url|uri|host|domain|ttl|length|algorithm|header|provider"
-    r"|backend|enabled?|method|field|hashers?|validators?|policy|timeout|scopes?|region|prefix|route|store)\Z"
+    r"|backend|enabled?|method|field|hashers?|validators?|policy|timeout|scopes?|region|prefix|route|store"
+    r"|seconds|minutes|hours|days|rounds|expiry|lifetime|_age)\Z"
 )
 """AUTH_TYPE and KEY_FILE say how or where, and hold no credential."""
 PLACEHOLDER = re.compile(
@@ -72,7 +73,7 @@ GENERATED = re.compile(r"(?!.*://)(?=(?:.*?(?:[A-Za-z]\d|\d[A-Za-z])){2})\S{20,}
 UNNAMED = re.compile(
     r"^[^#\n]*?\bpassword[ \t]+(?![=:])(\S+)|<password>([^<]+)|^(?:[^:\s=]+:){4}(\S+)"
     r"|^[ \t]*([\w+/.-]{20,}={0,2}(?<![A-Z_]{4}=))$"
-    r"""|://[^\s/:@]{0,200}:(?!\d+/)(\S{1,300})@|(?i:[ .;?&]password=)([^\s;&"']+)"""
+    r"""|://[^\s/:@]{0,200}:(?!\d+/)(\S{1,300})@|(?i:[ .;?&](?:password|pwd)=)([^\s;&"']+)"""
     r"""|(?i:extraheader[ \t]*=[\w\t "-]{0,50}?(?:auth|token|key|cookie)[\w-]*:|=[ \t"']*(?=bearer |basic ))"""
     r""" ?(?:\w+ )?([^\s"']+)""",
     re.M,

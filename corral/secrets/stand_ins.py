@@ -14,12 +14,12 @@ from corral.secrets.credentials import (
 
 PLACEHOLDER = "stand-in-for-a-value-that-the-sandbox-keeps-from-commands"
 """Long enough for frameworks that refuse a short key."""
-WORD_LIKE = r"(?:[A-Za-z]{1,24}\d{0,2}|\d{1,6}[a-z]{0,3}|v\d[A-Za-z\d]{0,7}|[a-z]\d[a-z]?)(?![A-Za-z\d])"
+WORD_LIKE = r"(?:[A-Za-z]{1,24}\d{0,2}|\d{1,8}[a-z]{0,3}|v\d[A-Za-z\d]{0,7}|[a-z]\d[a-z]?)(?![A-Za-z\d])"
 HARMLESS = re.compile(rf"""(?!.{{201}})(?:{WORD_LIKE}|[_.,:/@*+\[\]${{}}'" -])*+""", re.ASCII)
 HARMLESS_NAME = re.compile(
     r"(?i)env|mode|stage|debug|log|level|hosts?|port|ur[li]s?|endpoint|origins?|domain|scheme|name|user|database|db\Z"
     r"|dir|path|root|file|region|zone|tz|lang|locale|version|module|backend|driver|engine|provider|connection|model"
-    r"|type|kind|format|bucket|prefix|queue|registry|time|ttl|size|algorithm|from"
+    r"|type|kind|format|bucket|prefix|queue|registry|time|ttl|size|algorithm|from|seconds|expiry|_age\Z"
 )
 STRUCTURE = re.compile(r"""\s*(?:[-{}\[\],]*|\[[\w .-]+\]|["']?[A-Za-z_][\w.-]*["']?\s*:\s*[{\[]?|[A-Z_\d]+=)\s*""")
 NO_SETTING = re.compile(r"(?i)\s*(?:#|;|//)|[\w ]*(?:pass|pwd|secret|token|key)\w*=.*[{,].*[=:]")

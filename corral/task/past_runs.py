@@ -166,7 +166,7 @@ def _result(journal: Journal, outcome: Outcome, verb: str, if_forced: str) -> Re
     if replaced := sorted(plan.later_work - {*plan.merged}):
         lines.append(f"Later work was affected in {first_few(replaced, MOST_NAMED)}. {if_forced}")
     if plan.left:
-        lines.append(f"These are not work that git would show, and are left as they are:{_listed(plan.left)}")
+        lines.append(f"These are left as they are:{_listed(plan.left)}")
         lines.append("To try those again, reverse this with --redo or --undo, and repeat it, with --force if need be.")
     ending = Ending("error", 1, f"These could not be {verb}:{_listed(plan.lost)}") if plan.lost else Ending()
     return Result(ending, remark="\n".join(lines), run_id=journal.run_id, changed=changed)

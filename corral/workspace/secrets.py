@@ -127,6 +127,11 @@ class Secrets:
                     else:
                         self._mask.learn(credentials_in(start_of(path)))
 
+    def mask_values(self, candidates: Iterable[str]) -> None:
+        for name in candidates:
+            if name not in self.opened and is_secret(self._root, name):
+                self._mask.learn(credentials_in(start_of(self._root / name)))
+
     def covers(self, name: str) -> bool:
         if name in self.known or is_secret(self._root, name):
             return True

@@ -215,6 +215,47 @@ def test_an_undo_that_was_tried_twice_is_still_redone_at_once(corral):
     assert (root / "a").read_text() == "b"
 
 
+def test_a_moved_file_that_cannot_go_back_keeps_its_new_name(corral):
+    root = corral.files({".gitignore": "data\n", "data/a": "precious"})
+    corral("--exec", "mv data/a data/a.bak; echo new > data/a")
+    corral.files({"data/a": "later"})
+
+    assert "data/a.bak: it has what data/a had" in corral("--undo").err
+    assert (root / "data/a.bak").read_text() == "precious"
+
+
+def test_one_from_a_build_folder_that_could_not_be_linked_goes_back(corral):
+    script = """echo build > .gitignore; touch build.gradle; mkdir build; truncate -s 100000001 build/app
+        corral -C . --exec 'mv build/app app'; corral -C . --undo; test -e build/app"""
+
+    on_a_small_disk(corral, script, with_records=False)
+
+
+def test_small_edits_are_kept_for_a_redo_although_the_disk_is_full(corral):
+    script = """corral -C . --no-sandbox --exec 'echo new > n; cat /dev/zero > log' || corral -C . --undo
+        corral -C . --redo --force || grep -x new n"""
+
+    assert "too full to keep log for" in on_a_small_disk(corral, script, with_records=False)
+
+
+def test_a_generated_header_is_newer_than_what_the_user_has_built_from_its_undone_version(corral):
+    root = corral.files(BUILD | {"build/config.h": "1"})
+    os.utime(root / "build/config.h", (0, 12345))
+    corral("--exec", "echo 2 > build/config.h")
+    corral.files({"build/app": "built from 2"})
+
+    assert corral("--undo").code == 0
+    assert (root / "build/config.h").stat().st_mtime >= (root / "build/app").stat().st_mtime
+    assert corral("--redo").code == 0
+    assert (root / "build/config.h").read_text() == "2\n"
+
+
+def test_a_secret_in_a_build_folder_is_masked(corral):
+    corral.files(BUILD | {"build/.env": "DB_PASSWORD=Bq81kkd0aaPx\n"})
+
+    assert "DB_PASSWORD=[secret:" in corral.results(shell("cat build/.env"))[0]
+
+
 def test_a_text_file_is_no_database_whatever_its_name(corral):
     root = corral.files({"dev-journal": "a\n\n"})
     corral("--exec", "echo b >> dev-journal")

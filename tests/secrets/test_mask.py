@@ -7,6 +7,7 @@ import pytest
 
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import LABEL, Mask
+from corral.secrets.stand_ins import stand_in
 from tests.support.program import KEY, git, picture
 from tests.support.script import call, edit, read, say, shell, together, write
 
@@ -106,3 +107,14 @@ def test_a_secret_that_the_user_gave_can_be_written(corral):
     corral.play(lambda r: write("a", r.texts[0].split()[-1]), say(), prompt=f"write down {TOKEN}")
 
     assert (corral.workspace / "a").read_text() == TOKEN and TOKEN not in corral.service.requests[0].texts[0]
+
+
+@pytest.mark.parametrize("line", ["DBPASS={}", "PGPASS={}", "CONNECTION_STRING=Server=db;Uid=sa;Pwd={};"])
+def test_a_password_is_known_by_a_short_name_too(line):
+    assert "Pq81kkd0aaP5" in credentials_in(line.format("Pq81kkd0aaP5"))
+
+
+def test_a_stand_in_keeps_the_numbers_that_are_only_about_credentials():
+    text = "ACCESS_TOKEN_EXPIRE_MINUTES=30\nBCRYPT_SALT_ROUNDS=12\nSESSION_COOKIE_AGE=1209600\n"
+
+    assert stand_in(".env", text) == text
