@@ -114,7 +114,10 @@ class Recorder:
             secrets = secrets_in(found, self.kinds) if names else []
             versions = self._keeper.after(names, found, access, secrets)
             changes = [self._change(name, versions[name], found, pending.author) for name in names]
-        changes = [change for change in changes if not self.store.same(change.before, change.after)]
+        changes = [change for change in changes if change.before != change.after]
+        # The same content under a new key is no change, unless undo is to find that file by its key.
+        logged = {change.path for change in self.journal.made} if changes else set()
+        changes = [one for one in changes if one.path in logged or not self.store.same(one.before, one.after)]
         # With a database's file, the rest of its unit is recorded too, so that undo can tell if that changes later.
         units = {name for change in changes if not change.area for name in unit_of(change.path)}
         for name in sorted(units.intersection(snapshot.stamps).difference(change.path for change in changes)):

@@ -83,6 +83,9 @@ class Shell:
         contents, stamps = self._recorder.snapshot.contents if policy.workspace_writable else {}, found.stamps
         linked = (name for name, key in contents.items() if "_" in key and name in stamps)
         shared = [*found.linked_elsewhere(), *(name for name in linked if stat.S_ISREG(stamps[name][0]))]
+        # A file that the run has moved into a cache is out of the scan's sight.
+        replaced = self._recorder.journal.store.keys if policy.workspace_writable else ()
+        inodes = {stamps[name][1] for name in shared} | {int(key.partition("_")[0]) for key in replaced if "_" in key}
         if not self.sandbox.copies_on_write:
             areas = {kinds.area(name) for name in shared if kinds.of(name) is not Kind.BUILD}
             # On macOS installers clone files rather than link them.
@@ -96,7 +99,7 @@ class Shell:
                 **{f"{root}/{name}": "" for name in found.sockets},  # Each leads to a process outside.
             },
             secret_inodes={found.stamps[name][1] for name in hidden},
-            shared_inodes={found.stamps[name][1] for name in shared} if self.sandbox.copies_on_write else set(),
+            shared_inodes=inodes if self.sandbox.copies_on_write else set(),
             release=Links(self._recorder.journal.state, kinds, found).release,
         )
 

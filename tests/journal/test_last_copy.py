@@ -52,7 +52,7 @@ def ask(action, root, wanted, force=False):
     return 0
 
 
-@pytest.mark.parametrize("seed", range(CASES))
+@pytest.mark.parametrize("seed", sorted({*range(CASES), 1188, 1719}))
 def test_after_a_fault_in_an_undo_or_a_redo_the_next_command_ends_where_it_says(base, seed):
     dice = random.Random(seed)
     root = make_files(base / "w", MARKS | USERS)
