@@ -89,7 +89,7 @@ def test_nor_does_a_fault_lose_what_the_user_wrote_after_the_run(base, seed):
     written = []
 
     for number, action in enumerate([undo_run, redo_run]):
-        paths = [path for path in sorted(root.glob("[sdm]*/*")) if path.is_file() and not path.is_symlink()]
+        paths = [path for path in sorted(root.glob("[sdm]*/[!.]*")) if path.is_file() and not path.is_symlink()]
         for path in dice.sample(paths, min(len(paths), 1)):
             if not any(text in path.read_bytes() for text in written):
                 written.append(b"later work %d\n" % number)
