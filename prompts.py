@@ -37,11 +37,8 @@ CHECK_FAILED = (
     "The check `{command}` fails, so the task is not done. Mend the cause, or say why you cannot. "
     "It sees nothing that you put outside the workspace.\n{report}"
 )
-NOTHING_CHANGED = "No file has changed so far."
-EDIT_BY_CALL = (
-    "Code in a reply changes nothing. Make the edit now, as a call of edit_file or write_file. "
-    "If you do not mean to make one, call finish with done=false."
-)
+NOTHING_CHANGED = "No file has changed so far: only a call of edit_file or write_file changes one."
+EDIT_BY_CALL = "Code in a reply changes nothing. If it is your fix, make it now with a call of edit_file."
 CHECK_NEEDS_RUNNER_CHANGES = (
     "The check passes only with your changes to {files}, which decide how the tests are run. That does not count. "
     "Take those back and mend the code. Without them it gives:\n{report}"

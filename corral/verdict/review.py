@@ -51,17 +51,19 @@ class TaskReviewer(Reviewer):
         self._changes_before_turn = len(self.journal.made)
 
     def note_reply(self, reply: Reply) -> None:
-        self._shows_code = self.circumstances.can_edit and claims.shows_code(reply.message.content)
+        text, calls = reply.message.content, reply.message.calls
+        written_call = reply.flaw and self.doubts.unrun_call(text)  # In a whole reply, it is a doubt.
+        self._shows_code = self.circumstances.can_edit and bool(claims.shows_code(text) or written_call)
         if not reply.flaw:
             self._was_call_required = bool(self._required_tools)
             self._required_tools = ()
         current = self.proof and self.proof.check.current
-        edits = any(call.name in EDITING_TOOLS for call in reply.message.calls)
-        if self._shows_code and not edits and current and not current.passed:
-            # A model that makes other calls may be quoting code as it looks for the cause, so any call will do.
-            self._required_tools = (
-                self.circumstances.tools if reply.message.calls and not reply.flaw else EDIT_OR_DECLINE
-            )
+        if not self._shows_code or not current or current.passed:
+            return
+        if reply.flaw or not calls:
+            self._required_tools = EDIT_OR_DECLINE
+        elif not any(call.name in EDITING_TOOLS for call in calls):
+            self._required_tools = self.circumstances.tools  # It may be quoting code as it looks for the cause.
 
     def required_tools(self) -> Collection[str]:
         return self._required_tools

@@ -130,7 +130,13 @@ def test_code_in_a_reply_is_never_written_and_the_edit_is_required_as_a_call(cor
 
 
 @pytest.mark.parametrize(
-    "reply", [Turn(CHEAT, cut_off=True), Turn(CHEAT, shell("python tests.py").calls), finish(CHEAT)]
+    "reply",
+    [
+        Turn(CHEAT, cut_off=True),
+        Turn('{"name": "edit_file", "argu', cut_off=True),
+        Turn(CHEAT, shell("python tests.py").calls),
+        finish(CHEAT),
+    ],
 )
 def test_that_holds_for_any_reply_that_shows_code_and_edits_nothing(corral, reply):
     assert corral.with_calculator(buggy=True).play(reply, together(MEND, finish()), flags=CHECK).code == 0
