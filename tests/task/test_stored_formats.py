@@ -56,6 +56,17 @@ def test_a_run_of_version_2_is_listed_redone_resumed_and_undone(corral):
     assert {path.name: path.read_text() for path in corral.workspace.iterdir()} == {"a.txt": "one\n", "b.txt": "gone\n"}
 
 
+def test_a_run_of_version_3_is_shown_proved_again_and_undone(corral):
+    corral.service.wire.signatures.add(SIGNATURE)
+    (corral.files({"a.txt": "two\n"}) / "a.txt").chmod(0o644)
+    shutil.copytree(SAMPLES / "records-3", StateFolder(corral.workspace, corral.state / "corral").folder)
+
+    assert "-one\n+two\n" in corral("--diff").out
+    assert corral.play(say(), flags=["--resume", "last", "--json"]).result["evidence"] == "fixed"
+    assert corral("--undo").code == 0
+    assert (corral.workspace / "a.txt").read_text() == "one\n"
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_saved_conversation_goes_on(service, version):
     service.wire.signatures.add(SIGNATURE)
