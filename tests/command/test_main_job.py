@@ -14,7 +14,7 @@ RUN_TESTS = call("run_python_file", file_path="calculator/tests.py")
 def test_what_files_are_in_the_root(corral):
     run = corral.with_calculator().play(call("get_files_info"), say("Three."), prompt="what files are in the root?")
 
-    assert (run.code, run.out, run.err) == (0, "Three.\n", "→ get_files_info\n")
+    assert (run.code, run.out, run.err) == (0, "Three.\n", "→ get_files_info\nNo file has changed.\n")
     assert [line.split()[0] for line in corral.service.results[0].splitlines()] == ["main.py", "pkg/", "tests.py"]
 
 

@@ -83,7 +83,10 @@ def test_an_answer_that_cannot_be_written_is_no_success(corral):
     with open("/dev/full", "w") as full:
         done = subprocess.run(corral.command("go"), env=corral.env, stdout=full, stderr=subprocess.PIPE, text=True)
 
-    assert (done.returncode, done.stderr) == (1, "Cannot write the result: No space left on device.\n")
+    assert (done.returncode, done.stderr) == (
+        1,
+        "Cannot write the result: No space left on device.\nNo file has changed.\n",
+    )
 
 
 def test_a_fault_of_ours_has_a_traceback_only_with_verbose(corral):

@@ -158,7 +158,9 @@ def test_vertex_with_a_project_and_credentials(vertex):
 
     run = vertex.play(say(), flags=["--vertex"])
 
-    assert (run.code, run.err) == (0, "") and vertex.service.requests[0].headers["authorization"] == "Bearer dummy"
+    assert (run.code, run.err) == (0, "No file has changed.\n") and vertex.service.requests[0].headers[
+        "authorization"
+    ] == "Bearer dummy"
     assert vertex.service.requests[0].path.startswith("/v1beta1/projects/ours/locations/global/")
 
 
