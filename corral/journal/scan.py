@@ -21,6 +21,7 @@ SECOND = 10**9
 LISTABLE = stat.S_IRUSR | stat.S_IXUSR
 LONGEST_PATH = 3500
 MOST_IN_ONE_AREA = {Kind.IGNORED: 200_000, Kind.BUILD: 200_000, Kind.INSTALLED: 1_000_000}
+COMPILED = (".class", ".o")
 GIT_CONTROLS = ("config", "config.worktree", "commondir", "hooks")
 
 
@@ -141,8 +142,9 @@ def scan(
             _stamp(folder, entries, found.stamps, found, access)
         if folder.kind in (Kind.WORK, Kind.IGNORED):
             found.secret_candidates += may_be_secret(folder.prefix, [entry.name for entry in entries])
-        elif folder.kind is Kind.BUILD:  # A build must be free to rewrite its copies, so these are only masked.
-            kinds.secrets.mask_values(may_be_secret(folder.prefix, [entry.name for entry in entries]))
+        elif folder.kind is Kind.BUILD and not is_after:  # A build must be free to rewrite its secrets.
+            bases = [entry.name for entry in entries if not entry.name.endswith(COMPILED)]
+            kinds.secrets.mask_values(may_be_secret(folder.prefix, bases))
         if folder.kind in MOST_IN_ONE_AREA and not is_after:
             sizes[folder.area] += len(entries)
             if sizes[folder.area] > MOST_IN_ONE_AREA[folder.kind]:
