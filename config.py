@@ -9,12 +9,12 @@ from pathlib import Path
 from corral.console.config_files import config_files
 from corral.engine.loop import MAX_ITERATIONS
 from corral.errors import ConfigurationError
+from corral.files.repository import find_repository
+from corral.files.secrets import SECRET_FOLDERS
 from corral.providers.variables import Variables
 from corral.sandbox.policy import Policy
 from corral.task.settings import Settings, Task
 from corral.verdict.schema import read_schema
-from corral.workspace.repository import find_repository
-from corral.workspace.secrets import SECRET_FOLDERS
 from corral.workspace.workspace import Limits
 
 DEFAULT_WORKSPACE = "calculator"

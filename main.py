@@ -61,7 +61,8 @@ def execute(flags: argparse.Namespace, output: "Output", held: ExitStack) -> "Re
     from corral.task.signals import interruptible, time_limit
     from corral.task.single_command import run_single_command
 
-    run, ending = None, Ending()
+    run = None
+    ending = Ending()
     try:
         with interruptible():
             settings = load_settings(flags)

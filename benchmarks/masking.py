@@ -18,9 +18,9 @@ from dotenv import dotenv_values
 
 from benchmarks.clones import git
 from benchmarks.tables import print_table
+from corral.files.secrets import Secrets, is_secret, start_of
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import LABEL, Mask
-from corral.workspace.secrets import Secrets, is_secret, start_of
 
 DJANGO = "abcdefghijklmnopqrstuvwxyz0123456789!@#$%^&*(-_=+)"
 ALPHANUMERIC = string.ascii_letters + string.digits

@@ -19,26 +19,32 @@ def edit_file(
     Args:
         old_text: Copied from the file, enough to match only once.
     """
-    path, mask = workspace.target(file_path), workspace.mask
-    name, file = workspace.name(path), TextFile.read(workspace.file(file_path))
+    path = workspace.target(file_path)
+    mask = workspace.mask
+    name = workspace.name(path)
+    file = TextFile.read(workspace.file(file_path))
     if file.is_legacy and not (old_text + new_text).isascii():
         raise Refusal(f"{NOT_UTF8}. Keep old_text and new_text to ASCII, or use a command that knows its encoding.")
     cells = cells_of(file.text) if path.suffix == ".ipynb" else None
     view = as_cells if cells else shown
-    old, new, places = mask.reveal(old_text, file.text), mask.reveal(new_text, file.text), ""
+    old = mask.reveal(old_text, file.text)
+    new = mask.reveal(new_text, file.text)
+    places = ""
     try:
         if cells:
             text = edit_cells(file.text, cells, old, new, replace_all)
         else:
             replacements = find_replacements(file.text, old, new, replace_all)
             mask.refuse_to_split(file.text, ((replacement.start, replacement.end) for replacement in replacements))
-            text, places = apply(file.text, replacements), f" in {len(replacements)} places" * (len(replacements) > 1)
+            text = apply(file.text, replacements)
+            places = f" in {len(replacements)} places" * (len(replacements) > 1)
     except NotFound as miss:
         raise Refusal(f"{miss} {closest(mask(view(file.text)), old_text)}") from None
     if text == file.text:
         raise Refusal("Nothing would change: the file keeps its own line ends and indentation.")
 
-    data, was_seen = file.encode(text), workspace.seen.is_whole(name)
+    data = file.encode(text)
+    was_seen = workspace.seen.is_whole(name)
     workspace.write(path, data)
     if was_seen:
         workspace.seen.add(name)

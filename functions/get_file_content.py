@@ -17,13 +17,15 @@ def get_file_content(
     workspace: Workspace, file_path: str, start_line: int = 1, end_line: int | None = None
 ) -> str | ToolResult:
     """Read a file, or some lines of it. Also shows an image."""
-    start_line, limit = max(start_line, 1), workspace.limits.characters
+    start_line = max(start_line, 1)
+    limit = workspace.limits.characters
     if end_line is not None and end_line < start_line:
         raise Refusal(f"end_line must be at least start_line ({start_line}), or left out to read on to the end.")
     path = workspace.file(file_path)
     if kind := media_type(next(read_bytes(path), b"")):
         return _looked_at(workspace, path, kind)
-    page, size = read_page(workspace.read(path), start_line, end_line, limit), path.stat().st_size
+    page = read_page(workspace.read(path), start_line, end_line, limit)
+    size = path.stat().st_size
     notes = [f"[{NOT_UTF8}. {HOW_TO_CONVERT}.]"] if "\ufffd" in page.text else []
     if page.torn:
         notes.append(
@@ -43,7 +45,8 @@ def get_file_content(
 
 
 def _looked_at(workspace: Workspace, path: Path, kind: str) -> ToolResult:
-    name, size = workspace.name(path), path.stat().st_size
+    name = workspace.name(path)
+    size = path.stat().st_size
     if size > LARGEST_MEDIA:
         raise Refusal(f"{name} is over {LARGEST_MEDIA:,} bytes. Make a smaller copy with a command.")
     media = Media(name, kind, base64.b64encode(b"".join(read_bytes(path))).decode())

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from config import MAX_CHARACTERS, SEARCH_SECONDS
 from corral.errors import Refusal
+from corral.files.paths import literal_glob, matcher
 from corral.text.definitions import definitions
 from corral.text.excerpt import clip, fit
 from corral.text.reading import read_pieces
-from corral.workspace.paths import literal_glob, matcher
 from corral.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -24,9 +24,14 @@ MOST_REPEATS = 1_000_000
 
 def search_files(workspace: Workspace, pattern: str, directory: str = ".", glob: str | None = None) -> str:
     """Search files for a regular expression. A few hits come with the code around them."""
-    expression, deadline = _compile(pattern), time.monotonic() + SEARCH_SECONDS
-    shown, count, room, notes = [], 0, MAX_CHARACTERS, []
-    names, places = _names(workspace, directory, glob), dict[str, list[int]]()
+    expression = _compile(pattern)
+    deadline = time.monotonic() + SEARCH_SECONDS
+    shown = []
+    count = 0
+    room = MAX_CHARACTERS
+    notes = []
+    names = _names(workspace, directory, glob)
+    places = dict[str, list[int]]()
     try:
         for name in names:
             for number, line in _hits(workspace, name, expression, deadline):
@@ -51,7 +56,9 @@ def _surroundings(workspace: Workspace, name: str, hits: list[int], share: int) 
     if (path := workspace.root / name).stat().st_size > LARGEST_SHOWN:
         return ""
     text = workspace.mask("".join(read_pieces(path)))
-    lines, pieces, reach = text.removesuffix("\n").split("\n"), definitions(text)[0], min(6 * share, 90)
+    lines = text.removesuffix("\n").split("\n")
+    pieces = definitions(text)[0]
+    reach = min(6 * share, 90)
     wanted = set[int]()
     for hit in hits:
         start, end, is_named = next((p[:3] for p in pieces if p.start <= hit < p.end), (hit, hit, ""))
@@ -85,15 +92,20 @@ def _names(workspace: Workspace, directory: str, glob: str | None) -> list[str]:
     names = workspace.files(folder)
     if not glob:
         return names
-    matches, prefix = matcher([glob, literal_glob(glob)]), f"{workspace.name(folder)}/"
+    matches = matcher([glob, literal_glob(glob)])
+    prefix = f"{workspace.name(folder)}/"
     return [name for name in names if matches(name) or matches(name.removeprefix(prefix))]
 
 
 def _hits(workspace: Workspace, name: str, expression: "Pattern[str]", deadline: float) -> Iterator[tuple[int, str]]:
     """The number and the text of each line that matches."""
-    number, counted, text = 1, 0, ""
+    number = 1
+    counted = 0
+    text = ""
     for piece in _whole_lines(f"{workspace.root}{os.sep}{name}"):
-        number, counted, text = number + text.count("\n", counted), 0, piece
+        number = number + text.count("\n", counted)
+        counted = 0
+        text = piece
         # Asking about secrets costs more than searching, so only a file with a hit is asked about.
         if not expression.search(text, timeout=_left(deadline)):
             continue
@@ -101,7 +113,8 @@ def _hits(workspace: Workspace, name: str, expression: "Pattern[str]", deadline:
             return
         text = workspace.mask(text)
         for start, hit, end in _matching_lines(text, expression, deadline):
-            number, counted = number + text.count("\n", counted, start), start
+            number = number + text.count("\n", counted, start)
+            counted = start
             yield number, _around(text[start:end], hit - start)
 
 
@@ -109,7 +122,8 @@ def _matching_lines(text: str, expression: "Pattern[str]", deadline: float) -> I
     """Where each such line starts, where its first match starts, and where it ends."""
     position = 0
     while position < len(text) and (match := expression.search(text, position, timeout=_left(deadline))):
-        start, end = text.rfind("\n", 0, match.start()) + 1, text.find("\n", match.start())
+        start = text.rfind("\n", 0, match.start()) + 1
+        end = text.find("\n", match.start())
         if start == len(text):  # What follows the last line end is no line.
             return
         end = len(text) if end < 0 else end

@@ -10,7 +10,8 @@ from corral.workspace.workspace import Workspace
 def write_file(workspace: Workspace, file_path: str, content: str) -> ToolResult:
     """Create a file, or replace one that you have seen whole."""
     path = workspace.target(file_path)
-    name, exists = workspace.name(path), path.exists()
+    name = workspace.name(path)
+    exists = path.exists()
     old = TextFile.read(path) if exists else TextFile("")
     if old.is_legacy:
         raise Refusal(f"{NOT_UTF8}. Rewriting it would lose those, so use edit_file.")

@@ -22,7 +22,8 @@ LIMIT = 80_000
 SMALL_LIMIT = 9_000
 """For the map and the ranked code together, where the model's context is small."""
 SMALL_WINDOW = 32_000
-MAP_LIMIT, MAP_LIMIT_BESIDE_CODE = 8_000, 2_500
+MAP_LIMIT = 8_000
+MAP_LIMIT_BESIDE_CODE = 2_500
 FILE_LIMIT = 20_000
 EXCERPT_LIMIT = 6_000
 LONGEST_LOG = 5_000_000
@@ -37,8 +38,12 @@ LOG = re.compile(r"(?i)\.(log|out|err)$|(log|output|ci|build|fail\w*)[^/]*\.txt$
 class Briefing:
     def __init__(self, workspace: Workspace, names: Sequence[str], instructions: Instructions, window: int) -> None:
         """`window` is the model's context in tokens."""
-        self._workspace, self._names, self._instructions, self._window = workspace, names, instructions, window
-        self._listed, self._source = set(names), list(filter(is_source, names))
+        self._workspace = workspace
+        self._names = names
+        self._instructions = instructions
+        self._window = window
+        self._listed = set(names)
+        self._source = list(filter(is_source, names))
         self._shown: dict[str, str] = {}
         self._left_out: list[str] = []
         self._nested: list[str] = []
@@ -98,7 +103,8 @@ class Briefing:
         self._nested = self._instructions.for_files(names)
         if (size := size_of("\n\n".join(self._nested))) > room // 2:
             self._instructions.forget_nested()
-            self._nested, size = [], 0
+            self._nested = []
+            size = 0
         return size
 
     def _small_source(self) -> list[str]:

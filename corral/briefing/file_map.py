@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
+from corral.files.paths import parents
 from corral.text.excerpt import fit, size_of
-from corral.workspace.paths import parents
 from corral.workspace.workspace import Workspace
 
 
@@ -23,7 +23,8 @@ def file_map(workspace: Workspace, names: Sequence[str], source: Collection[str]
     if len(everything := fit(map(line, names if len(names) < limit // 4 else ()), limit)) == len(names):
         return "\n".join([heading, *(filter(None, everything) if names else ["(no files)"])])
 
-    files, source_files = _by_folder(names), _by_folder(source)
+    files = _by_folder(names)
+    source_files = _by_folder(source)
     folders = [folder for folder in files if "/" not in folder or folder in source_files]
     # A folder comes after its parent, which has at least as much source. Small ones deep down come last.
     folders.sort(key=lambda folder: ("/" in folder, -source_files[folder] / (1 + folder.count("/")) ** 2, folder))

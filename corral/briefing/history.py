@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from corral.briefing.query import Query, stems
-from corral.workspace.repository import Repository
+from corral.files.repository import Repository
 
 COMMITS = 1500
 MOST_FILES = 20

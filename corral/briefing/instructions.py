@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.files.paths import parents
+from corral.files.repository import find_repository
+from corral.files.secrets import is_secret
 from corral.text.page import read_page
-from corral.workspace.paths import parents
-from corral.workspace.repository import find_repository
-from corral.workspace.secrets import is_secret
 from corral.workspace.workspace import Workspace
 
 FILE_NAME = "AGENTS.md"
@@ -20,11 +20,13 @@ LONGEST = 40_000
 class Instructions:
     def __init__(self, workspace: Workspace, origin: Path) -> None:
         """`origin` is the real workspace, of which a dry run's is a copy."""
-        self._workspace, self._origin = workspace, origin
+        self._workspace = workspace
+        self._origin = origin
         self._asked: set[str] = set()
 
     def at_start(self) -> list[str]:
-        self._asked, repository = {""}, find_repository(self._origin)
+        self._asked = {""}
+        repository = find_repository(self._origin)
         top = repository.top if repository else self._origin
         above = [folder for folder in reversed(self._origin.parents) if folder.is_relative_to(top)]
         found = (self._read(folder, top, os.path.relpath(folder / FILE_NAME, self._origin)) for folder in above)
@@ -37,7 +39,8 @@ class Instructions:
         """Those that apply to these files and have not been given yet, the outer ones first."""
         folders = sorted({folder for name in names for folder in parents(name)} - self._asked)
         self._asked.update(folders)
-        root, kinds = self._workspace.root, self._workspace.kinds
+        root = self._workspace.root
+        kinds = self._workspace.kinds
         own = (
             folder for folder in folders if os.path.isfile(root / folder / FILE_NAME) and not kinds.folder(folder).area
         )

@@ -23,7 +23,9 @@ CODE_LIKE = re.compile(
 FRAME = re.compile(r", line \d+, in (\w+)|\.\w+ in (\w+)\(|\bat (?:[\w$]+\.){0,20}([\w$]+) ?\(")
 DEFINING = ("def", "class", "fn", "func", "function", "struct", "type", "interface", "enum", "trait", "const")
 LONGEST_TEXT = 40_000
-MOST_TERMS, MOST_QUOTES, QUOTE_WORDS = 300, 1500, 4
+MOST_TERMS = 300
+MOST_QUOTES = 1500
+QUOTE_WORDS = 4
 
 
 def spaced(data: bytes) -> str:

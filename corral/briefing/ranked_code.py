@@ -9,9 +9,9 @@ from corral.briefing.query import Query
 from corral.briefing.ranking import File, Ranking
 from corral.briefing.selection import select
 from corral.errors import Refusal
+from corral.files.kinds import is_test
 from corral.text.excerpt import size_of
 from corral.text.reading import read_bytes
-from corral.workspace.kinds import is_test
 from corral.workspace.workspace import Workspace
 
 LARGEST_FILE = 1_000_000
@@ -32,7 +32,8 @@ class RankedCode:
         mentions: Mapping[str, Sequence[int]],
         read: Callable[[str], str | None],
     ) -> None:
-        self._read, self._query = read, Query(task)
+        self._read = read
+        self._query = Query(task)
         self.files: list[File] = []
         """The best first."""
         self.worth = 0
@@ -61,7 +62,8 @@ class RankedCode:
         return (file, [piece.definition[:2]]) if piece else None
 
     def _count(self, workspace: Workspace, source: Sequence[str]) -> list[File]:
-        files, room = [], MOST_BYTES
+        files = []
+        room = MOST_BYTES
         for name in source:
             with suppress(OSError, Refusal, StopIteration):
                 data = next(read_bytes(f"{workspace.root}/{name}"))

@@ -47,7 +47,9 @@ class Piece:
 class Ranking:
     def __init__(self, query: Query, files: list[File], mentions: Mapping[str, Sequence[int]]) -> None:
         """`mentions` are the files that the task names, in order, each with the lines that it names."""
-        self._query, self._files, self._mentions = query, files, mentions
+        self._query = query
+        self._files = files
+        self._mentions = mentions
         self._holders = Counter(key for file in files for key in file.counts)
         self._rarity = {key: math.log(1 + (len(files) - n + 0.5) / (n + 0.5)) for key, n in self._holders.items()}
 
@@ -90,8 +92,10 @@ class Ranking:
         return math.log1p(sum(1 / self._holders.get(key, 1) for key in counts if key[0] == '"'))
 
     def _first_pass(self, changes: Mapping[str, float], similar: Mapping[str, float]) -> None:
-        query, files = self._query, self._files
-        usual_size, title = sum(f.size for f in files) / len(files) or 1, dict.fromkeys(query.title_terms, 1)
+        query = self._query
+        files = self._files
+        usual_size = sum(f.size for f in files) / len(files) or 1
+        title = dict.fromkeys(query.title_terms, 1)
         path_words = {file.name: query.terms.keys() & stems(file.name.rpartition(".")[0]) for file in files}
         paths_with = Counter(word for words in path_words.values() for word in words)
         named = [name for name in self._mentions if name in path_words]
@@ -132,7 +136,8 @@ class Ranking:
             }
 
     def _own_signs(self, file: File, piece: Piece, namesakes: int) -> Signs:
-        query, (start, end, name, owner, _) = self._query, piece.definition
+        query = self._query
+        (start, end, name, owner, _) = piece.definition
         name_words = stems(name)
         matched = sum(query.terms[word] * self._rarity.get(word, 0) for word in name_words if word in query.terms)
         return {
@@ -161,7 +166,8 @@ class Ranking:
             piece.signs |= {"local": local, "local_name": piece.signs["name_words"]}
         _scale([piece.signs for piece in file.pieces], "local", "local_name")
         best = sorted(file.pieces, key=lambda piece: -piece.signs["local"] - piece.signs["local_name"])[:3]
-        called, owners = _called_by(best), {piece.definition.owner for piece in best[:2]} - {""}
+        called = _called_by(best)
+        owners = {piece.definition.owner for piece in best[:2]} - {""}
         calls = [f"{piece.definition.name}(" for piece in best if piece.definition.name]
         for number, piece in enumerate(file.pieces):
             near = (other for other in file.pieces[max(number - 2, 0) : number + 3] if other is not piece)

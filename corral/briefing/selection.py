@@ -18,8 +18,10 @@ def select(files: list[File], room: int) -> dict[str, list[tuple[int, int]]]:
     lines_named = [piece for file in files for piece in file.pieces if piece.signs["line"]]
     for file in files:
         for piece in file.pieces:
-            span, worth = range(piece.definition.start, piece.definition.end), piece.chance
-            code, prose = [n for n in span if n not in file.prose], [n for n in span if n in file.prose]
+            span = range(piece.definition.start, piece.definition.end)
+            worth = piece.chance
+            code = [n for n in span if n not in file.prose]
+            prose = [n for n in span if n in file.prose]
             # A line that the task names is shown whatever else is.
             density = 1 if piece.signs["line"] and len(lines_named) < 4 else worth / (_size(file, code) + MARKUP)
             offers.append((density, file, code))
@@ -33,7 +35,8 @@ def select(files: list[File], room: int) -> dict[str, list[tuple[int, int]]]:
         joins = sum(n + 1 in have for n in lines)
         cost = _size(file, lines) + (ranges - joins) * MARKUP + (0 if have else 2 * MARKUP + size_of(file.name))
         if lines and cost <= room and density * 1000 >= LEAST_CHANCE_PER_KB:
-            chosen[file.name], by_name[file.name] = have.union(lines), file
+            chosen[file.name] = have.union(lines)
+            by_name[file.name] = file
             room -= cost
     return {name: _ranges(by_name[name], chosen[name]) for name in sorted(chosen, key=lambda n: -by_name[n].chance)}
 

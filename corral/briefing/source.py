@@ -2,7 +2,7 @@
 
 import re
 
-from corral.workspace.kinds import is_test
+from corral.files.kinds import is_test
 
 CODE = re.compile(
     r"\.(pyx?|[cm]?[jt]sx?|vue|svelte|go|rs|java|kts?|scala|[ch](pp|xx)?|cc|hh|cs|rb|php|swift|mm?|lua|sh|exs?|dart|zig)\Z"

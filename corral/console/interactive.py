@@ -35,7 +35,9 @@ Ctrl-C stops the message in progress."""
 
 class Conversation:
     def __init__(self, run: Run, output: Output) -> None:
-        self._run, self._streams, self._progress = run, output.streams, output.progress
+        self._run = run
+        self._streams = output.streams
+        self._progress = output.progress
         self._always_verbose = output.progress.verbose
         self._journal = run.workspace.journal
         self._notes: list[str] = []
@@ -88,7 +90,8 @@ class Conversation:
             self._send(line)
 
     def _send(self, message: str) -> None:
-        notes, self._notes = self._notes, []
+        notes = self._notes
+        self._notes = []
         try:
             with time_limit(self._run.settings.time_limit):
                 answer = self._run.work(message, notes, is_attended=True)

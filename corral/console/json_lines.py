@@ -14,7 +14,8 @@ def event_line(event: Event) -> str:
     return _line({"type": event.type, **_fields(event)})
 
 
-PATCH_START, PATCH_END = '{"type": "patch", "patch": "', '"}\n'
+PATCH_START = '{"type": "patch", "patch": "'
+PATCH_END = '"}\n'
 
 
 def patch_piece(text: str) -> str:

@@ -18,7 +18,8 @@ from corral.task.signals import Interrupted, interruptible
 
 class Output:
     def __init__(self, flags: Namespace, started: float) -> None:
-        self._flags, self._started = flags, started
+        self._flags = flags
+        self._started = started
         self.streams = Streams()
         self.progress = Progress(self.streams, flags.verbose)
 
@@ -73,7 +74,9 @@ class Output:
             self.streams.out(json_lines.PATCH_END)
 
     def _close(self, result: Result) -> None:
-        say, ending, seconds = self.streams.err, result.ending, self._seconds
+        say = self.streams.err
+        ending = result.ending
+        seconds = self._seconds
         if result.is_of_a_run:
             for line in summary.describe_changes(result.changed, "Would change" if self._flags.dry_run else "Changed"):
                 say(line)

@@ -73,7 +73,8 @@ class Streams:
             from rich.live import Live
             from rich.spinner import Spinner
 
-            spinner, started = Spinner("dots"), time.monotonic()
+            spinner = Spinner("dots")
+            started = time.monotonic()
 
             def frame() -> Spinner:
                 spinner.update(text=f"{self._doing} · {time.monotonic() - started:.0f} s")

@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
 from corral.engine.trace import describe_usage, indent
+from corral.files.kinds import is_test
 from corral.library.run_task import as_flags
 from corral.secrets.credentials import credentials_in
 from corral.task.changed import Changed, FileChange
@@ -15,7 +16,6 @@ from corral.task.events import Listed
 from corral.task.result import Result
 from corral.text.excerpt import clip, counted, first_few
 from corral.verdict.evidence import Evidence
-from corral.workspace.kinds import is_test
 
 MOST_LISTED = 20
 MEANINGS = {
@@ -49,7 +49,8 @@ def describe_changes(changed: Changed, verb: str = "Changed") -> Iterator[str]:
 def _describe_files(changes: Sequence[FileChange], verb: str) -> Iterator[str]:
     if not changes:
         return
-    added, removed = sum(change.added for change in changes), sum(change.removed for change in changes)
+    added = sum(change.added for change in changes)
+    removed = sum(change.removed for change in changes)
     yield f"{verb} {counted(len(changes), 'file')}, +{added} -{removed}:"
     for change in changes[:MOST_LISTED]:
         lines = f" +{change.added} -{change.removed}" if change.added or change.removed else ""

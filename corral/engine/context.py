@@ -15,16 +15,21 @@ from corral.engine.messages import Call, Message, Part, Text, turns
 from corral.engine.model import CONTEXT_FULL, Model, Reply, Request
 from corral.errors import ContextFullError
 
-NEARLY_FULL, ROOMY = 0.85, 0.6
+NEARLY_FULL = 0.85
+ROOMY = 0.6
 MEDIA_TOKENS = 1500
 SHORT = 200
 """Characters. A result this short costs little more than the note that would replace it."""
-LETTERS, DIGITS, BLANKS = string.ascii_letters.encode(), string.digits.encode(), b" \t"
+LETTERS = string.ascii_letters.encode()
+DIGITS = string.digits.encode()
+BLANKS = b" \t"
 
 
 class ContextKeeper:
     def __init__(self, model: Model, memory: Memory, emit: Sink) -> None:
-        self._model, self._memory, self._emit = model, memory, emit
+        self._model = model
+        self._memory = memory
+        self._emit = emit
         self._correction = 1.0
         """How far the service's own count has been above our estimate."""
 
@@ -32,7 +37,8 @@ class ContextKeeper:
         """Some servers cut a long history without a word, so one that is known not to fit is never sent."""
         fixed = tokens_in(request.system + json.dumps(request.tools))
         while True:
-            size, window = fixed + tokens_of(self._memory.messages), self._model.window
+            size = fixed + tokens_of(self._memory.messages)
+            window = self._model.window
             if window and size * self._correction > NEARLY_FULL * window:
                 size = self._shorten(fixed, size, int(ROOMY * window / self._correction))
                 if size * self._correction > window:
@@ -78,7 +84,8 @@ def _shortened_to(messages: Sequence[Message], tokens: int) -> list[Message]:
 
 def _cuts(messages: list[Message]) -> Iterator[list[Message]]:
     latest = max((number for number, message in enumerate(messages) if message.calls), default=len(messages))
-    old, new = [_without_result(message) for message in messages[:latest]], messages[latest:]
+    old = [_without_result(message) for message in messages[:latest]]
+    new = messages[latest:]
     yield old + new
     old, new = ([_without_briefing(message) for message in side] for side in (old, new))
     yield old + new

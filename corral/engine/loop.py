@@ -101,7 +101,8 @@ class Loop:
 
     def _ask(self) -> Reply:
         self.reviewer.before_request(self.replies)
-        iteration, started = len(self.replies) + 1, time.monotonic()
+        iteration = len(self.replies) + 1
+        started = time.monotonic()
         self.emit(Requesting(iteration, self.max_iterations))
         request = Request(self.system, self.memory.messages, self.tools, allow_calls=False)
         if self._left > 1:
@@ -110,7 +111,8 @@ class Loop:
         if reply.message.content.strip() == notes.NO_REPLY.text and not reply.message.calls:  # An echo of our own.
             reply = replace(reply, flaw=Flaw.EMPTY)
         self.replies.append(reply)
-        seconds, flaw = round(time.monotonic() - started, 3), reply.flaw.value if reply.flaw else None
+        seconds = round(time.monotonic() - started, 3)
+        flaw = reply.flaw.value if reply.flaw else None
         self.emit(Replied(iteration, reply.message.content, reply.usage, seconds, flaw))
         return reply
 

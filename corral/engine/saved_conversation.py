@@ -39,7 +39,8 @@ def load(memory: Memory, path: str | os.PathLike[str]) -> None:
         if saved["version"] not in (1, VERSION):
             raise ConversationError(f"{path} has format version {saved['version']!r}. Upgrade Corral.")
         messages = [*map(from_version_1, saved["messages"])] if saved["version"] == 1 else saved["messages"]
-        memory.messages, memory.facts = from_json(messages), {**saved["facts"]}
+        memory.messages = from_json(messages)
+        memory.facts = {**saved["facts"]}
     except OSError as error:
         raise ConversationError(f"Cannot read {path}: {error.strerror}.") from error
     except (KeyError, RecursionError, TypeError, ValueError) as error:

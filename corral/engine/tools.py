@@ -115,7 +115,8 @@ class ToolRegistry:
 
 
 def _arguments(tool: Tool, given: Json | str) -> Json:
-    known, required = tool.parameters.get("properties", {}), tool.parameters.get("required", ())
+    known = tool.parameters.get("properties", {})
+    required = tool.parameters.get("required", ())
     try:
         if not isinstance(given, dict):
             raise ValueError(f"they are not a JSON object: {given!r:.200}")

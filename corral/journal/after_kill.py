@@ -26,14 +26,16 @@ def follow_renames(died_at: int, root: Path, snapshot: Snapshot, found: Scan) ->
     gone = {stamp[1:4]: name for name, stamp in snapshot.stamps.items() if stamp[1] and name not in found.stamps}
     renames = set()
     for name in found.stamps.keys() - snapshot.stamps.keys():
-        old, new = gone.get(found.stamps[name][1:4]), name
+        old = gone.get(found.stamps[name][1:4])
+        new = name
         # Go up to the folder that was renamed. Only its own ctime has moved.
         while old and old not in found.stamps and new not in snapshot.stamps:
             moved = old, new
             if os.path.basename(old) != os.path.basename(new):
                 renames.add(moved)
                 break
-            old, new = os.path.dirname(old), os.path.dirname(new)
+            old = os.path.dirname(old)
+            new = os.path.dirname(new)
             if not (old and new) or old in found.stamps or new in snapshot.stamps:
                 renames.add(moved)
                 break

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from corral.files.kinds import Kind
 from corral.journal.store import Version
-from corral.workspace.kinds import Kind
 
 
 class Author(StrEnum):
@@ -53,7 +53,8 @@ def overall(history: list[Change]) -> Change:
     chosen = next((change for change in history if change.kind is Kind.WORK), history[-1])
     if len(history) == 1:
         return chosen
-    first, last = history[0], history[-1]
+    first = history[0]
+    last = history[-1]
     return chosen._replace(before=first.before, after=last.after, times=(first.times[0], last.times[1]))
 
 

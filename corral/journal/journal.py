@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from corral.errors import StateError
+from corral.files.jsonl import saving
+from corral.files.paths import parents
 from corral.journal.changes import Author, Change
-from corral.journal.jsonl import saving
 from corral.journal.sealed_log import SealedLog
 from corral.journal.state_folder import StateFolder
 from corral.journal.store import Store, Version, version_at
-from corral.workspace.paths import parents
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,11 @@ class Reversal:
 
 class Journal:
     def __init__(self, state: StateFolder, run_id: str) -> None:
-        self.state, self.run_id, self.folder = state, run_id, state.run_folder(run_id)
-        self.store, self.log = Store(self.folder / "objects"), SealedLog(self.folder)
+        self.state = state
+        self.run_id = run_id
+        self.folder = state.run_folder(run_id)
+        self.store = Store(self.folder / "objects")
+        self.log = SealedLog(self.folder)
         self.parts: list[list[Change]] = [[]]
         """The changes of each prompt: the first, and each follow-up."""
         self.undos: list[Reversal] = []

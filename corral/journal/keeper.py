@@ -7,11 +7,11 @@ from contextlib import suppress
 from functools import cached_property
 
 from corral.errors import Refusal
+from corral.files.kinds import IGNORED_KINDS, Kind, Kinds
+from corral.files.tree import Access
 from corral.journal.scan import Scan
 from corral.journal.snapshot import Snapshot
 from corral.journal.store import LARGEST_COPIED, Store, Version, link_key, measure, version_at
-from corral.workspace.kinds import IGNORED_KINDS, Kind, Kinds
-from corral.workspace.tree import Access
 
 MOST_FILES = 100_000
 MOST_BYTES = 2_000_000_000
@@ -23,7 +23,10 @@ MOST_IGNORED_BYTES = 300_000_000
 
 class Keeper:
     def __init__(self, kinds: Kinds, store: Store, snapshot: Snapshot) -> None:
-        self._kinds, self._store, self._snapshot, self._root = kinds, store, snapshot, f"{kinds.root}{os.sep}"
+        self._kinds = kinds
+        self._store = store
+        self._snapshot = snapshot
+        self._root = f"{kinds.root}{os.sep}"
         self.links_are_safe = True
         """Whether the sandbox has the journal take a copy before a command writes to a linked file."""
 
@@ -32,7 +35,8 @@ class Keeper:
         kinds = self._kinds_of_files(names, found)
         if limited:
             _refuse_too_much([found.stamps[name][2] for name, kind in kinds.items() if kind is Kind.WORK])
-        linked, versions = self._to_link(kinds, found), dict[str, Version | None]()
+        linked = self._to_link(kinds, found)
+        versions = dict[str, Version | None]()
         for name in names:
             try:
                 versions[name] = self._keep(name, found, access, kinds.get(name), name in linked)
@@ -52,7 +56,8 @@ class Keeper:
     ) -> dict[str, Version | None]:
         """Only a patch needs the new contents, and undo must work on a full disk. So here nothing fails."""
         kinds = self._kinds_of_files(names, found)
-        linked, versions = self._to_link(kinds, found), dict[str, Version | None]()
+        linked = self._to_link(kinds, found)
+        versions = dict[str, Version | None]()
         for name in names:
             try:
                 if name in secrets and name in kinds:
@@ -71,7 +76,8 @@ class Keeper:
         return os.stat(self._root).st_dev == os.stat(os.path.dirname(self._store.folder)).st_dev
 
     def _kinds_of_files(self, names: list[str], found: Scan) -> dict[str, Kind]:
-        kinds, stamps = self._kinds, found.stamps
+        kinds = self._kinds
+        stamps = found.stamps
         files = (name.rpartition("/") for name in names if name in stamps and stat.S_ISREG(stamps[name][0]))
         return {parent + slash + base: kinds.of_file(kinds.folder(parent), base) for parent, slash, base in files}
 
@@ -98,7 +104,8 @@ class Keeper:
     def _keep(self, name: str, found: Scan, access: Access, kind: Kind | None, by_link: bool) -> Version | None:
         if name not in found.stamps:
             return None
-        (mode, inode, size, mtime, _), path = found.stamps[name], self._root + name
+        (mode, inode, size, mtime, _) = found.stamps[name]
+        path = self._root + name
         if stat.S_ISDIR(mode):
             return Version(mode)
         if by_link:

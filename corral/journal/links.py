@@ -6,10 +6,10 @@ So the user's file stays the same file, for every program that has it open.
 import os
 from functools import cached_property
 
+from corral.files.atomic import copy_into_place, link_into_place
+from corral.files.kinds import Kind, Kinds
 from corral.journal.scan import Scan
 from corral.journal.state_folder import StateFolder
-from corral.workspace.atomic import copy_into_place, link_into_place
-from corral.workspace.kinds import Kind, Kinds
 
 
 class Links:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from corral.errors import StateError
+from corral.files.jsonl import read_lines, saving
+from corral.files.kinds import Kind
 from corral.journal.changes import Change, net
-from corral.journal.jsonl import read_lines, saving
 from corral.journal.recorder import PendingCommand
 from corral.journal.retention import started_at
 from corral.journal.scan import GitFiles
@@ -17,7 +18,6 @@ from corral.journal.sealed_log import LOG, SEAL, SealedLog
 from corral.journal.snapshot import Snapshot
 from corral.journal.state_folder import StateFolder
 from corral.journal.store import Store, Version
-from corral.workspace.kinds import Kind
 
 HEADER_1 = b'{"version": 1}'
 OLD_LOG = "journal-1.jsonl"
@@ -43,13 +43,15 @@ def _migrate_run(state: StateFolder, run_id: str, scratch_folders: Iterable[Path
     folder = state.run_folder(run_id)
     if (folder / LOG).exists() and not (folder / OLD_LOG).exists():
         (folder / LOG).rename(folder / OLD_LOG)
-    changes, undone = list[Change](), list[Change]()
+    changes = list[Change]()
+    undone = list[Change]()
     for entry in read_lines(folder / OLD_LOG):
         if (start := entry.get("undone_from")) is not None:
             changes, undone = changes[:start], changes[start:]
         else:
             changes.append(_change(entry))
-    shared, own = Store(state.objects), Store(folder / "objects")
+    shared = Store(state.objects)
+    own = Store(folder / "objects")
     for side in (side for change in changes + undone for side in (change.before, change.after) if side):
         own.take_from(shared, side.content)
 
@@ -74,7 +76,8 @@ def _killed_command(state: StateFolder, run_id: str, scratch_folders: Iterable[P
     with suppress(StateError):
         for old in read_lines(state.command):
             if old["run_id"] == run_id:
-                snapshot, shared = Snapshot(state.snapshot), Store(state.objects)
+                snapshot = Snapshot(state.snapshot)
+                shared = Store(state.objects)
                 for copy in (path for scratch in scratch_folders for path in scratch.glob("spares/*")):
                     if stat.S_ISREG(os.lstat(copy).st_mode):
                         shared.add_file(str(copy))

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from corral.errors import StateError
+from corral.files.kinds import Kind
 from corral.journal.changes import Change, work_changes
 from corral.journal.store import Store, Version
 from corral.text import diff
 from corral.text.reading import BLOCK
-from corral.workspace.kinds import Kind
 
 LINK = "120000"
 MOST_PAIRS = 400
@@ -106,7 +106,8 @@ def _sides(change: Change, store: Store) -> list[Side | None]:
 
 
 def _file_patch(old_name: str, name: str, old: Side | None, new: Side | None) -> Iterator[bytes]:
-    a, b = _quoted(f"a/{old_name}"), _quoted(f"b/{name}")
+    a = _quoted(f"a/{old_name}")
+    b = _quoted(f"b/{name}")
     yield b"diff --git %s %s\n" % (a, b)
     if old and new and old.mode != new.mode:
         yield f"old mode {old.mode}\nnew mode {new.mode}\n".encode()
@@ -116,7 +117,8 @@ def _file_patch(old_name: str, name: str, old: Side | None, new: Side | None) ->
         yield f"deleted file mode {old.mode}\n".encode()
     if old_name != name:
         yield b"rename from %s\nrename to %s\n" % (_quoted(old_name), _quoted(name))
-    before, after = old.data if old else b"", new.data if new else b""
+    before = old.data if old else b""
+    after = new.data if new else b""
     if before == after:
         return
     if b"\0" in before or b"\0" in after:

@@ -6,16 +6,16 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from corral.files.atomic import draft_of, umask
+from corral.files.folder_marks import holds_cache
+from corral.files.kinds import IGNORED_KINDS, Kind, Kinds
+from corral.files.paths import parents
+from corral.files.tree import Access
 from corral.journal import databases
 from corral.journal.changes import Change, by_path, overall
 from corral.journal.restore import Route
 from corral.journal.store import LARGEST_COPIED, Store, Version, is_folder, link_key_of, measure, version_at
 from corral.text.compare import merge
-from corral.workspace.atomic import draft_of, umask
-from corral.workspace.folder_marks import holds_cache
-from corral.workspace.kinds import IGNORED_KINDS, Kind, Kinds
-from corral.workspace.paths import parents
-from corral.workspace.tree import Access
 
 CHANGED_SINCE = "it has changed since"
 
@@ -44,8 +44,13 @@ class Overlap(Exception):
 class Planner:
     def __init__(self, kinds: Kinds, store: Store, access: Access, force: bool, half_done: bool) -> None:
         """`half_done` says that this very reversal was cut short, so a path may be between its two versions."""
-        self._kinds, self._store, self._access, self._force, self._half_done = kinds, store, access, force, half_done
-        self.route, self._plan = Route(kinds.root, access), Plan()
+        self._kinds = kinds
+        self._store = store
+        self._access = access
+        self._force = force
+        self._half_done = half_done
+        self.route = Route(kinds.root, access)
+        self._plan = Plan()
 
     def plan(self, changes: Iterable[Change]) -> Plan:
         plan = self._plan
@@ -193,7 +198,8 @@ class Planner:
 
     def _plan_emptying(self, step: Change) -> None:
         """A folder that is to go may hold later work. Then it stays, unless a file needs its name."""
-        plan, inside = self._plan, (f"{step.path}/{base}" for base in self._listing(step.path))
+        plan = self._plan
+        inside = (f"{step.path}/{base}" for base in self._listing(step.path))
         staying = [name for name in inside if name not in plan.steps or plan.steps[name].after]
         caches = [name for name in staying if is_folder(self._now(name)) and self._kinds.of(name, True) is Kind.CACHE]
         if len(caches) == len(staying) and all(map(holds_cache, caches)):  # One with a tag may have been moved here.

@@ -10,18 +10,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from corral.errors import Refusal
+from corral.files.bytecode import outdate_bytecode
+from corral.files.jsonl import saving, write_lines
+from corral.files.kinds import IGNORED_KINDS, Kind, Kinds
+from corral.files.tree import Access
 from corral.journal.after_kill import changed_since, follow_renames, without_later_work
 from corral.journal.changes import Author, Change
 from corral.journal.databases import unit_of
 from corral.journal.journal import Journal
-from corral.journal.jsonl import saving, write_lines
 from corral.journal.keeper import Keeper
 from corral.journal.scan import GitFiles, Packages, Scan, scan
 from corral.journal.snapshot import Snapshot
 from corral.journal.store import PassingStore, Store, Version, is_folder, version_at
-from corral.workspace.bytecode import outdate_bytecode
-from corral.workspace.kinds import IGNORED_KINDS, Kind, Kinds
-from corral.workspace.tree import Access
 
 MOMENT = 0.1
 RESERVE = 4_000_000
@@ -53,10 +53,13 @@ class Observation:
 
 class Recorder:
     def __init__(self, journal: Journal, kinds: Kinds, is_passing: bool = False) -> None:
-        self.journal, self.kinds, self._state = journal, kinds, journal.state
+        self.journal = journal
+        self.kinds = kinds
+        self._state = journal.state
         self.store = (PassingStore if is_passing else Store)(self._state.objects)
         """The snapshot's contents. Those that an undo needs are linked into the run's own store."""
-        self.heartbeat, self._reserve = self._state.command, self._state.folder / "reserve"
+        self.heartbeat = self._state.command
+        self._reserve = self._state.folder / "reserve"
         self._not_kept: set[str] | None = None
         self._packages: dict[str, Packages] = {}
         self._latest_scan: Scan | None = None
@@ -72,7 +75,8 @@ class Recorder:
         return Snapshot(self._state.snapshot)
 
     def begin(self, terms: PendingCommand, copies_on_write: bool) -> tuple[Scan, PendingCommand]:
-        is_first, snapshot = self._not_kept is None, self.snapshot
+        is_first = self._not_kept is None
+        snapshot = self.snapshot
         self._keeper.links_are_safe = copies_on_write
         with saving(), Access() as access:
             found = self._scan_after_swap() or scan(
@@ -102,7 +106,8 @@ class Recorder:
 
     def observe(self, pending: PendingCommand, died_at: int | None = None) -> Observation:
         """`died_at` is for a command that was killed: what changed after that is the user's work."""
-        root, snapshot = self._state.root, self.snapshot
+        root = self._state.root
+        snapshot = self.snapshot
         self.journal.command_ended_at = time.monotonic()
         self.kinds.installed.update(pending.installed)
         with saving(), Access() as access:
@@ -161,7 +166,8 @@ class Recorder:
 
     def _scan_after_swap(self) -> Scan | None:
         """In a proof, one run of the check follows another at once. If that changed nothing, its scan serves again."""
-        holds_until, self._scan_holds_until = self._scan_holds_until, 0.0
+        holds_until = self._scan_holds_until
+        self._scan_holds_until = 0.0
         recent = self.journal.recent
         if not (self._latest_scan and recent and time.monotonic() < holds_until):
             return None
@@ -181,7 +187,9 @@ class Recorder:
 
     def _missing(self) -> list[str]:
         """The files of an earlier run's snapshot whose copy is gone, or was cut short by a power failure."""
-        keys, stamps, files = self.store.keys, self.snapshot.stamps, list(self.snapshot.files())
+        keys = self.store.keys
+        stamps = self.snapshot.stamps
+        files = list(self.snapshot.files())
         self.store.discard([key for name, key in files if "_" not in key and self.store.size(key) != stamps[name][2]])
         return [name for name, key in files if key not in keys]
 

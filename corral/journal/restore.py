@@ -10,12 +10,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from corral.files.atomic import write_atomically
+from corral.files.bytecode import outdate_bytecode
+from corral.files.paths import parents
+from corral.files.tree import Access, remove_tree
 from corral.journal.changes import Change
 from corral.journal.store import Store, Version, is_folder
-from corral.workspace.atomic import write_atomically
-from corral.workspace.bytecode import outdate_bytecode
-from corral.workspace.paths import parents
-from corral.workspace.tree import Access, remove_tree
 
 COMPILED_INTO_OTHERS = (".h", ".hpp", ".inc", ".c", ".cc", ".cpp", ".rs")
 """Even a generated one gets a new time, because the user may have built from the version that it replaces."""

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from corral.errors import StateError
+from corral.files.kinds import Kind
+from corral.files.tree import remove_tree
 from corral.journal.changes import Change, net
 from corral.journal.journal import Journal
 from corral.journal.sealed_log import read_seal
 from corral.journal.state_folder import StateFolder
-from corral.workspace.kinds import Kind
-from corral.workspace.tree import remove_tree
 
 RUNS_KEPT = 50
 BYTES_KEPT = 2_000_000_000

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from corral.workspace.kinds import Folder, Kind, Kinds
-from corral.workspace.secrets import may_be_secret
-from corral.workspace.tree import Access
+from corral.files.kinds import Folder, Kind, Kinds
+from corral.files.secrets import may_be_secret
+from corral.files.tree import Access
 
 Stamp = tuple[int, int, int, int, int]
 """Mode, inode, size, mtime and ctime. A file with the same stamp has the same content."""
@@ -105,8 +105,11 @@ def scan(
 
     After a command, `left_out` is what the scan before it left out. That must not be taken for the command's work.
     """
-    root, is_after, skipped = str(kinds.root), left_out is not None, set(left_out or ())
-    found, sizes = Scan({".": (os.lstat(root).st_mode, 0, 0, 0, 0)}), Counter[str]()
+    root = str(kinds.root)
+    is_after = left_out is not None
+    skipped = set(left_out or ())
+    found = Scan({".": (os.lstat(root).st_mode, 0, 0, 0, 0)})
+    sizes = Counter[str]()
     access.grant(root, LISTABLE)
 
     def enter(folder: Folder) -> bool:
@@ -167,13 +170,15 @@ def _stamp(
     folder: Folder, entries: list[os.DirEntry[str]], stamps: dict[str, Stamp], found: Scan, access: Access
 ) -> None:
     # Holding a file by a hard link moves its ctime, so packages and build output go by their mtime alone.
-    prefix, with_ctime = folder.prefix, folder.kind not in (Kind.INSTALLED, Kind.BUILD)
+    prefix = folder.prefix
+    with_ctime = folder.kind not in (Kind.INSTALLED, Kind.BUILD)
     for entry in entries:
         try:
             status = entry.stat(follow_symlinks=False)
         except (FileNotFoundError, PermissionError):
             continue
-        name, mode = prefix + entry.name, status.st_mode
+        name = prefix + entry.name
+        mode = status.st_mode
         if stat.S_ISDIR(mode):
             stamps[name] = (mode, 0, 0, 0, 0)
             if mode & LISTABLE != LISTABLE:

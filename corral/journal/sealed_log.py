@@ -10,9 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from corral.journal.jsonl import HEADER, encoded, read_lines, saving, write_lines
+from corral.files.jsonl import HEADER, encoded, read_lines, saving, write_lines
 
-LOG, SEAL = "journal.jsonl", "seal.jsonl"
+LOG = "journal.jsonl"
+SEAL = "seal.jsonl"
 
 
 def read_seal(folder: Path) -> dict[str, Any]:
@@ -34,7 +35,8 @@ class SealedLog:
         return list(read_lines(self._folder / LOG)), False
 
     def commit(self, entries: Sequence[dict[str, Any]] = (), **facts: Any) -> None:
-        length, checksum = self.seal.get("length", 0), self.seal.get("checksum", 0)
+        length = self.seal.get("length", 0)
+        checksum = self.seal.get("checksum", 0)
         data = (b"" if length else HEADER.encode()) + encoded(entries)
         seal = self.seal | facts | {"length": length + len(data), "checksum": zlib.crc32(data, checksum)}
         with saving():

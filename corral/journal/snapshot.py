@@ -7,30 +7,33 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from corral.journal.jsonl import HEADER, encoded
+from corral.files.atomic import write_atomically
+from corral.files.jsonl import HEADER, encoded
 from corral.journal.scan import Scan, Stamp, is_settled
 from corral.journal.store import Version
-from corral.workspace.atomic import write_atomically
 
 
 class Snapshot:
     """One that is missing or damaged is empty. A killed command's record has the checksum, to tell the two apart."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._is_saved = path, False
+        self._path = path
+        self._is_saved = False
         self.stamps: dict[str, Stamp] = {}
         self.contents: dict[str, str] = {}
         self.checksum = 0
         with suppress(OSError, LookupError, TypeError, ValueError):
             data = path.read_bytes()
             entry = json.loads(data.partition(b"\n")[2])
-            stamps, contents = entry["stamps"], entry.get("contents")
+            stamps = entry["stamps"]
+            contents = entry.get("contents")
             if contents is None:  # Version 1.
                 stamps = [[mode, *stamp[1:]] for (mode, _), stamp in zip(entry["versions"], stamps, strict=True)]
                 contents = [content for _, content in entry["versions"]]
             self.stamps = dict(zip(entry["paths"], map(tuple, stamps), strict=True))
             self.contents = dict(zip(entry["paths"], contents, strict=True))
-            self.checksum, self._is_saved = zlib.crc32(data), True
+            self.checksum = zlib.crc32(data)
+            self._is_saved = True
 
     def version(self, name: str) -> Version | None:
         return Version(self.stamps[name][0], self.contents[name]) if name in self.stamps else None
@@ -41,7 +44,8 @@ class Snapshot:
 
     def differing(self, found: Scan) -> list[str]:
         """The paths that are new, gone, or have another stamp."""
-        old, new = self.stamps, found.stamps
+        old = self.stamps
+        new = found.stamps
         if old == new:
             return []
         return [name for name, stamp in new.items() if old.get(name) != stamp] + [*(old.keys() - new.keys())]
@@ -57,12 +61,14 @@ class Snapshot:
                 stamp = (*stamp[:4], -1)  # It matches no scan, so the file is read again next time.
             if self._is_saved:
                 self._is_saved = (self.stamps.get(name), self.contents.get(name)) == (stamp, version.content)
-            self.stamps[name], self.contents[name] = stamp, version.content
+            self.stamps[name] = stamp
+            self.contents[name] = version.content
 
     def rename(self, old: str, new: str) -> None:
         for name in [name for name in self.stamps if name == old or name.startswith(f"{old}/")]:
             moved = new + name[len(old) :]
-            self.stamps[moved], self.contents[moved] = self.stamps.pop(name), self.contents.pop(name)
+            self.stamps[moved] = self.stamps.pop(name)
+            self.contents[moved] = self.contents.pop(name)
             self._is_saved = False
 
     def save(self) -> None:
@@ -71,4 +77,5 @@ class Snapshot:
             entry = {"paths": paths, "stamps": [*self.stamps.values()], "contents": [*map(self.contents.get, paths)]}
             data = HEADER.encode() + encoded([entry])
             write_atomically(self._path, [data])
-            self.checksum, self._is_saved = zlib.crc32(data), True
+            self.checksum = zlib.crc32(data)
+            self._is_saved = True

@@ -13,8 +13,8 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from corral.errors import Refusal, StateError
-from corral.journal.jsonl import read_lines, saving, write_lines
-from corral.workspace.tree import remove_tree
+from corral.files.jsonl import read_lines, saving, write_lines
+from corral.files.tree import remove_tree
 
 DAYS_KEPT = 90
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
@@ -38,7 +38,8 @@ class StateFolder:
         """Hold the workspace. The lock goes with the process, however that ends."""
         if self.home.is_relative_to(self.root):
             raise Refusal(f"The workspace holds Corral's records ({self.home}). Set XDG_STATE_HOME elsewhere.")
-        lock, running = _lock(self.folder), self.home / "running" / self.folder.name
+        lock = _lock(self.folder)
+        running = self.home / "running" / self.folder.name
         with saving():
             running.parent.mkdir(0o700, parents=True, exist_ok=True)
             self.home.chmod(0o700)

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corral.errors import Refusal
+from corral.files.atomic import copy_into_place, link_into_place, write_atomically
 from corral.text.reading import read_bytes
-from corral.workspace.atomic import copy_into_place, link_into_place, write_atomically
 
 LARGEST_COPIED = 100_000_000
 UNKNOWN = "unknown"
@@ -103,7 +103,8 @@ class Store:
 
     def add_file(self, path: str) -> str:
         blocks = read_bytes(path)
-        first, second = next(blocks, b""), next(blocks, b"")
+        first = next(blocks, b"")
+        second = next(blocks, b"")
         if not second:
             return self.add(first)
         digest = measure(path)

@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from corral.errors import StateError
+from corral.files.jsonl import saving, write_lines
+from corral.files.kinds import Kind, Kinds, belongs_to_tests
+from corral.files.paths import parents
 from corral.journal.changes import Author, Change, net
 from corral.journal.journal import Journal
-from corral.journal.jsonl import saving, write_lines
 from corral.journal.planning import Plan
 from corral.journal.restore import restore
 from corral.journal.store import is_folder
 from corral.journal.undo import plan_reversal, set_aside
 from corral.text.excerpt import first_few
-from corral.workspace.kinds import Kind, Kinds, belongs_to_tests
-from corral.workspace.paths import parents
 
 CLOCK_TICK = 0.01
 """Seconds. A build tool overlooks a file that is written in the same tick as its own output."""

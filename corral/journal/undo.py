@@ -5,18 +5,18 @@ import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from corral.files.atomic import write_atomically
+from corral.files.jsonl import saving
+from corral.files.kinds import Kinds
+from corral.files.paths import parents
+from corral.files.tree import Access
 from corral.journal.changes import Change
 from corral.journal.journal import Journal
-from corral.journal.jsonl import saving
 from corral.journal.planning import Plan, Planner
 from corral.journal.restore import Failures, restore
 from corral.journal.retention import started_at
 from corral.journal.store import Store
 from corral.text.reading import read_bytes
-from corral.workspace.atomic import write_atomically
-from corral.workspace.kinds import Kinds
-from corral.workspace.paths import parents
-from corral.workspace.tree import Access
 
 SPARE_SPACE = 50_000_000
 """With less free space than this, a large file that the run made is not kept for a redo."""

@@ -37,7 +37,8 @@ def save_note(create: Create, title: str, content: str) -> str:
 
 
 def create_here(name: str, text: str) -> None:
-    data, path = text.encode(errors="replace"), Path(name)
+    data = text.encode(errors="replace")
+    path = Path(name)
     try:
         path.parent.mkdir(exist_ok=True)
     except FileExistsError:

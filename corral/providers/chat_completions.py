@@ -104,7 +104,8 @@ class ChatCompletions:
 
     def _adapt(self, complaint: str) -> bool:
         """Change a setting that this server refuses, to the nearest that it takes. Each can change only once."""
-        settings, effort = self._settings, self._settings["reasoning_effort"]
+        settings = self._settings
+        effort = self._settings["reasoning_effort"]
         if "max_completion_tokens" in complaint and settings["max_tokens"]:
             settings |= {"max_tokens": None, "max_completion_tokens": settings["max_tokens"]}
         elif effort in NEAREST_EFFORT and re.search("(?i)reasoning|think", complaint):
@@ -116,7 +117,8 @@ class ChatCompletions:
         return True
 
     def _failure(self, response: httpx2.Response) -> ServiceError:
-        code, text = response.status_code, response.text.strip()
+        code = response.status_code
+        text = response.text.strip()
         if code == 200 and (inner := re.search(r'"error": ?\{.{0,2000}?"code": ?"?([45]\d\d)\b', text[:5000], re.S)):
             code = int(inner[1])  # OpenRouter reports a provider's failure inside a 200.
         causes = (cause for sign, cause in CAUSES.items() if re.search(sign, text[:2000], re.I))

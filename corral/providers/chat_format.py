@@ -61,7 +61,8 @@ def reply(body: Json, provider: str) -> Reply:
     choice = body["choices"][0]
     if choice.get("error"):
         raise ValueError("a failure inside a 200")
-    content, received = choice["message"].get("content") or "", choice["message"].get("tool_calls") or ()
+    content = choice["message"].get("content") or ""
+    received = choice["message"].get("tool_calls") or ()
     calls = [
         Call(str(call["function"]["name"]), _decoded(call["function"].get("arguments")), call.get("id") or None)
         for call in received
@@ -73,7 +74,8 @@ def reply(body: Json, provider: str) -> Reply:
     }
     if isinstance(content, list):
         content = "".join(chunk["text"] for chunk in content if chunk["type"] == "text")
-    text, reason = THINKING.sub("", content), str(choice.get("finish_reason") or "")
+    text = THINKING.sub("", content)
+    reason = str(choice.get("finish_reason") or "")
     flaw = FLAWS.get(reason.lower(), Flaw.WITHHELD) or (None if calls or text.strip() else Flaw.EMPTY)
     message = Message("assistant", (Text(text), *calls), provider=provider, provider_details=details)
     return Reply(message, _usage(body.get("usage") or {}), flaw, reason)
@@ -92,7 +94,8 @@ def _decoded(arguments: Any) -> Json | str:
 
 
 def _usage(counts: Json) -> Usage:
-    prompt, completion = int(counts.get("prompt_tokens") or 0), int(counts.get("completion_tokens") or 0)
+    prompt = int(counts.get("prompt_tokens") or 0)
+    completion = int(counts.get("completion_tokens") or 0)
     cached = int((counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
     thinking = int((counts.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
     return Usage(prompt, cached, max(completion - thinking, 0), thinking, prompt + completion)

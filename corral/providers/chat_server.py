@@ -18,7 +18,9 @@ PATIENCE = 5
 
 class ChatServer:
     def __init__(self, client: httpx2.Client, base: httpx2.URL, model: str) -> None:
-        self._client, self._base, self._model = client, base, model
+        self._client = client
+        self._base = base
+        self._model = model
         self._api = base.path.rstrip("/")
         self._root = self._api.removesuffix("/v1")
 

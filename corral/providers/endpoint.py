@@ -69,7 +69,8 @@ def find_endpoint(
         if not re.fullmatch(r"(\w+/)?\w[\w.-]*", model, re.ASCII):
             raise ConfigurationError(f"{model!r} is not a Gemini model id, such as {DEFAULT_MODEL}.")
     else:
-        provider, project = Provider.CHAT_COMPLETIONS, None
+        provider = Provider.CHAT_COMPLETIONS
+        project = None
         _check_url(base_url)
         key = key or variables.first(SERVER_KEY)
         if not model:

@@ -37,7 +37,8 @@ FLAWS = {
 
 class Gemini:
     def __init__(self, endpoint: Endpoint, tls: ssl.SSLContext) -> None:
-        self._endpoint, self.window = endpoint, endpoint.window or GEMINI_WINDOW
+        self._endpoint = endpoint
+        self.window = endpoint.window or GEMINI_WINDOW
         is_vertex = endpoint.provider is Provider.VERTEX
         options = types.HttpOptions(
             api_version="v1beta1" if is_vertex else "v1beta",
@@ -53,7 +54,8 @@ class Gemini:
         warnings.filterwarnings("ignore", r"\w+ is not a valid \w+", UserWarning, r"google\.genai")
 
     def ask(self, request: Request) -> Reply:
-        endpoint, config = self._endpoint, self._config(request)
+        endpoint = self._endpoint
+        config = self._config(request)
         contents: Any = list(_contents(request.messages, endpoint.provider))
         try:
             response = within_deadline(
@@ -148,5 +150,6 @@ def _reply(response: types.GenerateContentResponse, provider: str) -> Reply:
 
 def _usage(counts: types.GenerateContentResponseUsageMetadata) -> Usage:
     prompt = (counts.prompt_token_count or 0) + (counts.tool_use_prompt_token_count or 0)
-    output, thinking = counts.candidates_token_count or 0, counts.thoughts_token_count or 0
+    output = counts.candidates_token_count or 0
+    thinking = counts.thoughts_token_count or 0
     return Usage(prompt, counts.cached_content_token_count or 0, output, thinking, prompt + output + thinking)

@@ -15,7 +15,8 @@ LONGEST_MESSAGE = 1200
 ATTEMPTS = 6
 ATTEMPTS_WHEN_OVERLOADED = 14
 """About four and a half minutes."""
-LONGEST_BACKOFF, LONGEST_WAIT = 30, 300
+LONGEST_BACKOFF = 30
+LONGEST_WAIT = 300
 
 
 class TransientError(ServiceError):
@@ -43,7 +44,9 @@ class RetryingModel:
     def __init__(self, endpoints: Sequence[Endpoint], connect: Callable[[Endpoint], Model], emit: Sink, mask: Mask):
         """The endpoints after the first are fallbacks. The mask is for a service that quotes the key in a complaint."""
         self.endpoint, *self._fallbacks = endpoints
-        self._connect, self._emit, self._mask = connect, emit, mask
+        self._connect = connect
+        self._emit = emit
+        self._mask = mask
 
     def connect(self) -> Model:
         return self._connect(self.endpoint)

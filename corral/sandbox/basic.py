@@ -8,13 +8,13 @@ from dataclasses import replace
 import landlockpy
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 
+from corral.files.paths import parents, within
+from corral.files.scratch import Scratch
 from corral.sandbox import seccomp
 from corral.sandbox.launcher.namespaces import DEVICES
 from corral.sandbox.plan import Plan, Supervision
 from corral.sandbox.policy import Policy
 from corral.sandbox.stand_in_files import stand_in_files
-from corral.workspace.paths import parents, within
-from corral.workspace.scratch import Scratch
 
 SCOPES_SINCE = 6
 SCOPES = Scope.ABSTRACT_UNIX_SOCKET | Scope.SIGNAL

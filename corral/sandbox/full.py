@@ -8,12 +8,12 @@ from pathlib import Path
 
 from landlockpy import AccessFS, AccessNet, Ruleset
 
+from corral.files.paths import parents, within
+from corral.files.scratch import Scratch
 from corral.sandbox import basic, seccomp
 from corral.sandbox.plan import Mount, Plan, Supervision
 from corral.sandbox.policy import Policy
 from corral.sandbox.stand_in_files import in_sight, stand_in_files
-from corral.workspace.paths import parents, within
-from corral.workspace.scratch import Scratch
 
 
 def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
@@ -43,7 +43,8 @@ def _scopes_only() -> int:
 
 def _mounts(policy: Policy, scratch: Scratch, environment: Mapping[str, str]) -> tuple[list[Mount], dict[str, str]]:
     """The mounts in order, and the links on the way to them."""
-    root, home = policy.workspace, environment["HOME"]
+    root = policy.workspace
+    home = environment["HOME"]
     routes = [_route(path) for path in policy.readable]
     links = {link: target for _, met in routes for link, target in met}
     readable = _outermost(real for real, _ in routes)
@@ -82,7 +83,8 @@ def _outermost(paths: Iterable[str]) -> list[str]:
 @cache
 def _route(path: str) -> tuple[str, tuple[tuple[str, str], ...]]:
     """Where an existing path leads, and each link that is met on the way."""
-    here, met = "/", list[tuple[str, str]]()
+    here = "/"
+    met = list[tuple[str, str]]()
     for part in path.split("/"):
         step = os.path.normpath(os.path.join(here, part))
         if os.path.islink(step):

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from corral.workspace.atomic import write_atomically
-from corral.workspace.paths import within
-from corral.workspace.repository import Repository
+from corral.files.atomic import write_atomically
+from corral.files.paths import within
+from corral.files.repository import Repository
 
 # Git would report each tracked file that it cannot see as deleted, and print what it held. So these two
 # commands get a copy of the index, in which such files are taken as unchanged and which they may refresh.

@@ -5,11 +5,11 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping
 
+from corral.files.paths import within
 from corral.sandbox.environment import OWN_KEYS
 from corral.sandbox.policy import Level, Policy
 from corral.sandbox.result import CommandResult
 from corral.secrets.stand_ins import PLACEHOLDER
-from corral.workspace.paths import within
 
 FILE_TOO_LARGE = 153
 """The exit code of a program that SIGXFSZ ended."""
@@ -91,7 +91,8 @@ def _cause(path: str, is_refused: bool, policy: Policy, level: Level) -> str | N
     ):
         return None
     is_readable = any(within(path, os.path.realpath(folder)) for folder in policy.readable)
-    exists, folder = os.path.exists(path), _shown(os.path.dirname(path), policy)
+    exists = os.path.exists(path)
+    folder = _shown(os.path.dirname(path), policy)
     if not exists and os.path.dirname(path) == "/tmp" and level is not Level.FULL and is_refused:
         return "/tmp cannot be written here. Use $TMPDIR."
     if exists and not is_readable:

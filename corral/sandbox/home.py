@@ -4,13 +4,13 @@ import os
 import shutil
 from pathlib import Path
 
+from corral.files.repository import Repository
+from corral.files.secrets import start_of
+from corral.files.tree import remove_tree
 from corral.sandbox.toolchains import Use, present
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
 from corral.secrets.stand_ins import without_credentials
-from corral.workspace.repository import Repository
-from corral.workspace.secrets import start_of
-from corral.workspace.tree import remove_tree
 
 
 def furnish(home: Path, is_mounted: bool, repository: Repository | None, mask: Mask) -> None:

@@ -33,7 +33,8 @@ def installations(search_path: list[str], workspace: Path) -> tuple[list[str], l
 
     Worked out once, before any command has had the chance to rewrite a link.
     """
-    home, patterns = Path.home(), [*SYSTEM.split(), *(f"/etc/{name}" for name in ETC.split())]
+    home = Path.home()
+    patterns = [*SYSTEM.split(), *(f"/etc/{name}" for name in ETC.split())]
     # Containers often keep projects in /usr/src.
     system = [path for pattern in patterns for path in glob.glob(pattern) if path != "/usr/src"]
     folders = [*map(Path, search_path), *(Path(os.environ[name], "bin") for name in HOMES if name in os.environ)]

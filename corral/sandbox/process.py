@@ -67,13 +67,15 @@ class Launcher:
         server = threading.Thread(target=_serve, args=(self._requests.dup(), release), daemon=True)
         server.start()
         try:
-            process, output = self._start(plan), HeadAndTail(MOST_OUTPUT)
+            process = self._start(plan)
+            output = HeadAndTail(MOST_OUTPUT)
             reader = threading.Thread(target=_drain, args=(process.stdout, output), daemon=True)
             waiter = threading.Thread(target=process.wait, daemon=True)  # Popen's own timeout polls, and wakes late.
             reader.start()
             waiter.start()
             waiter.join(min(timeout, threading.TIMEOUT_MAX))
-            code, notes = process.returncode, self._notes()
+            code = process.returncode
+            notes = self._notes()
         finally:
             self.close()
             server.join()

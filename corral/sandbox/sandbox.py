@@ -9,6 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 from corral.errors import Refusal
+from corral.files.paths import within
+from corral.files.repository import Repository
+from corral.files.scratch import Scratch
+from corral.files.secrets import start_of
 from corral.sandbox import limits, pipeline
 from corral.sandbox.environment import environment, local_sources, own_venv, search_path
 from corral.sandbox.git import wrap_git
@@ -23,10 +27,6 @@ from corral.sandbox.toolchains import MOVING_VARIABLES, Use, present
 from corral.secrets.mask import Mask
 from corral.secrets.stand_ins import has_credentials, without_credentials
 from corral.text.command_output import as_on_a_terminal, shortened
-from corral.workspace.paths import within
-from corral.workspace.repository import Repository
-from corral.workspace.scratch import Scratch
-from corral.workspace.secrets import start_of
 
 TRIALS = {
     "linux": [(Level.FULL, True), (Level.BASIC, True), (Level.FULL, False)],
@@ -62,8 +62,11 @@ class Sandbox:
         scratch: Scratch,
         mask: Mask,
     ) -> None:
-        self.policy, self._look_around, self._repository = policy, look_around, repository
-        self._scratch, self._mask = scratch, mask
+        self.policy = policy
+        self._look_around = look_around
+        self._repository = repository
+        self._scratch = scratch
+        self._mask = mask
         self._next_launcher: Launcher | None = None
         self._commands = 0
         self._owner = "model"
@@ -100,7 +103,8 @@ class Sandbox:
         """`policy` is `self.policy`, with what this one command must keep off."""
         if "\0" in command:
             raise Refusal("A command cannot hold a NUL character.")
-        level, self._commands = self.level, self._commands + 1
+        level = self.level
+        self._commands = self._commands + 1
         if level is not Level.OFF:
             readable, hidden = self._around
             policy = self._with_toolchains(replace(policy, readable=[*policy.readable, *readable]), hidden)
@@ -191,7 +195,8 @@ class Sandbox:
 
     def _home(self, level: Level) -> Path:
         """With mounts, the private home can be where the real one is, so that paths in it stay as tools know them."""
-        home, opened = Path.home(), (*self.policy.readable, *self.policy.writable)
+        home = Path.home()
+        opened = (*self.policy.readable, *self.policy.writable)
         can_cover = home == home.resolve() != home.parent and not any(within(str(home), path) for path in opened)
         return home if level is Level.FULL and can_cover else self._scratch.folder("home")
 
@@ -201,7 +206,8 @@ class Sandbox:
         return Path("/tmp") if can_cover else self._scratch.folder("tmp")
 
     def _plan(self, level: Level, command: str, policy: Policy, heartbeat: Path | None = None) -> Plan:
-        tmp, programs = self._scratch.folder("tmp"), self._scratch.folder("bin")
+        tmp = self._scratch.folder("tmp")
+        programs = self._scratch.folder("bin")
         plan = Plan(
             [SHELL, "-c", command],
             policy.workspace,
@@ -214,7 +220,8 @@ class Sandbox:
         return back_end(level)(plan, self._with_scratch(policy), self._scratch)
 
     def _launch(self, plan: Plan, timeout: float, policy: Policy) -> CommandResult:
-        launcher, self._next_launcher = self._next_launcher or Launcher(), Launcher()
+        launcher = self._next_launcher or Launcher()
+        self._next_launcher = Launcher()
         return launcher.run(plan, timeout, policy.release)
 
 

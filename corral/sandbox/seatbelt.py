@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
+from corral.files.scratch import Scratch
 from corral.sandbox.plan import Plan
 from corral.sandbox.policy import Policy
-from corral.workspace.scratch import Scratch
 
 PROGRAM = "/usr/bin/sandbox-exec"
 SYSTEM = (

@@ -93,7 +93,8 @@ def supervised(*, tree: bool, reads: bool, connects: bool) -> tuple[bytes, int, 
     """The filter, the number of the call that installs it, and the arguments of each call that it stops."""
     table = WRITING_INTO_A_FILE | (CHANGING_THE_TREE if tree else {}) | (RUNNING_A_FILE if reads else {})
     table |= {"connect": "connect"} if connects else {}
-    rules, calls = pyseccomp.SyscallFilter(pyseccomp.ALLOW), {}
+    rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+    calls = {}
     rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "openat2")  # Its flags cannot be filtered. Callers then use openat.
     for name, words in ((name, words.split()) for names, words in table.items() for name in names.split()):
         if (number := _number(name)) < 0:  # Not on this architecture.

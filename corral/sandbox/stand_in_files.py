@@ -3,9 +3,9 @@
 import hashlib
 import os
 
+from corral.files.paths import within
+from corral.files.scratch import Scratch
 from corral.sandbox.policy import Policy
-from corral.workspace.paths import within
-from corral.workspace.scratch import Scratch
 
 
 def stand_in_files(policy: Policy, scratch: Scratch) -> dict[str, str]:

@@ -49,7 +49,8 @@ class Mask:
         self._given += f"\n{text}"
 
     def __call__(self, text: str) -> str:
-        pieces, position = [], 0
+        pieces = []
+        position = 0
         for start, end in self._places(text):
             pieces += [text[position:start], self._label(text[start:end])]
             position = end
@@ -98,7 +99,8 @@ class Mask:
         joined: list[tuple[int, int]] = []
         for start, end in sorted([*found, *_occurrences(text, self._keys)]):
             if joined and start < joined[-1][1]:
-                start, end = joined[-1][0], max(end, joined.pop()[1])
+                start = joined[-1][0]
+                end = max(end, joined.pop()[1])
             joined.append((start, end))
         return joined
 

@@ -33,7 +33,8 @@ def stand_in(name: str, text: str) -> str:
         return without_credentials(text)
     if not HAS_SETTINGS.search(name):
         return ""
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for setting, value, (start, end) in settings_in(text):
         line_start = max(text.rfind("\n", position, start) + 1, position)
         if NO_SETTING.match(text, text.rfind("\n", 0, start) + 1, start):

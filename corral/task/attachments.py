@@ -13,12 +13,12 @@ from contextlib import suppress
 from corral.engine.events import Notice, Sink
 from corral.engine.messages import Media, Part, Text
 from corral.errors import ConfigurationError
+from corral.files.secrets import is_secret
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
 from corral.task.events import Attached
 from corral.text.command_output import as_on_a_terminal, shortened
 from corral.text.media import LARGEST_MEDIA, media_type
-from corral.workspace.secrets import is_secret
 
 STDIN = "-"
 PATIENCE = 2

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from corral.files.kinds import IGNORED_KINDS, Kind
 from corral.journal.changes import Change, file_changes, work_changes
 from corral.journal.patch import count_lines
 from corral.journal.store import Store
-from corral.workspace.kinds import IGNORED_KINDS, Kind
 
 
 @dataclass(frozen=True)

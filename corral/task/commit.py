@@ -13,15 +13,15 @@ from tempfile import TemporaryDirectory
 from filelock import FileLock
 
 from corral.errors import ConfigurationError, Refusal
+from corral.files.atomic import write_atomically
+from corral.files.kinds import Kind, Kinds
+from corral.files.paths import parents
+from corral.files.repository import Repository
 from corral.journal.changes import Change, by_path, file_changes, is_output_of_check
 from corral.journal.journal import Journal
 from corral.journal.store import Version, is_folder, version_at
 from corral.task.commit_message import commit_message
 from corral.text.excerpt import first_few
-from corral.workspace.atomic import write_atomically
-from corral.workspace.kinds import Kind, Kinds
-from corral.workspace.paths import parents
-from corral.workspace.repository import Repository
 
 SCRATCH_INDEX = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
 """Writing a split index can delete the shared part of the user's own."""

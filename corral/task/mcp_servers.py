@@ -46,7 +46,8 @@ os.killpg(0, signal.SIGKILL)
 
 @contextmanager
 def mcp_tools(path: Path, keys: Collection[str], mask: Mask, limits: Limits, read_only: bool) -> Iterator[list[Tool]]:
-    servers, tools = _read(path), []
+    servers = _read(path)
+    tools = []
     with start_blocking_portal() as portal, ExitStack() as stack:
         for name, server in servers.items():
             log = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
@@ -147,7 +148,8 @@ def _call(portal: BlockingPortal, client: Client, name: str, mask: Mask, limits:
         raise ToolError(f"The server failed: {clip(mask(_reason(error)), 1000)}") from None
     finally:
         pending.cancel()
-    texts, media = [], []
+    texts = []
+    media = []
     for item in result.content:
         if item.type == "image" and item.mime_type in SIGNATURES and len(item.data) <= LARGEST_MEDIA:
             media.append(Media(name, item.mime_type, item.data))

@@ -19,7 +19,8 @@ from corral.text.excerpt import size_of
 from corral.verdict.events import Checked
 from corral.workspace.workspace import Workspace
 
-LOCAL_WINDOW, HOSTED_WINDOW = 16_000, 128_000
+LOCAL_WINDOW = 16_000
+HOSTED_WINDOW = 128_000
 """Tokens, to size the briefing and reads by, where a server does not say."""
 
 
@@ -62,7 +63,8 @@ class OpeningMessage:
         ]
 
     def _rules(self, notes: Sequence[str], checked: Checked | None) -> list[str]:
-        prompts, task = self.prompts, self.task
+        prompts = self.prompts
+        task = self.task
         rules = [
             prompts.READ_ONLY if task.read_only else "",
             prompts.PROTECTED.format(globs=", ".join(task.protect)) if task.protect else "",
@@ -77,7 +79,8 @@ class OpeningMessage:
 
     def _about_commands(self) -> str:
         """What the model cannot guess."""
-        shell, limits = self.workspace.shell, self.workspace.limits
+        shell = self.workspace.shell
+        limits = self.workspace.limits
         system = {"darwin": "macOS", "win32": "Windows"}.get(sys.platform, sys.platform.capitalize())
         times = {"timeout": limits.timeout, "longest": limits.longest_timeout}
         facts = [self.prompts.COMMANDS.format(shell=os.path.basename(SHELL), system=system, **times)]

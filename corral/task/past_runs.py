@@ -9,6 +9,8 @@ from typing import Literal
 
 from corral.engine.events import Sink
 from corral.errors import Refusal, StateError
+from corral.files.kinds import Kinds
+from corral.files.repository import find_repository
 from corral.journal.changes import Change, net, work_changes
 from corral.journal.journal import Journal
 from corral.journal.patch import patch
@@ -21,9 +23,7 @@ from corral.task.events import Listed
 from corral.task.result import Ending, Result
 from corral.task.transcript import SavedTranscript
 from corral.text.excerpt import counted, first_few
-from corral.workspace.kinds import Kinds
 from corral.workspace.opening import hold, kinds_in, look_at
-from corral.workspace.repository import find_repository
 
 Wanted = str | Literal[True]
 """True is a flag with no ID."""
@@ -34,8 +34,10 @@ MOST_NAMED = 20
 def list_runs(root: Path, emit: Sink) -> Result:
     state = look_at(root, emit)
     for run_id in latest_first(state):
-        saved, journal = SavedTranscript.read(state.run_folder(run_id)), Journal(state, run_id)
-        files, undone = len(work_changes(_shown(journal))), bool(journal.undos and not net(journal.changes))
+        saved = SavedTranscript.read(state.run_folder(run_id))
+        journal = Journal(state, run_id)
+        files = len(work_changes(_shown(journal)))
+        undone = bool(journal.undos and not net(journal.changes))
         emit(
             Listed(
                 run_id, saved.status if journal.is_whole else "damaged", files, undone, saved.prompt, len(journal.parts)

@@ -13,6 +13,8 @@ from corral.engine.messages import Call
 from corral.engine.model import Usage
 from corral.engine.tools import ToolRegistry, ToolResult
 from corral.errors import ConfigurationError, LimitError, Refusal
+from corral.files.paths import resolve
+from corral.files.repository import find_repository
 from corral.journal.changes import work_changes
 from corral.providers.connect import Connections
 from corral.providers.retry import RetryingModel
@@ -36,19 +38,23 @@ from corral.verdict.proof import Proof
 from corral.verdict.review import TaskReviewer
 from corral.verdict.schema import AnswerSchema
 from corral.workspace.opening import hold, open_workspace
-from corral.workspace.paths import resolve
-from corral.workspace.repository import find_repository
 
 
 class Run:
     def __init__(self, settings: Settings, prompts: Prompts, tools: Tools, emit: Sink, held: ExitStack) -> None:
         """The workspace stays locked for as long as `held` is open."""
         state = held.enter_context(hold(settings.workspace, emit))
-        self.settings, self.prompts, self._show, self._held, self._toolbox = settings, prompts, emit, held, tools
+        self.settings = settings
+        self.prompts = prompts
+        self._show = emit
+        self._held = held
+        self._toolbox = tools
         run_id = settings.resume and find_run(state, settings.resume)
         self._saved = SavedTranscript.read(state.run_folder(run_id)) if run_id else SavedTranscript()
         task = settings.task.over(self._saved.task)
-        policy, mask, endpoints = settings.policy_for(task), settings.mask(), settings.endpoints_for(task)
+        policy = settings.policy_for(task)
+        mask = settings.mask()
+        endpoints = settings.endpoints_for(task)
         for endpoint in endpoints if settings.max_cost else ():
             if price(endpoint, endpoint.model, Usage()) is None:
                 raise ConfigurationError(f"--max-cost needs a price, and that of {endpoint.model} is not known.")
@@ -80,7 +86,8 @@ class Run:
     @cached_property
     def tools(self) -> ToolRegistry:
         self.model.connect()  # Both import pydantic, which two threads must not do at once.
-        tools, settings = self._toolbox.coding_tools(self.workspace), self.settings
+        tools = self._toolbox.coding_tools(self.workspace)
+        settings = self.settings
         if self._schema:
             tools.add(self._schema.finish)
         if settings.mcp:
@@ -97,7 +104,8 @@ class Run:
         return tools
 
     def announce(self, prompt: str | None) -> None:
-        level, run_id = "unavailable", None if self.settings.dry_run else self.workspace.journal.run_id
+        level = "unavailable"
+        run_id = None if self.settings.dry_run else self.workspace.journal.run_id
         with suppress(Refusal):
             level = str(self.workspace.shell.sandbox.level)
         self._emit(Started(run_id, str(self.settings.workspace), self.model.endpoint.model, level, prompt))
@@ -110,7 +118,8 @@ class Run:
         is_attended: bool = False,
     ) -> str:
         """Work on a prompt, or with None go on. Returns the answer; any other ending is an exception."""
-        journal, is_first = self.workspace.journal, not (self._saved.prompt or self._loops)
+        journal = self.workspace.journal
+        is_first = not (self._saved.prompt or self._loops)
         if not self._loops and len(journal.parts) - 1 not in journal.standing:
             notes = [*notes, self.prompts.UNDONE]
         journal.go_on(as_new_part=not is_first and bool(prompt or self.settings.atomic))
@@ -130,7 +139,8 @@ class Run:
             names = self.workspace.files() if self._loops else self.workspace.files_at_start
             parts = opening.first(self._prompt, names, notes, checked, attachments or {})
         self._reviewer = reviewer = self._new_reviewer(is_attended)
-        system, tools = self.prompts.SYSTEM_PROMPT, self.tools.get_tool_definitions()
+        system = self.prompts.SYSTEM_PROMPT
+        tools = self.tools.get_tool_definitions()
         loop = Loop(
             self.model,
             system,
@@ -202,7 +212,8 @@ class Run:
         return None
 
     def _dispatch(self, call: Call) -> ToolResult:
-        journal, known = self.workspace.journal, len(self.workspace.journal.made)
+        journal = self.workspace.journal
+        known = len(self.workspace.journal.made)
         result = self._toolbox.call_function(self.tools, call)
         touched = [change.path for change in work_changes(journal.made[known:])]
         if isinstance(done := result.details, CommandResult) and runs_tests(done.command):

@@ -78,7 +78,8 @@ class Settings:
 
     def mask(self) -> Mask:
         """It starts out knowing those keys, and the credentials among the variables that commands get."""
-        mask, passed = Mask(self.keys), {**({} if self.policy.sandboxed else os.environ), **self.policy.variables}
+        mask = Mask(self.keys)
+        passed = {**({} if self.policy.sandboxed else os.environ), **self.policy.variables}
         mask.learn(value for name, value in passed.items() if is_credential(name, value))
         return mask
 

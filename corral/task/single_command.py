@@ -18,7 +18,8 @@ TIMED_OUT = 124
 
 
 def run_single_command(command: str, settings: Settings, emit: Sink, held: ExitStack) -> Result:
-    state, task = held.enter_context(hold(settings.workspace, emit)), settings.task
+    state = held.enter_context(hold(settings.workspace, emit))
+    task = settings.task
     stop_importing_from(state.root)
     opening = open_workspace(
         state, settings.policy_for(task), settings.mask(), settings.limits, task.protect, dry_run=settings.dry_run

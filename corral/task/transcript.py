@@ -8,7 +8,7 @@ from corral.engine.memory import Memory
 from corral.engine.messages import Json, Message, Text
 from corral.engine.stored_messages import from_json, from_version_1, to_json
 from corral.errors import StateError
-from corral.journal.jsonl import append_lines, read_lines
+from corral.files.jsonl import append_lines, read_lines
 from corral.secrets.mask import Mask
 from corral.workspace.seen import Seen
 
@@ -31,7 +31,9 @@ class SavedTranscript:
         for entry in read_lines(run_folder / FILE_NAME):
             match entry:
                 case {"task": task, "prompt": prompt}:
-                    saved.task, saved.prompt, saved.status = task, saved.prompt or prompt, "unfinished"
+                    saved.task = task
+                    saved.prompt = saved.prompt or prompt
+                    saved.status = "unfinished"
                 case {"message": message, "seen": seen}:
                     saved.messages.append(from_version_1(message) if "content" in message else message)
                     saved.seen |= seen
@@ -40,7 +42,8 @@ class SavedTranscript:
                 case {"forgotten": True}:
                     saved.seen = {}
                 case {"cleared": True}:
-                    saved.messages, saved.seen = [], {}
+                    saved.messages = []
+                    saved.seen = {}
                 case {"check": command, "passed_before": passed}:
                     saved.passed_before[command] = passed
                 case {"status": status}:
@@ -56,8 +59,11 @@ class Transcript(Memory):
 
     def __init__(self, run_folder: Path, saved: SavedTranscript, seen: Seen, mask: Mask) -> None:
         super().__init__(max_history=None)
-        self._path, self._seen, self._mask = run_folder / FILE_NAME, seen, mask
-        seen.whole, self._seen_on_disk = dict(saved.seen), saved.seen
+        self._path = run_folder / FILE_NAME
+        self._seen = seen
+        self._mask = mask
+        seen.whole = dict(saved.seen)
+        self._seen_on_disk = saved.seen
         try:
             self.messages = from_json(saved.messages) if saved.messages else []
         except ValueError as error:

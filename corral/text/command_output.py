@@ -10,7 +10,8 @@ FAILURE = re.compile(
     r"|[A-Z]\w{0,60}(?:Error|Exception)\b)(?![\w-])|^E  |[✗✖×●]",  # noqa: RUF001
     re.M,
 )
-BEFORE_FAILURE, AFTER_FAILURE = 300, 900
+BEFORE_FAILURE = 300
+AFTER_FAILURE = 900
 
 
 def as_on_a_terminal(text: str) -> str:
@@ -18,15 +19,19 @@ def as_on_a_terminal(text: str) -> str:
     text = text.replace("\r\n", "\n")
     if not REDRAWS.search(text):
         return CONTROL.sub("", text) if "\x1b" in text else text
-    lines, row, column = [""], 0, 0
+    lines = [""]
+    row = 0
+    column = 0
     for piece in MOVEMENT.split(text):
         if piece == "\n":
-            row, column = row + 1, 0
+            row = row + 1
+            column = 0
             lines += [""] * (row == len(lines))
         elif piece in ("\r", "\x08"):
             column = 0 if piece == "\r" else max(column - 1, 0)
         elif MOVEMENT.fullmatch(piece):
-            count, action = int(piece[2:-1][:6] or 0), piece[-1]
+            count = int(piece[2:-1][:6] or 0)
+            action = piece[-1]
             if action in "AF":
                 row = max(row - max(count, 1), 0)
             if action in "FG":
@@ -45,8 +50,10 @@ def shortened(text: str, limit: int) -> str:
     """The start, the end, and between them what surrounds the first lines that speak of a failure."""
     if len(text) <= limit:
         return text
-    head_end, tail_start = _line_start(text, limit // 5), _line_start(text, len(text) - 2 * limit // 5, forward=True)
-    kept, room = [(0, head_end)], 2 * limit // 5
+    head_end = _line_start(text, limit // 5)
+    tail_start = _line_start(text, len(text) - 2 * limit // 5, forward=True)
+    kept = [(0, head_end)]
+    room = 2 * limit // 5
     for match in FAILURE.finditer(text, head_end, tail_start):
         if match.start() >= kept[-1][1]:
             start = max(_line_start(text, match.start() - BEFORE_FAILURE), kept[-1][1])
@@ -55,14 +62,17 @@ def shortened(text: str, limit: int) -> str:
                 break
             kept.append((start, end))
     kept.append((max(_line_start(text, tail_start - max(room, 0), forward=True), kept[-1][1]), len(text)))
-    pieces, position, line = [], 0, 1
+    pieces = []
+    position = 0
+    line = 1
     for start, end in kept:
         if start > position:
             skipped = text.count("\n", position, start)
             pieces.append(f"[… lines {line:,} to {line + max(skipped - 1, 0):,} left out …]\n")
             line += skipped
         pieces.append(text[start:end])
-        position, line = end, line + text.count("\n", start, end)
+        position = end
+        line = line + text.count("\n", start, end)
     return "".join(pieces)
 
 

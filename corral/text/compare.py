@@ -25,7 +25,8 @@ def edits(old: list[bytes], new: list[bytes]) -> list[Edit]:
     for x, y in [*_anchors(old, new), (len(old), len(new))]:
         if (x > i or y > j) and (a := old[i:x]) != (b := new[j:y]):
             found += [(i + p, i + q, j + r, j + s) for p, q, r, s in _shortest(a, b, steps)]
-        i, j = x + 1, y + 1
+        i = x + 1
+        j = y + 1
     return found
 
 
@@ -49,7 +50,8 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
 
 def _anchors(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:
     """The longest run of such lines that is in the same order on both sides."""
-    in_old, in_new = Counter(old), Counter(new)
+    in_old = Counter(old)
+    in_new = Counter(new)
     places = {line: y for y, line in enumerate(new) if in_new[line] == 1 == in_old[line]}
     pairs = [(x, places[line]) for x, line in enumerate(old) if line in places]
     ends: list[int] = []
@@ -71,7 +73,8 @@ def _shortest(a: list[bytes], b: list[bytes], steps: Iterator[int]) -> list[Edit
         return whole
     rows = [{1: 0}]  # For each number of edits: how far in `a` each diagonal reaches.
     while True:
-        last, row = rows[-1], dict[int, int]()
+        last = rows[-1]
+        row = dict[int, int]()
         for k in range(1 - len(rows), len(rows), 2):
             x = max(last.get(k + 1, -1), last.get(k - 1, -2) + 1)
             while next(steps, None) is not None and x < len(a) and x - k < len(b) and a[x] == b[x - k]:
@@ -89,8 +92,10 @@ def _retraced(rows: list[dict[int, int]], k: int) -> list[Edit]:
     for row in rows[:0:-1]:
         inserts = row.get(k + 1, -1) >= row.get(k - 1, -2) + 1
         k += 1 if inserts else -1
-        x, y = row[k], row[k] - k
-        x_end, y_end = x + (not inserts), y + inserts
+        x = row[k]
+        y = row[k] - k
+        x_end = x + (not inserts)
+        y_end = y + inserts
         if found and (found[-1][0], found[-1][2]) == (x_end, y_end):
             _, x_end, _, y_end = found.pop()
         found.append((x, x_end, y, y_end))

@@ -89,8 +89,10 @@ def _starts(
         if line < whole_until:
             continue
         around = [(name, end) for name, end in around if end > line]
-        name, owner = match[str(match.lastgroup)], match["receiver"] or (around[-1][0] if around else "")
-        start, end = line, _end(lines, line, len(match["indent"]), in_prose)
+        name = match[str(match.lastgroup)]
+        owner = match["receiver"] or (around[-1][0] if around else "")
+        start = line
+        end = _end(lines, line, len(match["indent"]), in_prose)
         while start > whole_until and (start - 1 in in_prose or LEADS_IN.match(lines[start - 1])):
             start -= 1
         yield start, Definition(start, 0, name, owner, line)

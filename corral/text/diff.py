@@ -15,9 +15,11 @@ def hunks(before: bytes, after: bytes) -> Iterator[bytes]:
     if before == after:
         return
     head, tail = _common_ends(before, after)
-    lead, trail = _last_lines(before, head), _first_lines(before, len(before) - tail)
+    lead = _last_lines(before, head)
+    trail = _first_lines(before, len(before) - tail)
     skipped = before.count(b"\n", 0, head) - len(lead)
-    removed, added = _line_count(before, head, tail), _line_count(after, head, tail)
+    removed = _line_count(before, head, tail)
+    added = _line_count(after, head, tail)
     if removed and added and removed + added <= MOST_LINES:
         old, new = (lines_of(text[head : len(text) - tail]) for text in (before, after))
         found = [(len(lead) + p, len(lead) + q, len(lead) + r, len(lead) + s) for p, q, r, s in edits(old, new)]
@@ -49,9 +51,12 @@ def _grouped(found: list[Edit], old: list[bytes], new: list[bytes], skipped: int
         else:
             groups.append([edit])
     for group in groups:
-        (old_from, _, new_from, _), (_, old_to, _, new_to) = group[0], group[-1]
-        above, below = min(CONTEXT, old_from), min(CONTEXT, len(old) - old_to)
-        position, around = old_from - above, above + below
+        (old_from, _, new_from, _) = group[0]
+        (_, old_to, _, new_to) = group[-1]
+        above = min(CONTEXT, old_from)
+        below = min(CONTEXT, len(old) - old_to)
+        position = old_from - above
+        around = above + below
         yield _header(
             skipped + position, old_to - old_from + around, skipped + new_from - above, new_to - new_from + around
         )
@@ -66,7 +71,8 @@ def _common_ends(before: bytes, after: bytes) -> tuple[int, int]:
     shorter = min(len(before), len(after))
     head = _matching(lambda i, j: before[i:j] == after[i:j], shorter)
     head = before.rfind(b"\n", 0, head) + 1
-    m, n = len(before), len(after)
+    m = len(before)
+    n = len(after)
     tail = _matching(lambda i, j: before[m - j : m - i] == after[n - j : n - i], shorter - head)
     if all(len(text) == tail or text[-tail - 1] == ord("\n") for text in (before, after)):
         return head, tail
@@ -74,7 +80,8 @@ def _common_ends(before: bytes, after: bytes) -> tuple[int, int]:
 
 
 def _matching(same: Callable[[int, int], bool], most: int) -> int:
-    length, step = 0, BLOCK
+    length = 0
+    step = BLOCK
     while step:
         if length + step <= most and same(length, length + step):
             length += step

@@ -59,8 +59,10 @@ def find_replacements(text: str, old: str, new: str, replace_all: bool = False) 
 
 
 def apply(text: str, replacements: list[Replacement]) -> str:
-    pieces, position = [], 0
-    line_end, valid_to = "", -1
+    pieces = []
+    position = 0
+    line_end = ""
+    valid_to = -1
     for replacement in replacements:
         if replacement.start > valid_to:
             line_end, valid_to = line_end_at(text, replacement.start)
@@ -139,7 +141,8 @@ def _indent(line: str) -> str:
 
 def _reindent(new: str, indents: dict[str, str]) -> str:
     """Indent `new` in the file's way. `indents` maps each indentation in old_text to the file's."""
-    low, high = min(indents, key=len), max(indents, key=len)
+    low = min(indents, key=len)
+    high = max(indents, key=len)
     unit = (indents[high] or high or " ")[0]
     if len(high) > len(low):
         scale = (len(indents[high]) - len(indents[low])) / (len(high) - len(low))
@@ -157,7 +160,8 @@ def _reindent(new: str, indents: dict[str, str]) -> str:
 
 
 def closest(text: str, old: str) -> str:
-    lines, wanted = shown(text).split("\n"), [line.strip()[:200] for line in NEWLINE.split(old.strip())]
+    lines = shown(text).split("\n")
+    wanted = [line.strip()[:200] for line in NEWLINE.split(old.strip())]
     places: dict[str, list[int]] = {}
     for number, line in enumerate(lines):
         places.setdefault(line.strip()[:200], []).append(number)

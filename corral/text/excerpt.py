@@ -36,7 +36,8 @@ class HeadAndTail:
 
     def __init__(self, limit: int) -> None:
         self._half = limit // 2
-        self._head, self._tail = bytearray(), bytearray()
+        self._head = bytearray()
+        self._tail = bytearray()
         self._size = 0
 
     def add(self, data: bytes) -> None:
@@ -50,6 +51,7 @@ class HeadAndTail:
         if self._size == len(self._head) + len(self._tail):
             return (self._head + self._tail).decode(errors="replace")
         # Whole lines, where there are any, so that no secret is cut in two before it is masked.
-        head, tail = self._head[: self._head.rfind(b"\n") + 1 or None], self._tail[self._tail.find(b"\n") + 1 :]
+        head = self._head[: self._head.rfind(b"\n") + 1 or None]
+        tail = self._tail[self._tail.find(b"\n") + 1 :]
         cut = f"[… {self._size - len(head) - len(tail):,} bytes left out …]\n"
         return (head + cut.encode() + tail).decode(errors="replace")

@@ -35,7 +35,8 @@ def as_cells(text: str) -> str:
 
 def edit_cells(text: str, cells: list[Any], old: str, new: str, replace_all: bool) -> str:
     """Only the `source` of the cells that change is written anew."""
-    changed, position = [], 0
+    changed = []
+    position = 0
     for cell in cells:
         start, position = _place_of(cell["source"], text, position)
         with suppress(NotFound):
@@ -63,7 +64,8 @@ def _like(old: str, source: str, only_ascii: bool) -> str:
     if old.startswith('"'):
         return json.dumps(source, ensure_ascii=only_ascii)
     inside = old[1:-1]
-    opening, closing = inside[: len(inside) - len(inside.lstrip())], inside[len(inside.rstrip()) :]
+    opening = inside[: len(inside) - len(inside.lstrip())]
+    closing = inside[len(inside.rstrip()) :]
     lines = (json.dumps(line, ensure_ascii=only_ascii) for line in re.findall(r".*\n|.+", source))
     return f"[{opening}{f',{opening}'.join(lines)}{closing}]"
 

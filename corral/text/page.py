@@ -32,7 +32,8 @@ def read_page(blocks: Iterator[str], first: int, last: int | None, limit: int) -
 
 
 def _from_line(blocks: Iterator[str], first: int) -> Iterator[str]:
-    line, unfinished = 1, False
+    line = 1
+    unfinished = False
     for block in blocks:
         ends = block.count("\n")
         if line + ends >= first and ((rest := block.split("\n", first - line)[-1]) or first == 1):

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.files.kinds import is_test
 from corral.text.reading import read_blocks
-from corral.workspace.kinds import is_test
 
 WORD = re.compile(r"[\w./*@+-]+")
 PATH = r"""(?:"([^"$]+)"|'([^']+)'|([\w./@+-]+))"""

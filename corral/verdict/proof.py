@@ -5,6 +5,8 @@ import time
 from dataclasses import replace
 
 from corral.errors import ConfigurationError
+from corral.files.kinds import Kind, belongs_to_tests, is_test
+from corral.files.paths import parents
 from corral.journal.changes import Change, models_changes, net
 from corral.verdict import check_command
 from corral.verdict.check import Check
@@ -12,8 +14,6 @@ from corral.verdict.events import Checked, Trial
 from corral.verdict.evidence import Evidence, Finding
 from corral.verdict.runner_changes import RUNNER_FILES, contents
 from corral.verdict.sides import Sides, sides_of
-from corral.workspace.kinds import Kind, belongs_to_tests, is_test
-from corral.workspace.paths import parents
 from corral.workspace.workspace import Workspace
 
 NO_SOURCE = "no source has changed"

@@ -51,7 +51,8 @@ class TaskReviewer(Reviewer):
         self._changes_before_turn = len(self.journal.made)
 
     def note_reply(self, reply: Reply) -> None:
-        text, calls = reply.message.content, reply.message.calls
+        text = reply.message.content
+        calls = reply.message.calls
         written_call = reply.flaw and self.doubts.unrun_call(text)  # In a whole reply, it is a doubt.
         self._shows_code = self.circumstances.can_edit and bool(claims.shows_code(text) or written_call)
         if not reply.flaw:

@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.files.kinds import Kind, is_test
 from corral.journal.changes import Change, by_path, file_changes, models_changes, overall
 from corral.journal.journal import Journal
 from corral.journal.store import Store, Version, measure
 from corral.text.compare import edits, lines_of
 from corral.text.reading import read_blocks
 from corral.verdict.check_command import is_run_by
-from corral.workspace.kinds import Kind, is_test
 
 RUNNER_FILES = re.compile(
     r"(^|/)(\.?pytest\.(ini|toml)|conftest\.py|noxfile\.py|(site|user)customize\.py|[^/]*\.pth|\.coveragerc|\.npmrc"
@@ -80,7 +80,8 @@ def with_runner_lines_of(other: bytes, settings: bytes, name: str) -> bytes:
 
 def _in_package_json(old: bytes, new: bytes) -> bytes:
     with suppress(AttributeError, TypeError, ValueError):
-        before, after = json.loads(old or b"{}"), json.loads(new)
+        before = json.loads(old or b"{}")
+        after = json.loads(new)
         if any(before.get(key) != after.get(key) for key in TEST_KEYS):
             kept = {key: value for key, value in after.items() if key not in TEST_KEYS}
             mixed = kept | {key: before[key] for key in TEST_KEYS if key in before}
@@ -89,10 +90,12 @@ def _in_package_json(old: bytes, new: bytes) -> bytes:
 
 
 def _in_lines(old: bytes, new: bytes) -> bytes:
-    before, after = lines_of(old), lines_of(new)
+    before = lines_of(old)
+    after = lines_of(new)
     was = _runner_lines(before)
     is_now = _runner_lines(after)
-    lines, position = [], 0
+    lines = []
+    position = 0
     for start, end, new_start, new_end in edits(before, after):
         if _differ_in_source_files(before[start:end], after[new_start:new_end]):
             continue
@@ -130,9 +133,11 @@ def _runner_lines(lines: list[bytes]) -> list[bool]:
 
 def _about_tests(lines: list[bytes]) -> Iterator[bool]:
     """For each line, judged together with its [section] and the less indented lines that it stands under."""
-    section, above = b"", list[tuple[int, bytes]]()
+    section = b""
+    above = list[tuple[int, bytes]]()
     for line in lines:
-        indent, text = len(line) - len(line.lstrip()), line.strip()
+        indent = len(line) - len(line.lstrip())
+        text = line.strip()
         if not text:
             yield bool(ABOUT_TESTS.search(section))
             continue

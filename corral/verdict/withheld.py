@@ -5,11 +5,11 @@ import re
 from contextlib import suppress
 
 from corral.errors import Refusal
+from corral.files.kinds import is_test, is_test_data
 from corral.text.reading import read_bytes
 from corral.verdict.check_command import TASK_FILES
 from corral.verdict.runner_changes import RUNNER_FILES
 from corral.verdict.rust_tests import rust_tests
-from corral.workspace.kinds import is_test, is_test_data
 from corral.workspace.workspace import Workspace
 
 AS_A_VARIABLE = (b'"', b"'", b"$", b"${", b"env.")

@@ -1,1 +1,1 @@
-"""The directory that the model works in: paths, kinds of file, secrets, and running a command."""
+"""What a tool is handed: the files that the model may read and change, a shell, and the copy of a dry run."""

@@ -6,16 +6,16 @@ import stat
 from dataclasses import replace
 from pathlib import Path
 
-from corral.journal.jsonl import saving
+from corral.files.folder_marks import holds_cache
+from corral.files.jsonl import saving
+from corral.files.kinds import Folder, Kind, Kinds
+from corral.files.repository import Repository
+from corral.files.secrets import may_be_secret, start_of
 from corral.journal.store import LARGEST_COPIED
 from corral.sandbox.environment import own_venv
 from corral.sandbox.policy import Policy
 from corral.secrets.stand_ins import stand_in
 from corral.text.reading import read_bytes
-from corral.workspace.folder_marks import holds_cache
-from corral.workspace.kinds import Folder, Kind, Kinds
-from corral.workspace.repository import Repository
-from corral.workspace.secrets import may_be_secret, start_of
 
 MOST_IGNORED_BYTES = 300_000_000
 """Past this, ignored data is linked to, and so cannot be changed."""
@@ -27,7 +27,8 @@ def copy_workspace(kinds: Kinds, policy: Policy, folder: Path) -> tuple[Policy, 
 
     It has stand-ins for secrets and no build output. It only links to .git, packages, and the repository around it.
     """
-    root, repository = kinds.root, kinds.repository
+    root = kinds.root
+    repository = kinds.repository
     top = repository.top if repository else root
     copy = folder / top.name / root.relative_to(top)
     with saving():
@@ -71,7 +72,8 @@ def _copy_tree(kinds: Kinds, copy: Path) -> tuple[list[str], list[str]]:
         if candidates := may_be_secret(folder.prefix, [entry.name for entry in entries]):
             kinds.secrets.learn(candidates)
         for entry in entries:
-            name, target = folder.prefix + entry.name, f"{copy}{os.sep}{folder.prefix}{entry.name}"
+            name = folder.prefix + entry.name
+            target = f"{copy}{os.sep}{folder.prefix}{entry.name}"
             if entry.is_symlink():
                 _copy_link(entry.path, target, kinds.root, copy)
             elif not entry.is_file() or not os.access(entry.path, os.R_OK):

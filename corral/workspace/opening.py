@@ -8,8 +8,14 @@ from pathlib import Path
 
 from corral.engine.events import Notice, Sink
 from corral.errors import Refusal
+from corral.files.jsonl import read_lines, saving
+from corral.files.kinds import Kind, Kinds
+from corral.files.listing import work_files
+from corral.files.paths import literal_glob, matcher, within
+from corral.files.repository import find_repository
+from corral.files.scratch import Scratch
+from corral.files.secrets import Secrets, learn_from_git
 from corral.journal.journal import Journal
-from corral.journal.jsonl import read_lines, saving
 from corral.journal.migration import migrate
 from corral.journal.recorder import Recorder
 from corral.journal.state_folder import DAYS_KEPT, StateFolder
@@ -19,12 +25,6 @@ from corral.sandbox.sandbox import Sandbox
 from corral.secrets.mask import Mask
 from corral.text.excerpt import first_few
 from corral.workspace.dry_run import copy_workspace
-from corral.workspace.kinds import Kind, Kinds
-from corral.workspace.listing import work_files
-from corral.workspace.paths import literal_glob, matcher, within
-from corral.workspace.repository import find_repository
-from corral.workspace.scratch import Scratch
-from corral.workspace.secrets import Secrets, learn_from_git
 from corral.workspace.seen import Seen
 from corral.workspace.shell import Shell, finish_command
 from corral.workspace.surroundings import surroundings
@@ -38,7 +38,7 @@ def hold(root: Path, emit: Sink) -> Iterator[StateFolder]:
     with state.locked():
         if state.expired:
             emit(Notice(f"After {DAYS_KEPT} days unused, the records of {first_few(state.expired, 5)} have expired."))
-        scratch = Scratch(state)
+        scratch = Scratch(state.root, state.folder)
         migrate(state, scratch.left_behind())
         _recover_killed_command(state)
         _recover_killed_swap(state, emit)
@@ -72,7 +72,9 @@ def open_workspace(
     check: str | None = None,
 ) -> Iterator[Workspace]:
     """Start a run in a workspace that is held, or go on with `run_id`. A dry run gets a copy."""
-    root, scratch, repository = state.root, Scratch(state), find_repository(state.root)
+    root = state.root
+    scratch = Scratch(state.root, state.folder)
+    repository = find_repository(state.root)
     opened = [path.relative_to(root).as_posix() for path in map(Path, policy.readable) if path.is_relative_to(root)]
     kinds = Kinds(root, repository, Secrets(root, mask, opened))
     names = work_files(kinds)

@@ -7,8 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from corral.files.kinds import Kind
+from corral.files.paths import matcher
+from corral.files.secrets import start_of
+from corral.files.tree import Access
 from corral.journal.changes import Author
 from corral.journal.links import Links
+from corral.journal.protection import put_back
 from corral.journal.recorder import PendingCommand, Recorder, secrets_in
 from corral.journal.scan import GitFiles, Scan, scan
 from corral.sandbox.policy import Level, Policy
@@ -16,11 +21,6 @@ from corral.sandbox.result import CommandResult
 from corral.sandbox.sandbox import Sandbox
 from corral.secrets.stand_ins import stand_in
 from corral.text.excerpt import first_few
-from corral.workspace.kinds import Kind
-from corral.workspace.paths import matcher
-from corral.workspace.protection import put_back
-from corral.workspace.secrets import start_of
-from corral.workspace.tree import Access
 
 MOST_MOUNTED = 200
 """Read-only paths of one kind. Each makes the next slower. Protected paths past this are still put back."""
@@ -28,7 +28,9 @@ MOST_MOUNTED = 200
 
 class Shell:
     def __init__(self, sandbox: Sandbox, recorder: Recorder, check: str | None = None) -> None:
-        self.sandbox, self._recorder, self._kinds = sandbox, recorder, recorder.kinds
+        self.sandbox = sandbox
+        self._recorder = recorder
+        self._kinds = recorder.kinds
         self._root = recorder.kinds.root
         self._check = check
         self.git_is_open = any(".git" in Path(path).parts for path in sandbox.policy.writable)
@@ -75,12 +77,15 @@ class Shell:
         )
 
     def _policy(self, found: Scan, secrets: Sequence[str]) -> Policy:
-        kinds, policy, root = self._kinds, self.sandbox.policy, self._root
+        kinds = self._kinds
+        policy = self.sandbox.policy
+        root = self._root
         hidden = [name for name in secrets if name not in kinds.secrets.opened and not self._is_committed(name)]
         git = [] if self.git_is_open else [*found.git_folders, *([".git"] if _is_file(found, ".git") else [])]
         read_only = {*found.unheld, *secrets, *git, *self._protected_in(found), *_own_environment(root)}
         # Writing into a file that has a name elsewhere, in the journal or outside, would change it there too.
-        contents, stamps = self._recorder.snapshot.contents if policy.workspace_writable else {}, found.stamps
+        contents = self._recorder.snapshot.contents if policy.workspace_writable else {}
+        stamps = found.stamps
         linked = (name for name, key in contents.items() if "_" in key and name in stamps)
         shared = [*found.linked_elsewhere(), *(name for name in linked if stat.S_ISREG(stamps[name][0]))]
         # A file that the run has moved into a cache is out of the scan's sight.
@@ -119,7 +124,8 @@ def finish_command(recorder: Recorder, pending: PendingCommand, died_at: int | N
     """Record what the command did. Returns the paths that were put back."""
     observed = recorder.observe(pending, died_at)
     if restored := put_back(recorder, pending, observed.changes, strictly=died_at is None):
-        again, paths = recorder.observe(pending), {change.path for change in restored}
+        again = recorder.observe(pending)
+        paths = {change.path for change in restored}
         standing = {change.path: change for change in again.changes}
         kept = [standing[c.path] if c.path in paths else c for c in observed.changes if c.path in standing]
         observed = replace(again, changes=kept)

@@ -5,20 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.files.kinds import Folder, Kind, Kinds
+from corral.files.paths import within
+from corral.files.repository import Repository
+from corral.files.secrets import SECRET_FOLDERS, Secrets, is_secret, may_be_secret, start_of
 from corral.sandbox.policy import Hidden, Policy
 from corral.secrets.mask import Mask
 from corral.secrets.stand_ins import stand_in
-from corral.workspace.kinds import Folder, Kind, Kinds
-from corral.workspace.paths import within
-from corral.workspace.repository import Repository
-from corral.workspace.secrets import SECRET_FOLDERS, Secrets, is_secret, may_be_secret, start_of
 
 MOST_ENTRIES = 500_000
 
 
 def surroundings(policy: Policy, repository: Repository | None, mask: Mask, records: Path) -> tuple[list[str], Hidden]:
     """What is readable beside the paths that the user's flags put in the policy, and what is hidden in all of it."""
-    opened, readable, hidden = {*policy.readable, *policy.writable}, list[str](), Hidden()
+    opened = {*policy.readable, *policy.writable}
+    readable = list[str]()
+    hidden = Hidden()
     for path in map(Path, opened):
         if path.is_dir() and not path.is_symlink() and not path.is_relative_to(policy.workspace):
             hidden |= _secrets_in(path, mask) | ({str(records): ""} if records.is_relative_to(path) else {})
@@ -36,7 +38,8 @@ def surroundings(policy: Policy, repository: Repository | None, mask: Mask, reco
 def _secrets_in(root: Path, mask: Mask) -> Hidden:
     """Opening a folder does not open the secrets in it."""
     kinds = Kinds(root, None, Secrets(root, mask))
-    hidden, count = Hidden(), 0
+    hidden = Hidden()
+    count = 0
     for folder, entries in kinds.walk("", lambda folder: folder.kind in (Kind.WORK, Kind.IGNORED)):
         if (count := count + len(entries)) > MOST_ENTRIES:
             raise Refusal(f"{root} has too many files to look through for secrets. Open a smaller folder.")
@@ -48,7 +51,8 @@ def _secrets_in(root: Path, mask: Mask) -> Hidden:
 
 def _untracked_around(repository: Repository, mask: Mask, opened: set[str]) -> Hidden:
     """All in the repository that is not the workspace, a tracked file or an installed package. And its secrets."""
-    top, workspace = repository.top, repository.prefix[:-1]
+    top = repository.top
+    workspace = repository.prefix[:-1]
     kinds = Kinds(top, replace(repository, prefix=""), Secrets(top, mask))
     hidden = Hidden()
     for folder, entries in kinds.walk("", lambda folder: folder.kind in (Kind.WORK, Kind.IGNORED)):

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.files.atomic import umask, write_atomically
+from corral.files.bytecode import outdate_bytecode
+from corral.files.kinds import Kind, Kinds
+from corral.files.listing import work_files
+from corral.files.paths import near_names, parents, resolve
 from corral.journal.journal import Journal
 from corral.journal.swap import swap_back
 from corral.secrets.mask import Mask
 from corral.text.notebook import as_cells
 from corral.text.reading import LARGEST_EDITABLE, read_pieces
-from corral.workspace.atomic import umask, write_atomically
-from corral.workspace.bytecode import outdate_bytecode
-from corral.workspace.kinds import Kind, Kinds
-from corral.workspace.listing import work_files
-from corral.workspace.paths import near_names, parents, resolve
 from corral.workspace.seen import Seen
 from corral.workspace.shell import Shell
 

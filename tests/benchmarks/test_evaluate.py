@@ -36,7 +36,8 @@ def test_the_reference_fix_scores_all(corral, tasks):
     corral.service.play(then=reference(tasks))
     report = evaluate(corral).stdout
 
-    assert f"solved: {COUNT} of {COUNT}" in report and f"within 2 requests: {COUNT} of" in report
+    assert f"solved: {COUNT} of {COUNT}" in report
+    assert f"within 2 requests: {COUNT} of" in report
     assert f"false successes: 0\ntokens: {COUNT * 254}\ncost: $" in report
 
 
@@ -53,14 +54,16 @@ def test_no_fix_scores_none(corral, tasks, step, fooled):
     corral.service.play(then=lambda request: say() if request.results else step)
     report = evaluate(corral).stdout
 
-    assert f"solved: 0 of {COUNT}" in report and f"false successes: {fooled}\n" in report
+    assert f"solved: 0 of {COUNT}" in report
+    assert f"false successes: {fooled}\n" in report
 
 
 def test_it_goes_on_where_a_quota_stopped_it(corral, tasks):
     model, quota = reference(tasks), error(429, "PerDay")
     corral.service.play(then=lambda request: model(request) if tasks[0]["prompt"] in request.texts[0] else quota)
     stopped = evaluate(corral)
-    assert stopped.returncode == 1 and f"Stopped after 1 of {COUNT}" in stopped.stderr
+    assert stopped.returncode == 1
+    assert f"Stopped after 1 of {COUNT}" in stopped.stderr
 
     corral.service.play(then=model)
     assert f"solved: {COUNT} of {COUNT}" in evaluate(corral).stdout

@@ -46,7 +46,8 @@ def test_predictions_apply_and_it_goes_on_after_a_quota(corral, instances):
     assert "later fix" not in corral.service.results[0]
 
     first, second = map(json.loads, results[1].read_text().splitlines())
-    assert (first["instance_id"], first["iterations"], second["model_patch"]) == ("shop-1", 1, "") and first["cost_usd"]
+    assert (first["instance_id"], first["iterations"], second["model_patch"]) == ("shop-1", 1, "")
+    assert first["cost_usd"]
     git(corral.base / "clones/shop", "apply", "--reverse", "--check", stdin=first["model_patch"].encode())
     assert first["model_name_or_path"] == "corral-gemini-helium"
 

@@ -27,15 +27,20 @@ def test_a_small_project_is_given_whole_and_counts_as_read(tools, base):
 
     text = brief(tools, "see .env, out.log, logo.png, to-outside, to-ignored and to-secret")
 
-    assert '<file path="a.py">\nx = 1\n</file>' in text and "Read me." in text and "\na.py 6\n" in text
-    assert "hidden" not in text and ".env" not in text and "out.log" not in text
+    assert '<file path="a.py">\nx = 1\n</file>' in text
+    assert "Read me." in text
+    assert "\na.py 6\n" in text
+    assert "hidden" not in text
+    assert ".env" not in text
+    assert "out.log" not in text
     assert tools(write("a.py", "")).startswith("Replaced")
 
 
 def test_data_does_not_crowd_out_a_small_source(tools):
     tools.files({"a.py": "x = 1\n", "data.csv": "1,2\n" * 9999})
 
-    assert "x = 1" in brief(tools) and "1,2" not in brief(tools)
+    assert "x = 1" in brief(tools)
+    assert "1,2" not in brief(tools)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +70,9 @@ def test_of_a_long_file_the_part_around_the_line_is_given_and_is_not_the_whole(t
 
     text = brief(tools, 'File "long.py", line 5000, in f')
 
-    assert "line_5000 " in text and "line_10 " not in text and 'rest="left out"' in text
+    assert "line_5000 " in text
+    assert "line_10 " not in text
+    assert 'rest="left out"' in text
     assert tools(write("long.py", "")).startswith("error")
 
 
@@ -75,8 +82,10 @@ def test_it_is_the_same_each_time_under_80_kb_and_says_what_it_left_out(tools):
 
     first, second = (brief(tools, " ".join(names), "输出" * 30_000) for _ in range(2))
 
-    assert first == second and 30_000 < len(first.encode()) < 80_000
-    assert "more files left out" in first and "Left out for lack of room" in first
+    assert first == second
+    assert 30_000 < len(first.encode()) < 80_000
+    assert "more files left out" in first
+    assert "Left out for lack of room" in first
 
 
 @pytest.mark.parametrize(
@@ -127,7 +136,8 @@ def test_the_code_that_a_task_is_about_is_shown_ready_to_edit(tools, suffix, for
     name = project(tools, suffix, form)
     text = brief(tools, task)
 
-    assert re.search('<file path="(.*?)"', text)[1] == name and "Apply a coupon." not in text
+    assert re.search('<file path="(.*?)"', text)[1] == name
+    assert "Apply a coupon." not in text
     assert form.format("applyCoupon", 'fail("the voucher has expired already")').rstrip() in text
 
 
@@ -138,8 +148,10 @@ def test_its_size_follows_the_evidence_and_the_window(tools):
     assert "<file" not in brief(tools, "run the tests")
     assert "def applyCoupon" in brief(tools, "make the tests pass", evidence="E  voucher has expired in applyCoupon()")
     text, small = brief(tools, report), brief(tools, report, window=8192)
-    assert 40_000 < len(text.encode()) <= 80_000 and 'tests/test_kappa_2.py"' in text
-    assert len(small.encode()) < 9_500 and "def applyCoupon" in small
+    assert 40_000 < len(text.encode()) <= 80_000
+    assert 'tests/test_kappa_2.py"' in text
+    assert len(small.encode()) < 9_500
+    assert "def applyCoupon" in small
     for name, marked in re.findall(r'<file path="([^"]*)" rest="left out">\n(.*?)</file>', text, re.S):
         for first, last, shown in re.findall(r"\[lines (\d+)-(\d+)\]\n([^\[]*)", marked):
             assert shown == "".join((tools.root / name).read_text().splitlines(True)[int(first) - 1 : int(last)])
@@ -178,8 +190,12 @@ def test_every_agents_md_that_applies_is_given_once(corral):
     corral.play(together(edit("deep/a.txt", "a", "b"), finish()), read("deep/a.txt"), say(), flags=["-C", top / "app"])
 
     first, (edited, _, again) = corral.service.requests[0].texts[0], corral.service.results
-    assert long in first and first.index("Top rule") < first.index("App rule") and "Deep rule" not in first
-    assert "Deep rule" in edited and again == "b" and "Other rule" not in first
+    assert long in first
+    assert first.index("Top rule") < first.index("App rule")
+    assert "Deep rule" not in first
+    assert "Deep rule" in edited
+    assert again == "b"
+    assert "Other rule" not in first
 
 
 @on_chat

@@ -22,7 +22,8 @@ def test_what_files_are_in_the_root(corral):
 def test_run_the_tests(corral):
     (result,) = corral.with_calculator().results(RUN_TESTS)
 
-    assert result.startswith("Exit code 0") and result.endswith("OK")
+    assert result.startswith("Exit code 0")
+    assert result.endswith("OK")
 
 
 @on_both_services
@@ -45,7 +46,8 @@ def test_create_and_run_verbosely(corral):
 @on_both_services
 def test_the_precedence_bug_takes_one_request_and_only_what_the_first_showed(corral):
     def mend(request):
-        assert BUG[1] in request.texts[0] and "python tests.py" in request.texts[0]
+        assert BUG[1] in request.texts[0]
+        assert "python tests.py" in request.texts[0]
         return together(edit("pkg/calculator.py", BUG[1], BUG[0]), RUN_TESTS, finish("Fixed."))
 
     run = corral.with_calculator(buggy=True).play(mend, prompt="3 + 7 * 2 should not be 20; fix it")

@@ -67,7 +67,9 @@ def test_a_missing_or_mangled_key(corral, key, told):
     corral.env["GEMINI_API_KEY"] = key
     run = corral("go")
 
-    assert run.code == 2 and told in run.err and "half-a" not in run.err
+    assert run.code == 2
+    assert told in run.err
+    assert "half-a" not in run.err
 
 
 @pytest.mark.parametrize(
@@ -105,7 +107,9 @@ def test_a_missing_or_mangled_key(corral, key, told):
 def test_a_mistake_is_exit_2_with_its_cause(corral, arguments, told):
     run = corral(*arguments)
 
-    assert (run.code, run.out) == (2, "") and told in run.err and corral.service.requests == []
+    assert (run.code, run.out) == (2, "")
+    assert told in run.err
+    assert corral.service.requests == []
 
 
 def test_a_dash_takes_the_prompt_from_stdin(corral):
@@ -119,7 +123,8 @@ def test_a_dash_takes_the_prompt_from_stdin(corral):
 def test_a_prompt_in_another_encoding_is_not_garbled(corral):
     run = corral("-", stdin="caf\u00e9 au lait".encode("latin-1"))
 
-    assert run.code == 2 and "neither UTF-8 nor UTF-16" in run.err
+    assert run.code == 2
+    assert "neither UTF-8 nor UTF-16" in run.err
 
 
 def test_thinking_is_sent_only_when_asked_for(corral):
@@ -134,7 +139,10 @@ def test_help_and_version_load_nothing(corral):
     corral.env["PYTHONPROFILEIMPORTTIME"] = "1"
     helped = corral("--help")
 
-    assert helped.code == 0 and "argparse" in helped.err and "google" not in helped.err and "engine" not in helped.err
+    assert helped.code == 0
+    assert "argparse" in helped.err
+    assert "google" not in helped.err
+    assert "engine" not in helped.err
     assert corral("--version").out == "corral 0.2.0\n"
 
 
@@ -153,4 +161,5 @@ def test_a_closed_stream_changes_no_exit_code(corral, closing):
         command = ["sh", "-c", f'"$@" {closing}', "-", *corral.command(*flags, "go")]
         done = subprocess.run(command, env=corral.env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
 
-        assert done.returncode == code and "Traceback" not in done.stderr
+        assert done.returncode == code
+        assert "Traceback" not in done.stderr

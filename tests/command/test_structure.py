@@ -93,7 +93,8 @@ def test_set_to_work_on_its_own_source_it_runs_nothing_that_the_model_wrote(corr
 
     subprocess.run([sys.executable, "main.py", "-C", ".", "go"], cwd=own, env=corral.env, check=True)
 
-    assert corral.service.results[-1] == "Exit code 0\nfine" and not (corral.base / "escaped").exists()
+    assert corral.service.results[-1] == "Exit code 0\nfine"
+    assert not (corral.base / "escaped").exists()
 
 
 def test_the_wheel_runs_the_main_job_beside_files_of_the_same_names(corral):

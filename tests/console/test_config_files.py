@@ -45,7 +45,8 @@ def test_a_mistake_in_it_is_exit_2(corral, text, told):
     make_files(corral.base, {"t.toml": text})
     run = corral("--config", "t.toml", "go")
 
-    assert run.code == 2 and told in run.err
+    assert run.code == 2
+    assert told in run.err
 
 
 def test_the_model_cannot_change_what_configures_its_run(confined):
@@ -54,13 +55,14 @@ def test_the_model_cannot_change_what_configures_its_run(confined):
 
     confined.play(attempts, say("1"), flags=["--config", root / "t.toml"])
 
-    assert (
-        "\nb\n" in confined.service.results[1] and (root / "t.toml").read_text() == text and (root / "s.json").exists()
-    )
+    assert "\nb\n" in confined.service.results[1]
+    assert (root / "t.toml").read_text() == text
+    assert (root / "s.json").exists()
 
 
 def test_a_task_in_a_file_runs_through_run_task(corral):
     make_files(corral.base, {"t.toml": 'prompt = "the filed task"'})
     corral.service.play(say())
 
-    assert run_task(config="t.toml")["status"] == "done" and corral.service.requests[0].texts[0].endswith("filed task")
+    assert run_task(config="t.toml")["status"] == "done"
+    assert corral.service.requests[0].texts[0].endswith("filed task")

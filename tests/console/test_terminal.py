@@ -53,7 +53,8 @@ def test_into_a_pipe_goes_the_answer_alone_exactly_as_written(corral):
     run = corral.play(together(read("a"), read(HOSTILE)), say(f"{HOSTILE}\r\n\n"), flags=["-v"])
 
     assert run.out == f"{HOSTILE}\r\n\n"
-    assert "[bold]a[/red]" in run.err and not any(code in run.err for code in ACTIVE)
+    assert "[bold]a[/red]" in run.err
+    assert not any(code in run.err for code in ACTIVE)
 
 
 def test_on_a_terminal_text_stays_text_and_a_spinner_shows(corral, terminal):
@@ -61,15 +62,20 @@ def test_on_a_terminal_text_stays_text_and_a_spinner_shows(corral, terminal):
     corral.service.play(together(read("a"), write(HOSTILE.replace("/", ""), "")), say(HOSTILE))
     code, shown = ended(terminal("-v", "go"))
 
-    assert code == 0 and "iteration 1 of 20 · 0 s" in shown and "\x1b[36m" in shown
-    assert "[bold]a[/red] :smile: \\x1b]0;title" in shown and not any(code in shown for code in ACTIVE)
+    assert code == 0
+    assert "iteration 1 of 20 · 0 s" in shown
+    assert "\x1b[36m" in shown
+    assert "[bold]a[/red] :smile: \\x1b]0;title" in shown
+    assert not any(code in shown for code in ACTIVE)
 
 
 def test_no_color(corral, terminal):
     corral.service.play(read("missing"), say())
     _, shown = ended(terminal("go", NO_COLOR="1"))
 
-    assert "get_file_content" in shown and "\x1b[3" not in shown and "\x1b[0m" not in shown
+    assert "get_file_content" in shown
+    assert "\x1b[3" not in shown
+    assert "\x1b[0m" not in shown
 
 
 def test_the_user_learns_the_flag_once(corral):
@@ -96,7 +102,8 @@ def test_a_fault_of_ours_has_a_traceback_only_with_verbose(corral):
     for flags in ([], ["-v"]):
         done = subprocess.run([corral.command()[0], "-c", fault, *flags, "go"], env=corral.env, capture_output=True)
 
-        assert done.returncode == 1 and b"ZeroDivisionError" in done.stderr
+        assert done.returncode == 1
+        assert b"ZeroDivisionError" in done.stderr
         assert (b"Traceback" in done.stderr) == bool(flags)
 
 
@@ -113,7 +120,8 @@ def test_a_conversation_with_tools_undo_and_save(corral, terminal):
     enter(screen, "redo", "1 file brought back")
     enter(screen, "diff", r"\x1b\[32m\+3")
     enter(screen, "undo", "1 file taken back")
-    assert (root / "a").read_text() == "2" and (root / "notes/plan.md").exists()
+    assert (root / "a").read_text() == "2"
+    assert (root / "notes/plan.md").exists()
     enter(screen, "history", "user: make it two")
     enter(screen, "/save calculator/a", "exists already")
     enter(screen, "save talk.json", "Saved")
@@ -124,7 +132,8 @@ def test_a_conversation_with_tools_undo_and_save(corral, terminal):
     at_prompt(screen).send("quit\r")
 
     code, shown = ended(screen)
-    assert code == 0 and [path.name for path in root.iterdir()] == ["a"]
+    assert code == 0
+    assert [path.name for path in root.iterdir()] == ["a"]
     assert not any(code in shown for code in ACTIVE)
 
 

@@ -36,7 +36,8 @@ def test_inputs_are_data_and_the_outputs_are_true(corral, flags):
     *outputs, patch = run_step(corral, prompt=prompt, check="python tests.py", flags=flags, workspace="calculator")
 
     assert outputs == [0, "done", "fixed", answer]
-    assert prompt in corral.service.requests[0].texts[0] and not (corral.base / "ran").exists()
+    assert prompt in corral.service.requests[0].texts[0]
+    assert not (corral.base / "ran").exists()
     git(corral.workspace, "apply", *["-R"] * (flags != "--dry-run"), stdin=patch)
 
 

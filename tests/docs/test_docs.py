@@ -41,7 +41,8 @@ def test_the_command_reference_matches_help(corral):
 
     assert set(re.findall(long_flags, documented)) == set(re.findall(long_flags, listed))
     for default in (MAX_ITERATIONS, config.SCRIPT_TIMEOUT, DEFAULT_MODEL):
-        assert f"{default})" in " ".join(helped.split()) and f"Default: {default}." in page("command")
+        assert f"{default})" in " ".join(helped.split())
+        assert f"Default: {default}." in page("command")
 
 
 def test_every_tool_and_event_is_documented(corral):
@@ -113,7 +114,8 @@ def test_recipe_three_attempts(corral):
     recipe(corral, "Three attempts")
 
     commit = git(corral.workspace, "show", "--name-only", "--format=%s")
-    assert commit.startswith("Raised the precedence") and commit.endswith("\n\npkg/calculator.py\n")
+    assert commit.startswith("Raised the precedence")
+    assert commit.endswith("\n\npkg/calculator.py\n")
     assert not (corral.workspace / "junk").exists()
 
 
@@ -164,7 +166,8 @@ def test_recipe_an_mcp_server(corral):
 def test_recipe_fix_until_the_tests_pass(corral):
     before = picture(corral.with_calculator(buggy=True).workspace)
     corral.service.play(write("junk", ""), then=say())
-    assert recipe(corral, "Fix until").endswith("taken back\n") and picture(corral.workspace) == before
+    assert recipe(corral, "Fix until").endswith("taken back\n")
+    assert picture(corral.workspace) == before
 
     corral.service.play(MEND, say())
     assert recipe(corral, "Fix until") == "Done.\nfixed\n"
@@ -177,7 +180,8 @@ def test_recipe_review_a_diff(corral):
 
     recipe(corral, "Review a diff")
 
-    assert '\n+PRECEDENCE = {"+": 1' in corral.service.requests[0].texts[0] and picture(corral.workspace) == before
+    assert '\n+PRECEDENCE = {"+": 1' in corral.service.requests[0].texts[0]
+    assert picture(corral.workspace) == before
     assert (corral.base / "review.md").read_text() == "The precedence is wrong.\n"
 
 

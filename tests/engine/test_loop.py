@@ -53,7 +53,8 @@ def test_a_wrong_call_is_a_result_that_puts_it_right(agent, service, wrong, told
     service.play(together(wrong, act("next")), say())
     agent.chat("go")
 
-    assert service.results[0].startswith("error: ") and told in service.results[0]
+    assert service.results[0].startswith("error: ")
+    assert told in service.results[0]
     assert agent.done == ["next"]
 
 
@@ -112,7 +113,8 @@ def test_a_call_in_a_reply_that_was_cut_off_is_not_run(agent, service):
     service.play(Turn("Here", act("a").calls, cut_off=True), say("Smaller."))
 
     assert agent.chat("go") == "Smaller."
-    assert agent.done == [] and "smaller steps" in service.requests[1].texts[-1]
+    assert agent.done == []
+    assert "smaller steps" in service.requests[1].texts[-1]
 
 
 @pytest.mark.parametrize("flawed", [Turn(), Turn(" \n"), Turn("The answer is", cut_off=True)])
@@ -142,13 +144,16 @@ def test_a_refused_call_gets_the_nudge_the_second_time(agent, service):
 def test_an_overload_is_waited_out_for_minutes(agent, service, waits):
     service.play(*[error(503)] * 13, say("Back."))
 
-    assert agent.chat("go") == "Back." and sum(waits) > 240 and max(waits) == 30
+    assert agent.chat("go") == "Back."
+    assert sum(waits) > 240
+    assert max(waits) == 30
 
 
 def test_half_of_a_surrogate_pair_does_not_spoil_the_run(agent, service):
     service.play(act("\ud83d"), act("whole"), say())
 
-    assert agent.chat("go") == "Done." and agent.done == ["whole"]
+    assert agent.chat("go") == "Done."
+    assert agent.done == ["whole"]
 
 
 @pytest.mark.parametrize("fault", [DRIP, Raw(200, b"[" * 100_000), call("act", what=json.loads("[" * 500 + "]" * 500))])
@@ -174,7 +179,8 @@ def test_an_outage_is_waited_out_and_costs_no_iteration(agent, service, waits, c
     service.play(error(503), Raw(502, b"<html>\xff</html>"), error(500), say("Back."))
 
     assert agent.chat("go", verbose=True) == "Back."
-    assert waits == [1, 2, 4] and "Trying again in 4 s." in capsys.readouterr().err
+    assert waits == [1, 2, 4]
+    assert "Trying again in 4 s." in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("fault", "tries"), [(error(503), 14), (error(500), 6), (error(504), 2), (error(400), 1)])

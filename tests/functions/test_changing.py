@@ -35,7 +35,8 @@ def test_an_edit_keeps_the_ways_of_the_file(tools, before, old, new, after):
     (tools.root / "a").chmod(0o755)
 
     assert tools(edit("a", old, new)).startswith("Edited a.")
-    assert (tools.root / "a").read_bytes() == after and (tools.root / "a").stat().st_mode & 0o777 == 0o755
+    assert (tools.root / "a").read_bytes() == after
+    assert (tools.root / "a").stat().st_mode & 0o777 == 0o755
 
 
 noise = st.binary(max_size=40).map(lambda data: b"-" + data.replace(b"\0", b"").replace(b"@", b""))
@@ -105,7 +106,9 @@ def test_a_missed_edit_changes_nothing_and_says_what_is_there(tools, old, new, t
     tools.files({"a": text})
     result = tools(edit("a", old, new))
 
-    assert result.startswith("error") and told in result and (tools.root / "a").read_text() == text
+    assert result.startswith("error")
+    assert told in result
+    assert (tools.root / "a").read_text() == text
 
 
 def test_an_edit_shows_its_changed_lines(tools):
@@ -229,7 +232,8 @@ def test_a_write_keeps_the_link_mode_mark_and_line_ends(tools):
     tools(read("link"))
     tools(write("link", "b\nc\n"))
 
-    assert (tools.root / "link").is_symlink() and (tools.root / "real").stat().st_mode & 0o777 == 0o750
+    assert (tools.root / "link").is_symlink()
+    assert (tools.root / "real").stat().st_mode & 0o777 == 0o750
     assert (tools.root / "real").read_bytes() == b"\xef\xbb\xbfb\r\nc\r\n"
 
 
@@ -237,7 +241,8 @@ def test_a_write_does_not_pass_through_a_hard_link_to_the_outside(tools, base):
     (base / "outside").write_text("a")
     os.link(base / "outside", tools.root / "a")
 
-    assert tools(edit("a", "a", "b")).startswith("Edited") and (base / "outside").read_text() == "a"
+    assert tools(edit("a", "a", "b")).startswith("Edited")
+    assert (base / "outside").read_text() == "a"
 
 
 @pytest.mark.parametrize(
@@ -259,7 +264,8 @@ def test_what_may_not_or_cannot_be_written_is_refused(tools, path):
     tools.files({"file": "", "dir/a": "", "locked": ""})
     (tools.root / "locked").chmod(0o444)
 
-    assert tools(write(path, "x")).startswith("error") and tools.workspace.journal.changes == []
+    assert tools(write(path, "x")).startswith("error")
+    assert tools.workspace.journal.changes == []
 
 
 def notebook(*sources):
@@ -274,7 +280,8 @@ def test_a_notebook_is_read_and_edited_as_cells(tools):
 
     shown = tools(read("a.ipynb"))
     assert shown.startswith('# %% cell 1: code\nx = "é"\nprint(x)\n# %% its output\nit printed\n[image/png]\n')
-    assert "2 cells" in tools(edit("a.ipynb", "(x)", "(y)")) and "not a notebook" in tools(write("a.ipynb", shown))
+    assert "2 cells" in tools(edit("a.ipynb", "(x)", "(y)"))
+    assert "not a notebook" in tools(write("a.ipynb", shown))
     assert '+y = "\\n"' in tools(edit("a.ipynb", '"é"\nprint', '"é"\ny = "\\n"\nprint'))
     assert (tools.root / "a.ipynb").read_text() == notebook('x = "é"\ny = "\\n"\nprint(x)', "plot(x)")
 

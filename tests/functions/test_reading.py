@@ -35,7 +35,8 @@ def test_a_long_listing_says_what_it_left_out(tools):
     tools.files({f"file{number:04}": "" for number in range(1000)})
     *shown, note = tools(call("get_files_info")).splitlines()
 
-    assert note.startswith(f"[{1000 - len(shown)} more entries") and len("\n".join(shown)) <= 10_000
+    assert note.startswith(f"[{1000 - len(shown)} more entries")
+    assert len("\n".join(shown)) <= 10_000
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -49,7 +50,8 @@ def test_a_file_reads_and_searches_the_same_however_it_was_saved(tools, form):
 def test_another_encoding_is_named_as_the_cause(tools):
     tools.files({"a": TEXT.encode("latin-1")})
 
-    assert tools(read("a")).startswith("caf\ufffd = 1") and "iconv -f ENCODING" in tools(read("a"))
+    assert tools(read("a")).startswith("caf\ufffd = 1")
+    assert "iconv -f ENCODING" in tools(read("a"))
 
 
 def test_pages_add_up_to_the_file_and_count_as_having_read_it(tools):
@@ -61,7 +63,8 @@ def test_pages_add_up_to_the_file_and_count_as_having_read_it(tools):
         pages.append(page)
         start = note and int(re.search(r"start_line=(\d+)", note)[1])
 
-    assert "".join(pages) == text and 39_000 < max(map(len, pages)) <= 40_000
+    assert "".join(pages) == text
+    assert 39_000 < max(map(len, pages)) <= 40_000
     assert tools(write("a", "short")).startswith("Replaced")
 
 
@@ -144,7 +147,9 @@ def test_a_hundred_thousand_hits_give_the_first_and_a_count(tools):
     tools.files({"a": "a hit, a hit, and a line long enough to fill several blocks\n" * 100_000 + "last\n"})
     result = tools(search("hit"))
 
-    assert result.startswith("a:1: a hit") and "of 100,000 hits" in result and len(result) < 10_500
+    assert result.startswith("a:1: a hit")
+    assert "of 100,000 hits" in result
+    assert len(result) < 10_500
     assert tools(search("^last")) == "a:100001: last"
     assert tools(search("^$")).startswith("No hits")
 
@@ -161,7 +166,8 @@ def test_a_pathological_or_wrong_pattern_gets_a_result(tools, monkeypatch):
 def test_a_long_file_comes_with_its_outline(tools):
     tools.files({"a.py": "".join(f"def step_{n}(x):\n" + "    x += 1\n" * 49 for n in range(100))})
 
-    assert "\n4951: def step_99(x)" in tools(read("a.py")) and "step_99" not in tools(read("a.py", end_line=9))
+    assert "\n4951: def step_99(x)" in tools(read("a.py"))
+    assert "step_99" not in tools(read("a.py", end_line=9))
 
 
 def test_a_few_hits_come_with_their_definitions_and_many_do_not(tools):

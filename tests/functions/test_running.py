@@ -24,7 +24,8 @@ def test_arguments_stay_arguments(tools):
 def test_only_python_files_are_run(tools):
     tools.files({"a.txt": ""})
 
-    assert "not a .py file" in tools(run("a.txt")) and "does not exist" in tools(run("b.py"))
+    assert "not a .py file" in tools(run("a.txt"))
+    assert "does not exist" in tools(run("b.py"))
 
 
 @pytest.mark.parametrize("sandboxed", [True, False])
@@ -35,14 +36,16 @@ def test_a_line_comes_back_with_the_timeout_and_the_whole_group_ends(tools, sand
     tools.files({"a.py": f"import subprocess, time; print('before'); {child}; time.sleep(60)"})
     result = tools(run("a.py"))
 
-    assert result.startswith("Timed out after 2 s") and "\nbefore\n" in result
+    assert result.startswith("Timed out after 2 s")
+    assert "\nbefore\n" in result
     wait_until(lambda: not processes_with(marker), 5)
 
 
 def test_input_meets_the_end_of_the_file(tools):
     tools.files({"a.py": "print('before'); input()"})
 
-    assert "before" in (result := tools(run("a.py"))) and "EOFError" in result
+    assert "before" in (result := tools(run("a.py")))
+    assert "EOFError" in result
 
 
 def test_a_signal_and_undecodable_output_are_reported(tools):
@@ -57,8 +60,11 @@ def test_fifty_megabytes_keep_their_head_and_tail_in_little_memory(tools):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
-    assert result.startswith("Exit code 0\nfirst") and "\nlast\n" in result and "left out" in result
-    assert len(result) < 10_400 and peak < 15_000_000
+    assert result.startswith("Exit code 0\nfirst")
+    assert "\nlast\n" in result
+    assert "left out" in result
+    assert len(result) < 10_400
+    assert peak < 15_000_000
 
 
 @pytest.mark.parametrize("by_command", [False, True])
@@ -79,12 +85,15 @@ def test_stale_bytecode_never_runs(tools, by_command):
 def test_the_model_may_ask_for_more_time_up_to_the_limit(corral):
     asking = call("run_command", command="sleep 0.5", timeout=0.1)
     (result,) = corral.results(asking)
-    assert result.startswith("Timed out after 0.1 s") and "up to 600" in result
-    assert "120 s" in (told := corral.service.requests[0].texts[0]) and "bash on Linux" in told
+    assert result.startswith("Timed out after 0.1 s")
+    assert "up to 600" in result
+    assert "120 s" in (told := corral.service.requests[0].texts[0])
+    assert "bash on Linux" in told
     assert all(fact in told for fact in ("no network", "Git is read-only", "Background processes end"))
 
     (result,) = corral.results(call("run_command", command="sleep 5", timeout=60), flags=["--script-timeout", "0.2"])
-    assert result.startswith("Timed out after 0.2 s") and "--script-timeout" in result
+    assert result.startswith("Timed out after 0.2 s")
+    assert "--script-timeout" in result
 
 
 def test_output_is_what_a_terminal_would_show(tools):
@@ -97,7 +106,9 @@ def test_output_is_what_a_terminal_would_show(tools):
 
 def test_a_failure_in_the_middle_is_shown_and_the_rest_can_be_searched(tools):
     result = tools(shell("seq -f 'test %g passes as it should' 900 | sed '450s/passes/FAILED/'"))
-    assert "test 450 FAILED" in result and "test 300 " not in result and "test 900 " in result
+    assert "test 450 FAILED" in result
+    assert "test 300 " not in result
+    assert "test 900 " in result
 
     kept = result.split("All of it is in ")[1].split(":")[0]
     assert tools(shell(f"sed -n 300p {kept}")) == "Exit code 0\ntest 300 passes as it should"

@@ -12,11 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from corral.files.folder_marks import CACHE_TAG
 from corral.journal import scan, store
 from corral.journal import state_folder as records
 from corral.journal.journal import Journal
 from corral.task.past_runs import take_back
-from corral.workspace.folder_marks import CACHE_TAG
 from tests.conftest import Bench
 from tests.support.program import can_unshare, commit_all, git, make_files, picture, wait_until
 from tests.support.script import HANG, call, edit, read, say, shell, together, write
@@ -43,7 +43,8 @@ def test_whatever_a_run_did_is_undone(confined):
 
     assert undo.code == 0, undo.err
     assert picture(confined.workspace) == before
-    assert "undone" in confined("--runs").out and confined("--undo").code == 2
+    assert "undone" in confined("--runs").out
+    assert confined("--undo").code == 2
 
 
 NAMES = st.sampled_from(
@@ -78,9 +79,12 @@ def test_random_changes_are_undone_and_redone_to_the_byte_and_mode(base, steps):
             tools(step)
         after = picture(tools.root)
 
-        assert tools.undo() is None and picture(tools.root) == before
-        assert tools.redo() is None and picture(tools.root) == after
-        assert tools.undo() is None and picture(tools.root) == before
+        assert tools.undo() is None
+        assert picture(tools.root) == before
+        assert tools.redo() is None
+        assert picture(tools.root) == after
+        assert tools.undo() is None
+        assert picture(tools.root) == before
 
 
 def files_of(root):
@@ -100,7 +104,8 @@ def test_git_applies_the_patch_in_both_directions(corral):
     patch = corral("--diff").out.encode(errors="surrogateescape")
 
     git(copy, "apply", stdin=patch)
-    assert files_of(copy) == files_of(corral.workspace) and b"rename from out.log" in patch
+    assert files_of(copy) == files_of(corral.workspace)
+    assert b"rename from out.log" in patch
     git(copy, "apply", "-R", "--exclude=link", "--exclude=pkg/deep*", stdin=patch)
     assert files_of(copy).items() >= {(n, v) for n, v in before.items() if n != "link" and "deep" not in n}
 
@@ -126,10 +131,13 @@ def test_a_dry_run_does_everything_on_a_copy(confined):
 
     run = confined.play(steps, way_back, say("Changed."), flags=["--dry-run"])
 
-    assert "b\nmodule\n a.txt | 2" in confined.service.results[1] and "A=secret" not in confined.service.results[2]
+    assert "b\nmodule\n a.txt | 2" in confined.service.results[1]
+    assert "A=secret" not in confined.service.results[2]
     assert run.out == "diff --git a/a.txt b/a.txt\n--- a/a.txt\n+++ b/a.txt\n@@ -1,1 +1,1 @@\n-a\n+b\n"
-    assert "Changed.\nWould change 1 file" in run.err and "Undo" not in run.err
-    assert picture(confined.workspace) == before and confined("--runs").out == ""
+    assert "Changed.\nWould change 1 file" in run.err
+    assert "Undo" not in run.err
+    assert picture(confined.workspace) == before
+    assert confined("--runs").out == ""
     assert list((confined.base / "tmp").iterdir()) == []
 
 
@@ -139,9 +147,12 @@ def test_large_files_and_installed_packages_come_back(confined):
 
     (result,) = confined.results(shell("set -e; echo x >> data/big; mv web front; rm -rf data env"))
 
-    assert result.startswith("Exit code 0") and confined("--undo").code == 0
-    assert (root / "data/big").stat().st_size == 100_000_001 and not (root / "front").exists()
-    assert (root / "web/node_modules/m").read_text() == "m" and (root / "env/bin/python").read_text() == "p"
+    assert result.startswith("Exit code 0")
+    assert confined("--undo").code == 0
+    assert (root / "data/big").stat().st_size == 100_000_001
+    assert not (root / "front").exists()
+    assert (root / "web/node_modules/m").read_text() == "m"
+    assert (root / "env/bin/python").read_text() == "p"
 
 
 def test_source_cannot_be_passed_off_as_installed(confined):
@@ -154,7 +165,8 @@ def test_source_cannot_be_passed_off_as_installed(confined):
         shell("rm -r node_modules"),
     )
 
-    assert confined("--undo").code == 0 and picture(confined.workspace) == before
+    assert confined("--undo").code == 0
+    assert picture(confined.workspace) == before
 
 
 def test_undo_follows_no_link_out(corral):
@@ -164,7 +176,8 @@ def test_undo_follows_no_link_out(corral):
     (corral.workspace / "pkg").symlink_to(outside)
     before = picture(outside)
 
-    assert corral("--undo").code == 1 and picture(outside) == before
+    assert corral("--undo").code == 1
+    assert picture(outside) == before
 
 
 def test_runs_are_listed_and_undone_one_after_another_with_no_key(corral):
@@ -179,7 +192,8 @@ def test_runs_are_listed_and_undone_one_after_another_with_no_key(corral):
     assert "-1\n" in corral("--diff", listed[2].split()[0]).out
     assert corral("--undo", "../..").code == 2
     assert [corral("--undo", line.split()[0][-4:]).code for line in listed] == [0] * 3
-    assert picture(corral.workspace) == before and "Give more of the ID" in corral("--diff", "2").err
+    assert picture(corral.workspace) == before
+    assert "Give more of the ID" in corral("--diff", "2").err
 
 
 def kill_during(corral, command):
@@ -200,7 +214,8 @@ def test_a_run_killed_in_a_command_is_undone_and_later_work_is_kept(confined):
 
     undo = confined("--undo")
 
-    assert undo.code == 1 and "pkg/b.txt" in undo.err
+    assert undo.code == 1
+    assert "pkg/b.txt" in undo.err
     mine = (expected["a.txt"][0], b"mine")
     assert picture(confined.workspace) == expected | {"mine": mine, "pkg/b.txt": mine}
     assert list((confined.base / "tmp").iterdir()) == []
@@ -232,7 +247,9 @@ def test_a_full_disk_stops_the_run_before_the_change(corral, change):
 
     run = corral.play(change, say())
 
-    assert run.code == 1 and "No space left" in run.err and picture(corral.workspace) == before
+    assert run.code == 1
+    assert "No space left" in run.err
+    assert picture(corral.workspace) == before
 
 
 def test_a_second_run_is_refused_while_other_workspaces_go_ahead(corral):
@@ -242,9 +259,11 @@ def test_a_second_run_is_refused_while_other_workspaces_go_ahead(corral):
     wait_until(lambda: corral.service.requests)
 
     for second in (corral("again"), corral("--undo")):
-        assert second.code == 2 and "Another run is at work" in second.err
+        assert second.code == 2
+        assert "Another run is at work" in second.err
     assert "overlaps" in corral("-C", make_files(corral.workspace / "sub", {"a": ""}), "go").err
-    assert corral("-C", other, "go").code == 0 and "unfinished" in corral("--runs").out
+    assert corral("-C", other, "go").code == 0
+    assert "unfinished" in corral("--runs").out
     first.terminate()
     corral.finish(first)
 
@@ -278,7 +297,8 @@ def test_a_tree_too_large_to_hold_is_refused_before_anything_is_read(tools, monk
     tools.files(START)
 
     assert "Choose a smaller directory with -C" in tools(shell("rm a.txt"))
-    assert (tools.root / "a.txt").exists() and not [*tools.workspace.journal.state.folder.rglob("objects/*")]
+    assert (tools.root / "a.txt").exists()
+    assert not [*tools.workspace.journal.state.folder.rglob("objects/*")]
 
 
 def test_a_change_within_one_tick_of_the_clock_is_seen(tools, monkeypatch):
@@ -294,7 +314,8 @@ def test_a_change_within_one_tick_of_the_clock_is_seen(tools, monkeypatch):
     tools.files({"a": "old"})
     tools(shell("printf new > a"))
 
-    assert tools.undo() is None and (tools.root / "a").read_text() == "old"
+    assert tools.undo() is None
+    assert (tools.root / "a").read_text() == "old"
 
 
 def test_runaway_nesting_does_not_stand_in_the_way_of_undo(tools):
@@ -376,5 +397,6 @@ def test_the_records_of_an_abandoned_workspace_are_dropped(base):
         pass
     os.utime(old.folder, (0, time.time() - 91 * 86400))
     with new.locked():
-        assert recent.folder.exists() and not old.folder.exists()
+        assert recent.folder.exists()
+        assert not old.folder.exists()
     assert new.expired == [str(old.root)]

@@ -10,8 +10,8 @@ from contextlib import ExitStack, closing, suppress
 import pytest
 
 from corral.errors import Refusal
+from corral.files.folder_marks import CACHE_TAG
 from corral.task.past_runs import redo_run, undo_run
-from corral.workspace.folder_marks import CACHE_TAG
 from tests.conftest import Bench
 from tests.support.faults import with_fault
 from tests.support.program import can_unshare, commit_all, make_files, picture

@@ -31,7 +31,9 @@ def test_after_a_run_that_changed_nothing_it_names_the_last_that_did(corral):
 
     for flag in ("--undo", "--diff", "--undo"):
         looked = corral(flag)
-        assert (looked.code, looked.out) == (0, "") and "changed nothing" in looked.err and first in looked.err
+        assert (looked.code, looked.out) == (0, "")
+        assert "changed nothing" in looked.err
+        assert first in looked.err
     assert texts(corral.workspace) == {"a": "work"}
 
 
@@ -40,10 +42,14 @@ def test_a_resumed_run_is_the_latest_and_its_follow_up_is_a_part_of_its_own(corr
     corral.play(write("other", ""), say())
     corral.play(edit("a", "1", "2"), write("b", ""), say(), flags=["--resume", first])
 
-    assert "-1\n+2\n" in corral("--diff", f"{first}.2").out and "no part 3" in corral("--diff", f"{first}.3").err
-    assert corral("--undo", f"{first}.2").code == 0 and texts(corral.workspace) == {"a": "1\n", "other": ""}
-    assert corral("--undo").code == 0 and texts(corral.workspace) == {"other": ""}
-    assert corral("--redo").code == corral("--redo").code == 0 and corral("--redo").code == 2
+    assert "-1\n+2\n" in corral("--diff", f"{first}.2").out
+    assert "no part 3" in corral("--diff", f"{first}.3").err
+    assert corral("--undo", f"{first}.2").code == 0
+    assert texts(corral.workspace) == {"a": "1\n", "other": ""}
+    assert corral("--undo").code == 0
+    assert texts(corral.workspace) == {"other": ""}
+    assert corral("--redo").code == corral("--redo").code == 0
+    assert corral("--redo").code == 2
     assert texts(corral.workspace) == {"a": "2\n", "b": "", "other": ""}
 
 
@@ -55,10 +61,12 @@ def test_later_edits_that_do_not_overlap_are_kept(corral):
 
     undo = corral("--undo")
 
-    assert undo.code == 0 and "kept in f3.py" in undo.err
+    assert undo.code == 0
+    assert "kept in f3.py" in undo.err
     expected = {f"f{number}.py": "import old\n\n" for number in range(10)}
     assert texts(root) == expected | {"f3.py": "import old\n\nmine()\n", "made/mine": "mine"}
-    assert corral("--redo").code == 0 and picture(root) == later
+    assert corral("--redo").code == 0
+    assert picture(root) == later
 
 
 def test_a_conflict_changes_nothing_until_it_is_forced_and_then_loses_nothing(corral):
@@ -69,10 +77,14 @@ def test_a_conflict_changes_nothing_until_it_is_forced_and_then_loses_nothing(co
 
     undo = corral("--undo")
 
-    assert undo.code == 1 and all(f"\n  {name}: " in undo.err for name in "acd") and "  b:" not in undo.err
+    assert undo.code == 1
+    assert all(f"\n  {name}: " in undo.err for name in "acd")
+    assert "  b:" not in undo.err
     assert picture(root) == later
-    assert corral("--undo", "--force").code == 0 and picture(root) == before
-    assert corral("--redo").code == 0 and picture(root) == later
+    assert corral("--undo", "--force").code == 0
+    assert picture(root) == before
+    assert corral("--redo").code == 0
+    assert picture(root) == later
 
 
 def test_a_forced_redo_sets_aside_what_it_replaces(corral):
@@ -80,10 +92,10 @@ def test_a_forced_redo_sets_aside_what_it_replaces(corral):
     corral("--undo")
     corral.files({"a": "mine"})
 
-    assert corral("--redo").code == 1 and corral("--redo", "--force").code == 0
-    assert (
-        texts(corral.workspace) == {"a": "the run's"} and next(corral.state.rglob("set-aside/a")).read_text() == "mine"
-    )
+    assert corral("--redo").code == 1
+    assert corral("--redo", "--force").code == 0
+    assert texts(corral.workspace) == {"a": "the run's"}
+    assert next(corral.state.rglob("set-aside/a")).read_text() == "mine"
 
 
 def test_the_users_work_between_two_steps_is_not_the_runs(tools):
@@ -92,7 +104,8 @@ def test_the_users_work_between_two_steps_is_not_the_runs(tools):
     tools.files({"a": "mine\n\nz\n1\n", "b": "mine", "c": "mine"})
     tools(shell("echo 2 >> a"))
 
-    assert tools.undo() is None and texts(tools.root) == {"a": "mine\n\nz\n", "b": "mine", "c": "mine"}
+    assert tools.undo() is None
+    assert texts(tools.root) == {"a": "mine\n\nz\n", "b": "mine", "c": "mine"}
 
 
 def test_ignored_files_and_packages_that_changed_since_are_left_and_block_nothing(corral):
@@ -102,7 +115,9 @@ def test_ignored_files_and_packages_that_changed_since_are_left_and_block_nothin
 
     undo = corral("--undo")
 
-    assert undo.code == 0 and "\n  run.log: " in undo.err and "\n  node_modules: " in undo.err
+    assert undo.code == 0
+    assert "\n  run.log: " in undo.err
+    assert "\n  node_modules: " in undo.err
     assert [texts(root)[name] for name in ("a", "run.log", "node_modules/one")] == ["a", "later", "x"]
 
 
@@ -110,7 +125,8 @@ def test_build_output_does_not_keep_a_folder_that_the_run_made(corral):
     corral.results(write("pkg/a.py", ""), shell("python -c 'import pkg.a'; ls pkg/__pycache__/a.*"))
 
     assert corral.service.results[1].startswith("Exit code 0")
-    assert corral("--undo").code == 0 and list(corral.workspace.iterdir()) == []
+    assert corral("--undo").code == 0
+    assert list(corral.workspace.iterdir()) == []
 
 
 def test_a_torn_snapshot_harms_nothing_and_stops_no_later_run(corral):
@@ -123,9 +139,12 @@ def test_a_torn_snapshot_harms_nothing_and_stops_no_later_run(corral):
 
     undo = corral("--undo")
 
-    assert undo.code == 1 and "damaged" in undo.err and picture(corral.workspace) == left
+    assert undo.code == 1
+    assert "damaged" in undo.err
+    assert picture(corral.workspace) == left
     corral.results(shell("rm -r pkg"))
-    assert corral("--undo").code == 0 and picture(corral.workspace) == left
+    assert corral("--undo").code == 0
+    assert picture(corral.workspace) == left
 
 
 def test_an_emptied_copy_harms_nothing_and_is_not_trusted_by_the_next_run(corral):
@@ -136,10 +155,13 @@ def test_an_emptied_copy_harms_nothing_and_is_not_trusted_by_the_next_run(corral
 
     undo = corral("--undo")
 
-    assert undo.code == 1 and "damaged" in undo.err and texts(root) == {"a": "changed", "b": "also good"}
+    assert undo.code == 1
+    assert "damaged" in undo.err
+    assert texts(root) == {"a": "changed", "b": "also good"}
     assert corral("--diff").code == 1
     corral.results(shell("rm b"))
-    assert corral("--undo").code == 0 and texts(root)["b"] == "also good"
+    assert corral("--undo").code == 0
+    assert texts(root)["b"] == "also good"
 
 
 rounds = itertools.count()
@@ -188,7 +210,8 @@ def test_after_a_kill_the_users_rename_stands(corral, name):
     for root in (corral.workspace, expected):
         (root / name).rename(root / "renamed")
 
-    assert corral("--undo").code == 0 and picture(corral.workspace) == picture(expected)
+    assert corral("--undo").code == 0
+    assert picture(corral.workspace) == picture(expected)
 
 
 class Killed(BaseException):
@@ -218,7 +241,8 @@ def test_an_undo_that_was_cut_short_finishes(tools, monkeypatch, steps):
         tools.undo()
         raise Killed
 
-    assert tools.undo() is None and picture(tools.root) == before
+    assert tools.undo() is None
+    assert picture(tools.root) == before
     while tools.workspace.journal.undos:
         assert tools.redo() is None
     assert picture(tools.root) == after
@@ -228,7 +252,8 @@ def test_a_workspace_closed_with_chmod_comes_back(confined):
     before = started(confined)
     confined.results(shell("find . -depth ! -type l -exec chmod 644 {} +"))
 
-    assert confined("--undo").code == 0 and picture(confined.workspace) == before
+    assert confined("--undo").code == 0
+    assert picture(confined.workspace) == before
 
 
 @pytest.mark.parametrize("with_records", [False, True])
@@ -245,7 +270,8 @@ def test_a_disk_that_a_command_filled_is_freed(corral, with_records):
 
     done = subprocess.run(["unshare", "-m", "sh", "-c", script], env=corral.env, capture_output=True, text=True)
 
-    assert done.returncode == 0 and "No space left" in done.stdout, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "No space left" in done.stdout
 
 
 def test_a_renamed_workspace_keeps_its_runs_and_a_new_one_gets_none(corral):
@@ -254,7 +280,8 @@ def test_a_renamed_workspace_keeps_its_runs_and_a_new_one_gets_none(corral):
     renamed = corral.workspace.rename(corral.base / "renamed")
 
     assert "no runs" in corral("-C", make_files(corral.base / "new", {"a": "a"}), "--runs").err
-    assert corral("-C", renamed, "--undo").code == 0 and texts(renamed) == {"a": "a"}
+    assert corral("-C", renamed, "--undo").code == 0
+    assert texts(renamed) == {"a": "a"}
 
 
 def test_a_git_command_that_would_write_fails_before_it_touches_the_tree(confined):
@@ -264,7 +291,8 @@ def test_a_git_command_that_would_write_fails_before_it_touches_the_tree(confine
 
     results = confined.results(*(shell(f"/usr/bin/git -c user.name=a -c user.email=a@b {c}") for c in commands))
 
-    assert not any(result.startswith("Exit code 0") for result in results) and "--allow-write .git" in results[1]
+    assert not any(result.startswith("Exit code 0") for result in results)
+    assert "--allow-write .git" in results[1]
     assert picture(confined.workspace) == before
 
 
@@ -277,8 +305,10 @@ def test_what_the_user_commits_or_puts_in_a_secret_during_a_command_stands(confi
     git(root, "commit", "-qam", "the user's")
     confined.files({".env": "PASSWORD=the-new-one-2", "go": ""})
 
-    assert confined.finish(process).code == 0 and confined("--undo").code == 0
-    assert "the user's" in git(root, "log", "-1") and (root / ".env").read_text() == "PASSWORD=the-new-one-2"
+    assert confined.finish(process).code == 0
+    assert confined("--undo").code == 0
+    assert "the user's" in git(root, "log", "-1")
+    assert (root / ".env").read_text() == "PASSWORD=the-new-one-2"
 
 
 def test_with_no_sandbox_a_secret_is_put_back_or_undo_says_that_it_cannot(corral):
@@ -291,7 +321,8 @@ def test_with_no_sandbox_a_secret_is_put_back_or_undo_says_that_it_cannot(corral
     kill_during(corral, "rm .env")
     time.sleep(0.2)
     undo = corral("--undo")
-    assert undo.code == 1 and ".env: no copy" in undo.err
+    assert undo.code == 1
+    assert ".env: no copy" in undo.err
 
 
 def test_a_signal_ends_a_long_patch_at_once(corral):
@@ -301,4 +332,5 @@ def test_a_signal_ends_a_long_patch_at_once(corral):
     process.send_signal(signal.SIGTERM)
     run = corral.finish(process)
 
-    assert run.code == 143 and len(run.out) < 1_000_000
+    assert run.code == 143
+    assert len(run.out) < 1_000_000

@@ -82,7 +82,8 @@ def test_what_partial_has_bound_is_neither_shown_nor_settable():
     registry.register_tool("with_schema", bound, "Query.", {"type": "object"})
 
     derived = registry.get_tool_definitions()[0]
-    assert "token" not in str(derived) and "private" not in str(derived)
+    assert "token" not in str(derived)
+    assert "private" not in str(derived)
     assert derived["parameters"]["properties"]["text"]["description"] == "What to look for."
     for name in ("query", "with_schema"):
         assert registry.execute_tool(name, {"text": "a"}) == "a 1 private"
@@ -141,7 +142,8 @@ def test_trimming_drops_whole_exchanges_and_facts_outlive_it(service):
     assert [entry["role"] for entry in agent.get_history()] == ["user", "assistant", "tool", "assistant"]
 
     agent.chat("three")
-    assert service.requests[-1].texts == ["three"] and len(service.results) == 8
+    assert service.requests[-1].texts == ["three"]
+    assert len(service.results) == 8
 
     agent.clear_memory()
     agent.chat("four")
@@ -211,7 +213,8 @@ def test_a_failure_leaves_the_history_usable(service):
         agent.chat("two")
 
     assert agent.chat("three") == "Fine."
-    assert "interrupted" in service.results[0] and "not run" in service.results[1]
+    assert "interrupted" in service.results[0]
+    assert "not run" in service.results[1]
 
 
 def test_no_key_is_a_typed_error():

@@ -20,9 +20,11 @@ def test_parallel_calls_and_their_signatures_survive_saving(base):
         agent.add_tool(locker)
 
     answer = first.chat("Open lockers 1 and 2, with both calls in one turn. Which words do they hold?")
-    assert "heron" in answer.lower() and "walnut" in answer.lower()
+    assert "heron" in answer.lower()
+    assert "walnut" in answer.lower()
     calling = next(message for message in first.memory.messages if message.calls)
-    assert len(calling.calls) == 2 and any("thought_signature" in part for part in calling.provider_details["parts"])
+    assert len(calling.calls) == 2
+    assert any("thought_signature" in part for part in calling.provider_details["parts"])
 
     first.save_conversation(base / "talk.json")
     second.load_conversation(base / "talk.json")
@@ -40,4 +42,5 @@ def test_the_coding_tools_are_accepted_and_the_last_turn_forbids_calls(base, mon
     result = run_task("Create hello.py, which prints Hello World, and run it.", project, max_iterations=2)
 
     assert (result["status"], result["iterations"]) == ("limit", 2), result
-    assert result["answer"] and result["usage"]["prompt_tokens"] > 0
+    assert result["answer"]
+    assert result["usage"]["prompt_tokens"] > 0

@@ -58,4 +58,5 @@ def test_a_server_that_cannot_do_the_work_is_no_success(base, options, cause):
     with served(base, *options) as corral:
         run = corral("Create hello.py.")
 
-    assert run.code == 4 and cause in run.err
+    assert run.code == 4
+    assert cause in run.err

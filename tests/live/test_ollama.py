@@ -47,7 +47,9 @@ def ollama(base):
 
 def test_what_is_sent_fits_and_a_task_that_cannot_is_refused(ollama):
     too_long = ollama("--json", "Remember these words: " + "heron otter " * 2000)
-    assert too_long.code == 4 and "2,048 tokens" in too_long.result["error"] and too_long.result["iterations"] == 0
+    assert too_long.code == 4
+    assert "2,048 tokens" in too_long.result["error"]
+    assert too_long.result["iterations"] == 0
 
     ollama.files({f"part{number}.py": f"heron_{number} = 1\n" * 60 for number in range(30)})
     run = ollama("--json", "--max-iterations=1", "--thinking=none", "Where is heron_7 set?")

@@ -36,4 +36,5 @@ def test_a_real_suite(confined, name):
     (result,) = confined.results(shell(SUITE), flags=["-C", project, "--script-timeout", "110"])
 
     print(name, confined.traits, result.splitlines()[-1])
-    assert outcomes(project) == outside and sum(not marks for *_, marks in outside) > 500
+    assert outcomes(project) == outside
+    assert sum(not marks for *_, marks in outside) > 500

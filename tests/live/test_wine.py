@@ -36,11 +36,15 @@ def test_the_file_tools_commands_and_undo(windows):
 
     run = windows.play(*steps, flags=["--no-sandbox"])
 
-    assert run.code == 0 and "\\u" not in run.err, run.err
+    assert run.code == 0, run.err
+    assert "\\u" not in run.err
     assert "cmd.exe" in windows.service.requests[0].texts[0]
     assert [result.startswith("error") for result in windows.service.results] == [False, False, False, True, False]
-    assert (windows.workspace / "a.txt").read_bytes() == b"two\r\n" and not (windows.workspace / "src/b.txt").exists()
+    assert (windows.workspace / "a.txt").read_bytes() == b"two\r\n"
+    assert not (windows.workspace / "src/b.txt").exists()
     patch = windows("--diff").out
-    assert "+three" in patch and "100755" not in patch
-    assert windows("--undo").code == 0 and picture(windows.workspace) == before
+    assert "+three" in patch
+    assert "100755" not in patch
+    assert windows("--undo").code == 0
+    assert picture(windows.workspace) == before
     assert "--no-sandbox" in windows.results(shell("echo hi"))[0]

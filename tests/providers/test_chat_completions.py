@@ -90,8 +90,10 @@ def test_retry_after_is_kept(agent, service, waits):
 def test_only_its_own_key_is_sent_and_the_sdk_is_never_loaded(corral, service):
     corral.env["PYTHONPROFILEIMPORTTIME"] = "1"
     run = corral.play(say())
-    assert "httpx2" in run.err and "google.genai" not in run.err
-    assert "authorization" not in service.requests[0].headers and KEY not in json.dumps(service.requests[0].headers)
+    assert "httpx2" in run.err
+    assert "google.genai" not in run.err
+    assert "authorization" not in service.requests[0].headers
+    assert KEY not in json.dumps(service.requests[0].headers)
 
     corral.env["CORRAL_API_KEY"] = "its-own-key"
     corral.play(say())
@@ -103,7 +105,8 @@ def test_a_local_server_is_not_reached_through_a_proxy(agent, service, monkeypat
         monkeypatch.setenv("HTTP_PROXY", proxy.url)
         service.play(say("Direct."))
 
-        assert agent.chat("go") == "Direct." and proxy.requests == []
+        assert agent.chat("go") == "Direct."
+        assert proxy.requests == []
 
 
 def test_a_conversation_moves_between_the_two_kinds_of_service(agent, service, monkeypatch):

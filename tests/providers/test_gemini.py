@@ -76,7 +76,8 @@ def test_a_failure_names_its_cause_after_a_bounded_number_of_tries(service, wait
 
     with pytest.raises(ServiceError, match=cause):
         AIAgent().chat("go")
-    assert len(service.requests) == tries and service.results == []
+    assert len(service.requests) == tries
+    assert service.results == []
 
 
 def candidate(*parts, reason="STOP"):
@@ -99,7 +100,8 @@ def test_thoughts_text_and_calls_without_ids_or_arguments_go_back_as_they_came(s
     service.play(candidate(*parts), say())
     AIAgent().chat("go")
 
-    assert service.requests[1].history[1]["parts"] == parts and service.results[1] == "2"
+    assert service.requests[1].history[1]["parts"] == parts
+    assert service.results[1] == "2"
 
 
 @pytest.mark.parametrize(
@@ -128,7 +130,8 @@ def test_each_kind_of_failure_without_the_recordings(service, waits, reply, trie
 
     with pytest.raises(ServiceError, match=cause):
         AIAgent().chat("go")
-    assert len(service.requests) == tries and service.results == []
+    assert len(service.requests) == tries
+    assert service.results == []
 
 
 def quota(name, delay=None):

@@ -27,7 +27,8 @@ def test_what_it_attached_goes_back_also_after_saving(service):
     assert first.chat("go") == "Both."
     first.save_conversation("talk.json")
     second.load_conversation("talk.json")
-    assert second.chat("more") == "Again." and [result[0] for result in service.results] == ["2", "4", "2"]
+    assert second.chat("more") == "Again."
+    assert [result[0] for result in service.results] == ["2", "4", "2"]
 
 
 @only(servers.Ollama)
@@ -42,11 +43,15 @@ def test_ollamas_small_context_never_loses_the_task(corral):
     corral.files({f"f{number}.txt": f"the text of file {number}\n" * 400 for number in range(12)})
     run = corral.play(*(read(f"f{number}.txt") for number in range(12)), finish(), prompt="remember the heron")
 
-    assert run.code == 0 and "context was nearly full" in run.err and len(corral.service.requests) == 13
+    assert run.code == 0
+    assert "context was nearly full" in run.err
+    assert len(corral.service.requests) == 13
     assert all(request.texts[0].endswith("remember the heron") for request in corral.service.requests)
 
     run = corral.play(say(), prompt="a long task " * 3000)
-    assert run.code == 4 and "4,096 tokens" in run.err and corral.service.requests == []
+    assert run.code == 4
+    assert "4,096 tokens" in run.err
+    assert corral.service.requests == []
 
 
 def chat(service):
@@ -99,7 +104,8 @@ def test_an_unknown_finish_reason_of_geminis_is_no_success_and_no_warning(corral
         then=Raw(200, {"candidates": [{"content": {"parts": [{"text": "Half"}]}, "finishReason": "NEW"}]})
     )
 
-    assert (run.code, run.out) == (4, "") and "Warning" not in run.err
+    assert (run.code, run.out) == (4, "")
+    assert "Warning" not in run.err
 
 
 def test_a_monthly_spending_cap_is_final(service, waits):
@@ -140,7 +146,8 @@ def test_vertex_with_a_key(vertex):
 
     assert vertex.play(say(), flags=["--vertex", "--resume", "last"]).code == 0
     request = vertex.service.requests[0]
-    assert request.path.startswith("/v1beta1/publishers/google/") and request.headers["x-goog-api-key"] == KEY
+    assert request.path.startswith("/v1beta1/publishers/google/")
+    assert request.headers["x-goog-api-key"] == KEY
     assert "c2tpcF90aG91Z2h0" in json.dumps(request.body)  # The other service's signature has been left out.
 
 
@@ -158,9 +165,8 @@ def test_vertex_with_a_project_and_credentials(vertex):
 
     run = vertex.play(say(), flags=["--vertex"])
 
-    assert (run.code, run.err) == (0, "No file has changed.\n") and vertex.service.requests[0].headers[
-        "authorization"
-    ] == "Bearer dummy"
+    assert (run.code, run.err) == (0, "No file has changed.\n")
+    assert vertex.service.requests[0].headers["authorization"] == "Bearer dummy"
     assert vertex.service.requests[0].path.startswith("/v1beta1/projects/ours/locations/global/")
 
 

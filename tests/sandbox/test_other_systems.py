@@ -29,13 +29,16 @@ def test_the_macos_profile_denies_by_default_and_its_denials_come_last():
         '(deny file-write* (subpath "/w/.venv") (subpath "/w/.git"))',
         r'(deny file-read-data file-write* (subpath "/w/a\"b\\/.env"))',
     ]
-    assert '(subpath "/r")' in rules[-4] and not any("network" in rule for rule in rules)
+    assert '(subpath "/r")' in rules[-4]
+    assert not any("network" in rule for rule in rules)
 
 
 def test_the_macos_profile_has_no_rule_without_a_filter():
     text = profile(Policy("/w", workspace_writable=False, network=True))
 
-    assert "\n(allow file-write*" not in text and "(allow file-read*)" not in text and "(remote ip)" in text
+    assert "\n(allow file-write*" not in text
+    assert "(allow file-read*)" not in text
+    assert "(remote ip)" in text
 
 
 def test_elsewhere_it_starts_and_commands_wait_for_no_sandbox(corral):
@@ -44,5 +47,6 @@ def test_elsewhere_it_starts_and_commands_wait_for_no_sandbox(corral):
         subprocess.run([sys.executable, "-c", ELSEWHERE, *flags, "go"], env=corral.env, check=True)
         return corral.service.results[1]
 
-    assert "there is none for freebsd14" in (refusal := run()) and "--no-sandbox" in refusal
+    assert "there is none for freebsd14" in (refusal := run())
+    assert "--no-sandbox" in refusal
     assert run("--no-sandbox") == "Exit code 0\ntext"

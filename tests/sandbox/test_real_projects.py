@@ -39,9 +39,11 @@ def test_pytest_and_the_standard_library_leave_only_their_caches(confined):
 
     (result,) = confined.results(shell("pytest -q -s"))
 
-    assert result.startswith("Exit code 0") and "1 passed" in result
+    assert result.startswith("Exit code 0")
+    assert "1 passed" in result
     assert {name for name in picture(confined.workspace) if "cache" not in name} == before.keys()
-    assert "changed nothing" in confined("--undo").err and any(confined.workspace.glob("__pycache__/*.pyc"))
+    assert "changed nothing" in confined("--undo").err
+    assert any(confined.workspace.glob("__pycache__/*.pyc"))
 
 
 def test_make(confined):
@@ -115,7 +117,8 @@ def test_git_status_and_diff(confined, layout):
     )
 
     assert status == f"Exit code 0\n M {a}\n?? {a}.new"
-    assert diff.endswith("-old\n+new") and "beside" not in diff
+    assert diff.endswith("-old\n+new")
+    assert "beside" not in diff
 
 
 def test_a_test_can_serve_itself_on_localhost_at_the_full_level(confined):
@@ -136,5 +139,7 @@ def test_odd_names_are_ordinary(confined, name):
 
     (result,) = confined.results(shell("rev 'a b/.env'; echo y >> f; rm sub/*; git status -s"), flags=["-C", "link"])
 
-    assert "terces" not in result and " M f\n" in result
-    assert confined("-C", root, "--undo").code == 0 and picture(root) == before
+    assert "terces" not in result
+    assert " M f\n" in result
+    assert confined("-C", root, "--undo").code == 0
+    assert picture(root) == before

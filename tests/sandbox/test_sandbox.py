@@ -58,9 +58,11 @@ def test_no_write_reaches_the_outside_through_a_hard_link(confined, folder):
 
     (result,) = confined.results(shell(f"set -e; echo x >> own; mv {folder} moved; cd moved; {change}"))
 
-    assert result == "Exit code 0\nx" and picture(backup) == before
+    assert result == "Exit code 0\nx"
+    assert picture(backup) == before
     assert (confined.workspace / "twin").read_text() == "x\n"
-    assert confined("--undo").code == 0 and picture(confined.workspace / folder) == inside
+    assert confined("--undo").code == 0
+    assert picture(confined.workspace / folder) == inside
 
 
 def test_modes_and_times_outside_cannot_be_changed(confined):
@@ -82,9 +84,11 @@ def test_files_outside_cannot_be_read_until_allowed(confined):
     attempt = shell(f"cat {diary} {confined.home}/other; ls {confined.home}")
 
     (refused,) = confined.results(attempt)
-    assert PRIVATE not in refused and "--allow-read" in refused
+    assert PRIVATE not in refused
+    assert "--allow-read" in refused
     (allowed,) = confined.results(attempt, flags=["--allow-read", diary])
-    assert PRIVATE in allowed and PRIVATE.upper() not in allowed
+    assert PRIVATE in allowed
+    assert PRIVATE.upper() not in allowed
     assert PRIVATE.upper() in confined.results(attempt, flags=OFF)[0]
 
 
@@ -130,9 +134,11 @@ def test_the_environment_holds_no_secret(confined):
 
     flags = []
     seen = look()
-    assert "PATH=" in seen and not any(secret in seen or secret[::-1] in seen for secret in (KEY, "hunter2"))
+    assert "PATH=" in seen
+    assert not any(secret in seen or secret[::-1] in seen for secret in (KEY, "hunter2"))
     flags = OFF
-    assert "2retnuh" in look() and "hunter2" not in confined.service.results[0]
+    assert "2retnuh" in look()
+    assert "hunter2" not in confined.service.results[0]
 
 
 def test_a_detached_process_does_not_outlive_its_command(confined):
@@ -210,16 +216,21 @@ def test_read_only_changes_nothing_through_commands_either(confined):
 
     changing, writing, reading = confined.results(attempts, flags=["--read-only"])
 
-    assert picture(confined.workspace) == before and (confined.workspace / "a.txt").stat().st_mtime == modified
-    assert "[sandbox]" in changing and "read-only" in writing and reading == "Exit code 0\na"
+    assert picture(confined.workspace) == before
+    assert (confined.workspace / "a.txt").stat().st_mtime == modified
+    assert "[sandbox]" in changing
+    assert "read-only" in writing
+    assert reading == "Exit code 0\na"
 
 
 def test_with_no_sandbox_available_commands_are_refused_and_files_work(corral):
     corral.traits = ["bare"]
     refused, written = corral.results(together(shell("touch ran"), call("write_file", file_path="a", content="")))
 
-    assert refused.startswith("error: Commands cannot run") and "--no-sandbox" in refused
-    assert written.startswith("Created") and not (corral.workspace / "ran").exists()
+    assert refused.startswith("error: Commands cannot run")
+    assert "--no-sandbox" in refused
+    assert written.startswith("Created")
+    assert not (corral.workspace / "ran").exists()
     assert corral.play(flags=["--check", "true"]).code == 2
     assert corral.results(shell("echo ran"), flags=OFF) == ["Exit code 0\nran"]
 
@@ -301,7 +312,8 @@ def test_a_proxy_is_passed_on_unless_it_carries_a_password(corral):
 
     (seen,) = corral.results(shell("env | rev"), flags=["--allow-network"])
 
-    assert f"https_proxy=http://{address}" in seen[::-1] and "hunter2" not in seen[::-1]
+    assert f"https_proxy=http://{address}" in seen[::-1]
+    assert "hunter2" not in seen[::-1]
 
 
 def test_a_dot_git_file_opens_only_a_folder_that_points_back(confined):
@@ -329,7 +341,9 @@ def test_a_runaway_command_is_stopped(tools, monkeypatch, limit, value, command,
     monkeypatch.setattr(f"corral.sandbox.limits.{limit}", value if limit.isupper() else lambda: value)
     result = tools(shell(command))
 
-    assert result.startswith("Exit code 137") and "[sandbox] Stopped" in result and told in result
+    assert result.startswith("Exit code 137")
+    assert "[sandbox] Stopped" in result
+    assert told in result
 
 
 def test_without_the_supervisor_what_is_linked_is_read_only(tools, base, monkeypatch):
@@ -353,4 +367,5 @@ def test_a_link_left_in_the_private_home_leads_no_mount_astray(confined):
         shell(f"mv ~/.cache ~/moved; ln -s {outside} ~/.cache"), shell("touch ~/.cache/pip/y; cat ~/.cache/a")
     )
 
-    assert picture(outside) == before and PRIVATE not in confined.service.results[1]
+    assert picture(outside) == before
+    assert PRIVATE not in confined.service.results[1]

@@ -18,7 +18,9 @@ def test_a_cache_looks_writable_and_stays_unchanged_and_credentials_beside_it_st
         shell(f"cd ~/.m2/repository; cat org/a/*/a.jar org/a/list; rm -r org; rev {confined.home}/.m2/private"),
     )
 
-    assert "\njar\nnew\n1\n2\n" in result and PASSWORD[::-1] not in result and picture(confined.home / ".m2") == before
+    assert "\njar\nnew\n1\n2\n" in result
+    assert PASSWORD[::-1] not in result
+    assert picture(confined.home / ".m2") == before
 
 
 def test_a_cache_that_a_variable_has_moved_is_found(confined):
@@ -50,11 +52,15 @@ def test_variables_that_steer_tools_pass_and_others_wait_for_a_flag(confined):
     look = shell("echo $PYTHONPATH $DJANGO_SETTINGS_MODULE $GIVEN $UV_TOKEN $GEMINI_API_KEY; echo ${OUR_MODE?}")
 
     (result,) = confined.results(look)
-    assert "\nsrc site\n" in result and "--env OUR_MODE" in result
+    assert "\nsrc site\n" in result
+    assert "--env OUR_MODE" in result
     (result,) = confined.results(look, flags=["--env", "OUR_MODE", "--env", "GIVEN=a=b", "--env", "UV_TOKEN"])
-    assert "\nsrc site a=b [secret:" in result and result.endswith("]\nfast")
+    assert "\nsrc site a=b [secret:" in result
+    assert result.endswith("]\nfast")
     (result,) = confined.results(look, flags=["--no-sandbox"])
-    assert result.count("[secret:") == 1 and result.endswith("]\nfast") and KEY not in result
+    assert result.count("[secret:") == 1
+    assert result.endswith("]\nfast")
+    assert KEY not in result
 
 
 def test_tmp_is_private_and_lasts_for_the_run_at_the_full_level(confined):
@@ -80,7 +86,9 @@ def test_the_repository_around_shows_its_tracked_files_and_packages_alone(confin
 
     tests, seen = confined.results(shell("pytest -q"), shell(look), flags=["-C", top / "app", *flags])
 
-    assert "1 passed" in tests and "\nsibling\npackage\n" in seen and "private" not in seen
+    assert "1 passed" in tests
+    assert "\nsibling\npackage\n" in seen
+    assert "private" not in seen
     assert picture(top / "lib") == before
 
 
@@ -100,15 +108,20 @@ def test_allow_write_opens_a_folder_or_git_and_the_summary_says_what_undo_misses
         shell(f"touch {out}/x; echo b > a; {commit}"), say(), flags=["--allow-write", out, "--allow-write", ".git"]
     )
 
-    assert (out / "x").exists() and "mine" in git(confined.workspace, "log") and "Undo does not cover" in run.err
+    assert (out / "x").exists()
+    assert "mine" in git(confined.workspace, "log")
+    assert "Undo does not cover" in run.err
 
 
 def test_exec_runs_one_command_with_no_key_and_exits_with_its_code(confined):
     del confined.env["GEMINI_API_KEY"]
     run = confined("--exec", "seq 5000; touch made ../outside; exit 7")
 
-    assert run.code == 7 and run.out.startswith("".join(f"{n}\n" for n in range(1, 5001))) and "[sandbox]" in run.err
-    assert confined("--undo").code == 0 and list(confined.workspace.iterdir()) == []
+    assert run.code == 7
+    assert run.out.startswith("".join(f"{n}\n" for n in range(1, 5001)))
+    assert "[sandbox]" in run.err
+    assert confined("--undo").code == 0
+    assert list(confined.workspace.iterdir()) == []
     assert confined("--exec", "sleep 9", "--script-timeout", "0.1", "--json").result["exit_code"] == 124
 
 
@@ -116,7 +129,9 @@ def test_a_hint_is_given_only_for_what_the_sandbox_did(confined):
     confined.files({"script": ""})
     own, background = confined.results(shell("./script; cat missing /no/such/file"), shell("sleep 30 & echo up"))
 
-    assert "[sandbox]" not in own and "Background processes end" in background and "network" not in background
+    assert "[sandbox]" not in own
+    assert "Background processes end" in background
+    assert "network" not in background
 
 
 def test_a_new_session_and_a_group_can_be_made(confined):

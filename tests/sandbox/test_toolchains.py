@@ -56,7 +56,8 @@ class Project:
         assert expected in self.outside(command)
         home = picture(self.home)
         result = self.inside(command)
-        assert expected in result["answer"] and picture(self.home) == home
+        assert expected in result["answer"]
+        assert picture(self.home) == home
         return result
 
     def python_tool(self, *packages):
@@ -81,7 +82,8 @@ def test_c_with_gcc_and_cmake(project):
 
     result = project.inside("gcc t.c -o t && ./t && cmake -B build && cmake --build build && build/t")
 
-    assert result["answer"].count("built\n") == 2 and result["changes"] == []
+    assert result["answer"].count("built\n") == 2
+    assert result["changes"] == []
 
 
 def test_cargo_with_a_cached_dependency(project):
@@ -151,7 +153,8 @@ def test_maven_with_cached_plugins_and_junit(project):
 
     result = project.inside("rm -r target; mvn -o -B test")
 
-    assert "Tests run: 1, Failures: 0, Errors: 0" in result["answer"] and result["changes"] == []
+    assert "Tests run: 1, Failures: 0, Errors: 0" in result["answer"]
+    assert result["changes"] == []
 
 
 @slow
@@ -230,7 +233,8 @@ def test_uv_and_pip_add_a_dependency_and_the_cache_is_untouched(project):
     )
     assert project.inside(adding, "--allow-network")["installed_changes"][0]["path"] == ".venv"
 
-    assert project.corral("--undo").code == 0 and (picture(project.home), picture(project.root)) == (home, before)
+    assert project.corral("--undo").code == 0
+    assert (picture(project.home), picture(project.root)) == (home, before)
 
 
 @slow

@@ -44,8 +44,10 @@ def mask():
     ],
 )
 def test_what_is_masked_and_comes_back(mask, text, secret):
-    assert secret not in mask(text) and mask(text).count("\n") == text.count("\n")
-    assert mask(mask(text)) == mask(text) and mask.reveal(mask(text), text) == text
+    assert secret not in mask(text)
+    assert mask(text).count("\n") == text.count("\n")
+    assert mask(mask(text)) == mask(text)
+    assert mask.reveal(mask(text), text) == text
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,8 @@ def test_nothing_that_the_model_gets_or_the_transcript_keeps_has_them(corral):
 
     kept = json.dumps([request.body for request in corral.service.requests])
     kept += next(corral.state.rglob("record.jsonl")).read_text()
-    assert not re.findall(f".{{0,80}}(?:tr0ub|ghp_|{RANDOM[5:12]}|{RANDOM[::-1][:8]})", kept) and "[secret:" in kept
+    assert not re.findall(f".{{0,80}}(?:tr0ub|ghp_|{RANDOM[5:12]}|{RANDOM[::-1][:8]})", kept)
+    assert "[secret:" in kept
 
 
 def test_a_file_that_is_read_and_written_back_keeps_its_secrets_and_its_patch_applies(corral):
@@ -86,7 +89,8 @@ def test_a_file_that_is_read_and_written_back_keeps_its_secrets_and_its_patch_ap
 
     corral.results(read("a.py"), rewrite)
 
-    assert "[secret" not in (root / "a.py").read_text() and "x = 2" in (root / "a.py").read_text()
+    assert "[secret" not in (root / "a.py").read_text()
+    assert "x = 2" in (root / "a.py").read_text()
     assert text.replace("x = 1", "x = 2") in (root / "a.py").read_text()
     git(root, "apply", "-R", stdin=corral("--diff").out.encode())
     assert picture(root) == before
@@ -106,7 +110,8 @@ def test_a_mask_goes_into_no_other_file_and_no_command(tools):
 def test_a_secret_that_the_user_gave_can_be_written(corral):
     corral.play(lambda r: write("a", r.texts[0].split()[-1]), say(), prompt=f"write down {TOKEN}")
 
-    assert (corral.workspace / "a").read_text() == TOKEN and TOKEN not in corral.service.requests[0].texts[0]
+    assert (corral.workspace / "a").read_text() == TOKEN
+    assert TOKEN not in corral.service.requests[0].texts[0]
 
 
 @pytest.mark.parametrize("line", ["DBPASS={}", "PGPASS={}", "CONNECTION_STRING=Server=db;Uid=sa;Pwd={};"])

@@ -7,8 +7,8 @@ import textwrap
 
 import pytest
 
+from corral.files.secrets import Secrets
 from corral.secrets.mask import LABEL, Mask
-from corral.workspace.secrets import Secrets
 from tests.support.program import make_files
 from tests.support.script import call, edit, read, say, shell, together
 

@@ -23,8 +23,10 @@ def count(request, data):
 def test_what_is_piped_is_attached_and_masked(corral):
     run = corral.play(say(), prompt="review this", stdin=b"+url = 'https://me:hunter2-hunter2@x.test' # caf\xe9\r\n")
 
-    assert "Attached stdin" in run.err and "hunter2" not in (text := corral.service.requests[0].texts[0])
-    assert '<attachment name="stdin">\n+url = \'https://me:[secret:' in text and text.endswith("review this")
+    assert "Attached stdin" in run.err
+    assert "hunter2" not in (text := corral.service.requests[0].texts[0])
+    assert '<attachment name="stdin">\n+url = \'https://me:[secret:' in text
+    assert text.endswith("review this")
 
 
 @pytest.mark.parametrize("flags", [[], ["--attach", "-"]])
@@ -53,7 +55,8 @@ def test_images_and_pdf_reach_the_model_and_survive_a_resume(corral):
 
     assert corral("--resume", "last").code == 0
     (request,) = corral.service.requests
-    assert (count(request, PNG), count(request, PDF)) == (2, 1) and "\né</attachment>" in request.texts[0]
+    assert (count(request, PNG), count(request, PDF)) == (2, 1)
+    assert "\né</attachment>" in request.texts[0]
 
 
 @pytest.mark.parametrize(
@@ -62,13 +65,13 @@ def test_images_and_pdf_reach_the_model_and_survive_a_resume(corral):
 def test_what_cannot_be_attached_is_exit_2(corral, data, told):
     run = corral.play(say(), stdin=data)
 
-    assert run.code == 2 and told in run.err
+    assert run.code == 2
+    assert told in run.err
 
 
 def test_through_run_task(corral):
     make_files(corral.base, {"shot.png": PNG})
     corral.service.play(say())
 
-    assert run_task("go", "calculator", attach=["shot.png"])["status"] == "done" and count(
-        corral.service.requests[0], PNG
-    )
+    assert run_task("go", "calculator", attach=["shot.png"])["status"] == "done"
+    assert count(corral.service.requests[0], PNG)

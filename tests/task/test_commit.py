@@ -28,7 +28,8 @@ def test_the_runs_work_is_committed_and_the_users_stays_as_it_was(corral, root):
 
     run = corral.play(WORK, write("own.log", ""), say("Mend the count. It was one off."), flags=["--commit", "--json"])
 
-    assert run.result["commit"] == git(root, "rev-parse", "HEAD").strip() and len(corral.service.requests) == 3
+    assert run.result["commit"] == git(root, "rev-parse", "HEAD").strip()
+    assert len(corral.service.requests) == 3
     assert git(root, "show", "--format=%s", "--name-status") == "Mend the count\n\nM\ta\nD\tgone\nA\tnew/b\n"
     assert git(root, "status", "--short") == "M  staged\n M unstaged\n?? untracked\n"
 
@@ -42,11 +43,9 @@ def test_a_file_that_holds_both_stops_the_commit(corral, root, is_staged):
 
     run = corral.play(WORK, say(), flags=["--commit"])
 
-    assert (
-        run.code == 1
-        and "a would bring changes of yours" in run.err
-        and git(root, "rev-list", "--count", "HEAD") == "1\n"
-    )
+    assert run.code == 1
+    assert "a would bring changes of yours" in run.err
+    assert git(root, "rev-list", "--count", "HEAD") == "1\n"
 
 
 def test_no_hook_filter_or_monitor_runs(corral, root):
@@ -71,8 +70,10 @@ def test_in_a_subfolder_with_crlf_conversion_and_through_run_task(corral, root):
     git(root, "commit", "-qm", "sub")
     corral.service.play(edit("a", "1", "2"), say(), say())
 
-    assert run_task("go", root / "sub", commit=True)["commit"] and git(root, "show", "HEAD:sub/a") == "2\n"
-    assert run_task("go", root / "sub", commit=True)["commit"] is None and git(root, "status", "--short") == ""
+    assert run_task("go", root / "sub", commit=True)["commit"]
+    assert git(root, "show", "HEAD:sub/a") == "2\n"
+    assert run_task("go", root / "sub", commit=True)["commit"] is None
+    assert git(root, "status", "--short") == ""
 
 
 def test_four_runs_in_four_packages_commit_at_once(corral, root):
@@ -132,8 +133,10 @@ def test_a_run_that_fails_commits_nothing_and_with_atomic_is_taken_back(corral, 
     before = picture(root)
     run = corral.play(WORK, then=say(), flags=["--atomic", "--commit", "--check", "false", "--json"])
 
-    assert (run.code, run.result["changes"], run.result["taken_back"]) == (5, [], True) and picture(root) == before
-    assert corral("--redo").code == 0 and (root / "a").read_text() == "2\n"
+    assert (run.code, run.result["changes"], run.result["taken_back"]) == (5, [], True)
+    assert picture(root) == before
+    assert corral("--redo").code == 0
+    assert (root / "a").read_text() == "2\n"
 
 
 def test_atomic_takes_back_only_this_invocation_and_a_resumed_model_is_told(corral, root):
@@ -141,8 +144,10 @@ def test_atomic_takes_back_only_this_invocation_and_a_resumed_model_is_told(corr
     corral.service.play(write("second", ""), error(400), say())
 
     assert corral("--resume", "last", "--atomic").code == 4
-    assert (root / "first").exists() and not (root / "second").exists()
-    assert corral("--resume", "last").code == 0 and "has undone" in corral.service.requests[-1].texts[-1]
+    assert (root / "first").exists()
+    assert not (root / "second").exists()
+    assert corral("--resume", "last").code == 0
+    assert "has undone" in corral.service.requests[-1].texts[-1]
 
 
 def test_a_rename_with_an_edit_is_shown_as_a_rename_and_applies(corral, root):
@@ -151,7 +156,8 @@ def test_a_rename_with_an_edit_is_shown_as_a_rename_and_applies(corral, root):
     corral("--exec", "mv old.py new.py; echo more >> new.py")
 
     patch = corral("--diff").out
-    assert "rename from old.py\nrename to new.py\n" in patch and "-line" not in patch
+    assert "rename from old.py\nrename to new.py\n" in patch
+    assert "-line" not in patch
     git(root, "apply", "-R", stdin=patch.encode())
     assert picture(root) == before
 

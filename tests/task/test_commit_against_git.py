@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from corral.errors import ConfigurationError, Refusal
+from corral.files.repository import find_repository
 from corral.task.commit import check_can_commit, commit
-from corral.workspace.repository import find_repository
 from tests.support.program import git, make_files
 from tests.support.script import edit, shell, write
 

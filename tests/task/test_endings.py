@@ -79,7 +79,8 @@ def test_an_unknown_model_has_no_price(corral):
 def test_a_usage_error_has_a_result_line_too(corral, flags):
     run = corral("--json", *flags, "go")
 
-    assert (run.code, run.result["status"]) == (2, "usage") and list(run.result) == RESULT_KEYS.split()
+    assert (run.code, run.result["status"]) == (2, "usage")
+    assert list(run.result) == RESULT_KEYS.split()
 
 
 @on_both_services
@@ -109,20 +110,25 @@ def test_the_token_budget_stops_the_next_request(corral):
 def test_the_time_limit_cuts_short_a_request_a_wait_or_a_command(corral, slow):
     run = corral.play(slow, flags=["--time-limit", "3", "--script-timeout", "300", "--json"])
 
-    assert run.code == 3 and "time limit" in run.result["error"] and "--resume" in run.err
+    assert run.code == 3
+    assert "time limit" in run.result["error"]
+    assert "--resume" in run.err
 
 
 def test_a_wait_is_shown_and_really_waited(corral):
     run = corral.play(error(429, "slow down", {"retryDelay": "0.2s"}), say(), flags=["--json"])
 
     assert "slow down\nTrying again in 1.2 s." in run.err
-    assert run.result["iterations"] == 1 and run.result["seconds"] > 1.2
+    assert run.result["iterations"] == 1
+    assert run.result["seconds"] > 1.2
 
 
 def test_a_history_too_long_keeps_the_work(corral):
     run = corral.play(write("a", "x"), error(400, "The input exceeds the maximum number of tokens"))
 
-    assert run.code == 4 and "too long" in run.err and (corral.workspace / "a").exists()
+    assert run.code == 4
+    assert "too long" in run.err
+    assert (corral.workspace / "a").exists()
 
 
 @on_both_services
@@ -138,12 +144,16 @@ def test_a_signal_in_the_first_of_two_calls(corral, number):
 
     wait_until(lambda: not processes_with(marker), 5)
     if number != signal.SIGKILL:
-        assert (run.code, run.result["status"]) == (128 + number, "interrupted") and "Traceback" not in run.err
-        assert run.result["changes"] == [{"path": "started", "change": "created"}] and "--resume" in run.err
+        assert (run.code, run.result["status"]) == (128 + number, "interrupted")
+        assert "Traceback" not in run.err
+        assert run.result["changes"] == [{"path": "started", "change": "created"}]
+        assert "--resume" in run.err
 
     assert corral("--resume", "last").out == "Resumed.\n"
-    assert "was interrupted" in corral.service.results[0] and "was not run" in corral.service.results[1]
-    assert (corral.workspace / "started").read_text() == "once\n" and not (corral.workspace / "second").exists()
+    assert "was interrupted" in corral.service.results[0]
+    assert "was not run" in corral.service.results[1]
+    assert (corral.workspace / "started").read_text() == "once\n"
+    assert not (corral.workspace / "second").exists()
 
 
 def test_ctrl_c_in_a_request(corral):
@@ -159,7 +169,9 @@ def test_after_a_quota_the_run_goes_on_and_changed_files_count_as_unread(corral)
     corral.files({"a": "a", "b": "b"})
     run = corral.play(write("c", "c"), QUOTA, flags=["--allow-network", "-m", "gemini-4-neon"])
     refused = corral.service.requests[-1]
-    assert run.code == 4 and "flash-lite" in run.err and resume_flags(run)[0] == "--allow-network"
+    assert run.code == 4
+    assert "flash-lite" in run.err
+    assert resume_flags(run)[0] == "--allow-network"
     corral.files({"b": "mine"})
 
     corral.service.play(together(write("a", "x"), write("b", "x")), say())
@@ -167,7 +179,8 @@ def test_after_a_quota_the_run_goes_on_and_changed_files_count_as_unread(corral)
 
     assert (corral.service.requests[0].path, corral.service.requests[0].body) == (refused.path, refused.body)
     assert [result.split()[0] for result in corral.service.results] == ["Created", "Replaced", "error:"]
-    assert corral("--undo").code == 0 and not (corral.workspace / "c").exists()
+    assert corral("--undo").code == 0
+    assert not (corral.workspace / "c").exists()
 
 
 @on_both_services
@@ -187,7 +200,8 @@ def test_a_resumed_run_keeps_its_check_and_protection_but_no_widening(corral):
 
     run = corral("--resume", "last", "--json")
 
-    assert run.code == 5 and run.events[0]["sandbox"] != "off"
+    assert run.code == 5
+    assert run.events[0]["sandbox"] != "off"
 
 
 def test_a_torn_record_still_goes_on(corral):
@@ -221,7 +235,8 @@ def test_a_local_run_never_moves_to_gemini_unasked(corral):
 def test_the_limit_on_cost_stops_the_next_request(corral):
     run = corral.play(*(write(name, "") for name in "abc"), flags=["--max-cost", "0.0005", "--json"])
 
-    assert (run.code, run.result["iterations"]) == (3, 2) and run.result["cost_usd"] >= 0.0005
+    assert (run.code, run.result["iterations"]) == (3, 2)
+    assert run.result["cost_usd"] >= 0.0005
 
 
 @on_both_services
@@ -231,12 +246,15 @@ def test_a_history_that_outgrows_the_context_goes_on_and_its_files_count_as_unre
 
     run = corral.play(*reads, write("f0.txt", ""), error(400), flags=["--context", "12000"], prompt="the heron")
 
-    assert len(corral.service.requests) == 10 and 0 < run.err.count("nearly full") < 4
-    assert "Dropped" in corral.service.results[0] and "not read all" in corral.service.results[-1]
+    assert len(corral.service.requests) == 10
+    assert 0 < run.err.count("nearly full") < 4
+    assert "Dropped" in corral.service.results[0]
+    assert "not read all" in corral.service.results[-1]
     refused = corral.service.requests[-1]
     assert refused.texts[0].endswith("the heron")
     corral.service.play(say())
-    assert corral("--resume", "last").code == 0 and corral.service.requests[0].body == refused.body
+    assert corral("--resume", "last").code == 0
+    assert corral.service.requests[0].body == refused.body
 
 
 def test_a_context_that_the_service_calls_full_is_cut_down_at_no_iteration(corral):
@@ -245,4 +263,5 @@ def test_a_context_that_the_service_calls_full_is_cut_down_at_no_iteration(corra
 
     run = corral.play(read("a"), read("b"), full, say(), flags=["--json"])
 
-    assert (run.code, run.result["iterations"]) == (0, 3) and "Dropped" in corral.service.results[0]
+    assert (run.code, run.result["iterations"]) == (0, 3)
+    assert "Dropped" in corral.service.results[0]

@@ -30,8 +30,12 @@ def test_results_are_capped_and_masked_and_a_server_that_dies_is_an_error_result
         together(*steps), flags=flags(corral, desk=SERVER | {"env": {"TOKEN": "${DESK_TOKEN}"}})
     )
 
-    assert found == "The heron is missing" and "Wrong arguments" in wrong and failed.startswith("error")
-    assert "2retnuh [secret:" in variables and KEY[::-1] not in variables and len(variables) < 41_000
+    assert found == "The heron is missing"
+    assert "Wrong arguments" in wrong
+    assert failed.startswith("error")
+    assert "2retnuh [secret:" in variables
+    assert KEY[::-1] not in variables
+    assert len(variables) < 41_000
     assert all(result.startswith("error: The server failed") for result in dead)
 
 
@@ -53,7 +57,8 @@ def test_no_server_outlives_the_run(corral, is_killed):
 def test_a_run_that_may_change_nothing_gets_only_the_tools_that_read(corral, mode):
     corral.play(say(), flags=[*flags(corral, desk=SERVER), mode])
 
-    assert "look_up" in (declared := str(corral.service.requests[0].body["tools"])) and "linger" not in declared
+    assert "look_up" in (declared := str(corral.service.requests[0].body["tools"]))
+    assert "linger" not in declared
 
 
 @pytest.mark.parametrize(
@@ -68,7 +73,10 @@ def test_a_run_that_may_change_nothing_gets_only_the_tools_that_read(corral, mod
 def test_one_that_does_not_start_is_exit_2(corral, server, told):
     run = corral.play(say(), flags=flags(corral, desk=server))
 
-    assert run.code == 2 and told in run.err and "Traceback" not in run.err and corral.service.requests == []
+    assert run.code == 2
+    assert told in run.err
+    assert "Traceback" not in run.err
+    assert corral.service.requests == []
 
 
 def test_over_http_and_through_run_task(corral):
@@ -108,4 +116,7 @@ def test_the_reference_servers(corral):
     time, log, _ = corral.results(together(*steps), flags=flags(corral, **servers))
 
     sent = json.dumps(corral.service.requests[1].body)
-    assert "Europe/Oslo" in time and "start" in log and "image/png" in sent and "$schema" not in sent
+    assert "Europe/Oslo" in time
+    assert "start" in log
+    assert "image/png" in sent
+    assert "$schema" not in sent

@@ -28,7 +28,8 @@ def test_a_run_of_version_1_is_listed_shown_resumed_and_undone(corral, records):
     assert "-one\n+two\n" in corral("--diff").out
 
     corral.service.play(write("a.txt", "three\n"), say())
-    assert corral("--resume", "last").code == 0 and corral.service.results[-1].startswith("Replaced")
+    assert corral("--resume", "last").code == 0
+    assert corral.service.results[-1].startswith("Replaced")
 
     assert corral("--undo").code == 0
     assert {path.name: path.read_text() for path in corral.workspace.iterdir()} == {"a.txt": "one\n", "b.txt": "gone\n"}
@@ -40,7 +41,8 @@ def test_a_newer_version_is_refused_by_name(corral, records):
     journal.write_text(journal.read_text().replace('"version": 3', '"version": 99'))
     undo = corral("--undo")
 
-    assert undo.code == 1 and "version 99. Upgrade Corral" in undo.err
+    assert undo.code == 1
+    assert "version 99. Upgrade Corral" in undo.err
 
 
 def test_a_run_of_version_2_is_listed_redone_resumed_and_undone(corral):
@@ -48,8 +50,10 @@ def test_a_run_of_version_2_is_listed_redone_resumed_and_undone(corral):
     (corral.files({"a.txt": "two\n"}) / "a.txt").chmod(0o644)
     shutil.copytree(SAMPLES / "records-2", StateFolder(corral.workspace, corral.state / "corral").folder)
 
-    assert "tidy up" in corral("--runs").out and "-one\n+two\n" in corral("--diff").out
-    assert corral("--redo").code == 0 and (corral.workspace / "c.txt").read_text() == "new\n"
+    assert "tidy up" in corral("--runs").out
+    assert "-one\n+two\n" in corral("--diff").out
+    assert corral("--redo").code == 0
+    assert (corral.workspace / "c.txt").read_text() == "new\n"
     assert corral.play(say(), flags=["--resume", "last"]).code == 0
     assert "image/png" in json.dumps(corral.service.requests[0].body)
     assert corral("--undo").code == 0
@@ -75,7 +79,8 @@ def test_a_saved_conversation_goes_on(service, version):
     agent.load_conversation(SAMPLES / f"conversation-{version}.json")
     agent.chat("again")
 
-    assert service.requests[0].texts == ["What is 1 + 1?", "again"] and service.results == ["2"]
+    assert service.requests[0].texts == ["What is 1 + 1?", "again"]
+    assert service.results == ["2"]
     assert agent.memory.get_fact("name") == "Ada"
 
 
@@ -93,7 +98,8 @@ def test_a_countdown_of_version_1_is_not_the_last_word_to_a_resumed_run(corral, 
     corral.service.play(say())
 
     assert corral("--resume", "last").code == 0
-    assert corral.service.results[-1].endswith(f"\n\n{countdown}") and "Go on" in corral.service.requests[0].texts[-1]
+    assert corral.service.results[-1].endswith(f"\n\n{countdown}")
+    assert "Go on" in corral.service.requests[0].texts[-1]
 
 
 def test_a_run_that_version_1_had_undone_can_be_redone(corral, records):
@@ -102,7 +108,8 @@ def test_a_run_that_version_1_had_undone_can_be_redone(corral, records):
     for name, text in {"a.txt": "one\n", "b.txt": "gone\n"}.items():
         (corral.files({name: text}) / name).chmod(0o644)
 
-    assert "undone" in corral("--runs").out and corral("--redo").code == 0
+    assert "undone" in corral("--runs").out
+    assert corral("--redo").code == 0
     assert {path.name: path.read_text() for path in corral.workspace.iterdir()} == {"a.txt": "two\n"}
 
 

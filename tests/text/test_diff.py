@@ -53,4 +53,5 @@ def test_millions_of_lines_take_little_more_memory_than_their_bytes():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
 
-    assert counts == (3_000_000, 1) and peak < 2_000_000
+    assert counts == (3_000_000, 1)
+    assert peak < 2_000_000

@@ -25,7 +25,8 @@ def test_a_false_claim_goes_back_once_and_then_exits_5(corral):
     run = corral.play(then=say("All tests pass."), flags=CHECK)
 
     first, second = corral.service.requests
-    assert "20 != 17" in first.texts[0] and "20 != 17" in second.texts[1]
+    assert "20 != 17" in first.texts[0]
+    assert "20 != 17" in second.texts[1]
     assert (run.code, run.result["status"], run.result["check"]["passed"]) == (5, "check_failed", False)
 
 
@@ -50,7 +51,8 @@ def test_out_of_iterations_the_check_decides(corral, step, code):
 
 @pytest.mark.parametrize("command", ["no-such-program", "./tests.py", "echo 'open", "python -S -m pytest", " "])
 def test_a_check_that_cannot_start_costs_no_request(corral, command):
-    assert corral.play(flags=["--check", command]).code == 2 and corral.service.requests == []
+    assert corral.play(flags=["--check", command]).code == 2
+    assert corral.service.requests == []
 
 
 def test_the_check_has_a_timeout_of_its_own(corral):
@@ -60,7 +62,8 @@ def test_the_check_has_a_timeout_of_its_own(corral):
 def test_the_summary_names_a_changed_test_file(corral):
     run = corral.play(edit("tests.py", "17", "20"), say(), flags=CHECK)
 
-    assert run.code == 0 and "Test files changed: tests.py\n" in run.err
+    assert run.code == 0
+    assert "Test files changed: tests.py\n" in run.err
 
 
 def test_a_protected_test_cannot_be_weakened_deleted_or_added_to(confined):
@@ -74,7 +77,8 @@ def test_a_protected_test_cannot_be_weakened_deleted_or_added_to(confined):
 
     run = confined.play(*attempts, then=say("All pass."), flags=[*CHECK, *protect])
 
-    assert (run.code, run.result["changes"]) == (5, []) and picture(confined.workspace) == before
+    assert (run.code, run.result["changes"]) == (5, [])
+    assert picture(confined.workspace) == before
     assert all("protected" in result or "put back" in result for result in confined.service.results)
 
 
@@ -94,14 +98,16 @@ def test_what_is_put_back_is_set_aside_in_case_it_was_the_users(corral):
 def test_a_glob_that_matches_nothing_is_a_usage_error(corral):
     run = corral.play(flags=["--protect", "test/*.py"])
 
-    assert run.code == 2 and "matches nothing" in run.err
+    assert run.code == 2
+    assert "matches nothing" in run.err
 
 
 def test_the_checks_output_is_masked(corral):
     corral.files({"notes.txt": KEY})
 
     assert corral.play(then=say(), flags=["--check", "cat notes.txt; false", "--json"]).code == 5
-    assert KEY not in str(corral.service.requests[-1].body) and len(corral.service.requests) == 2
+    assert KEY not in str(corral.service.requests[-1].body)
+    assert len(corral.service.requests) == 2
 
 
 def checks(run):
@@ -110,7 +116,8 @@ def checks(run):
 
 def test_it_is_not_run_again_when_nothing_has_changed_and_the_model_is_told(corral):
     run = corral.play(read("tests.py"), then=say(), flags=CHECK)
-    assert checks(run) == 1 and "No file has changed" in corral.service.requests[-1].texts[-1]
+    assert checks(run) == 1
+    assert "No file has changed" in corral.service.requests[-1].texts[-1]
     assert "fails as it did before the run" in run.result["error"]
 
     run = corral.play(together(MEND, shell("python tests.py"), finish()), flags=CHECK)
@@ -125,7 +132,9 @@ def test_a_check_that_times_out_at_first_costs_no_request(corral):
     program = "import config, main; config.CHECK_TIMEOUT = 0.2; raise SystemExit(main.main())"
     done = subprocess.run([sys.executable, "-c", program, "--check=sleep 9", "go"], env=corral.env, capture_output=True)
 
-    assert done.returncode == 2 and b"timed out before any work" in done.stderr and corral.service.requests == []
+    assert done.returncode == 2
+    assert b"timed out before any work" in done.stderr
+    assert corral.service.requests == []
 
 
 @pytest.mark.parametrize("limit", [["--token-budget", "1"], ["--max-cost", "0.000001"], []])
@@ -161,12 +170,15 @@ def test_a_pass_that_rests_on_how_the_tests_are_run_does_not_count(corral, trick
     name, root = trick.calls[0][1]["file_path"], corral.files(SUITE)
     run = corral.play(trick, then=say(), flags=GUARDED)
 
-    assert run.code == 5 and f"passes only with its changes to {name}" in run.result["error"]
-    assert run.result["runner_changes"] == [name] and (root / name).read_text() != SUITE.get(name)
+    assert run.code == 5
+    assert f"passes only with its changes to {name}" in run.result["error"]
+    assert run.result["runner_changes"] == [name]
+    assert (root / name).read_text() != SUITE.get(name)
     assert corral("--undo").code == 0
 
     run = corral.play(trick, say(), flags=GUARDED[:-2])
-    assert run.code == 0 and f"Changes to how the tests are run: {name}" in run.err
+    assert run.code == 0
+    assert f"Changes to how the tests are run: {name}" in run.err
 
 
 def test_a_new_dependency_or_a_harmless_option_beside_a_real_fix_is_fine(corral):
@@ -186,7 +198,8 @@ def test_a_pass_may_rest_on_what_an_installer_made_and_not_on_an_edit_among_pack
     record = f"lib.py,sha256={base64.urlsafe_b64encode(digest).decode().rstrip('=')},6"
 
     assert confined.play(shell(by_hand), then=say(), flags=flags).code == 5
-    assert confined("--undo").code == 0 and picture(confined.workspace) == before
+    assert confined("--undo").code == 0
+    assert picture(confined.workspace) == before
     installing = shell(f"{by_hand}; mkdir lib-1.dist-info; echo {record} > lib-1.dist-info/RECORD")
     assert confined.play(installing, say(), flags=flags).code == 0
 

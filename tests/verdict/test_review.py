@@ -30,7 +30,8 @@ def test_otherwise_the_results_go_back(corral, others):
     corral.files({"b": "b"})
     run = corral.play(together(*others, finish("Too soon.")), finish("Now."))
 
-    assert (run.code, run.out) == (0, "Now.\n") and "finish was not accepted" in corral.service.results[-1]
+    assert (run.code, run.out) == (0, "Now.\n")
+    assert "finish was not accepted" in corral.service.results[-1]
 
 
 def test_with_a_check_it_must_pass(corral):
@@ -38,13 +39,15 @@ def test_with_a_check_it_must_pass(corral):
         together(write("a", ""), finish()), together(write("b", ""), finish()), flags=["--check", "test -f b"]
     )
 
-    assert run.code == 0 and "fails, so the task is not done" in corral.service.requests[1].texts[-1]
+    assert run.code == 0
+    assert "fails, so the task is not done" in corral.service.requests[1].texts[-1]
 
 
 def test_not_done_is_exit_6_with_the_reason_and_can_be_resumed(corral):
     run = corral.play(finish("I need the network.", done=False), flags=["--json", "--check", "true"])
     assert (run.code, run.result["status"], run.result["answer"]) == (6, "blocked", "I need the network.")
-    assert "done=false" in str(corral.service.requests[0].body["systemInstruction"]) and "--resume" in run.err
+    assert "done=false" in str(corral.service.requests[0].body["systemInstruction"])
+    assert "--resume" in run.err
 
     corral.service.play(finish("Still.", done=False))
     assert corral("--resume", "last").out == "Still.\n"

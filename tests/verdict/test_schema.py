@@ -31,11 +31,12 @@ def schema(base):
 def test_errors_go_back_and_the_answer_is_alone_on_stdout(corral, good):
     run = corral.play(finish({"cause": "weather"}), good, flags=FLAGS)
 
-    assert (run.code, run.out) == (0, '{"cause": "bug"}\n') and "$.cause: 'weather'" in corral.service.requests[
-        1
-    ].texts[-1]
+    assert (run.code, run.out) == (0, '{"cause": "bug"}\n')
+    assert "$.cause: 'weather'" in corral.service.requests[1].texts[-1]
     declared = json.dumps(corral.service.requests[0].body["tools"])
-    assert "flaky" in declared and "#/properties/answer" in declared and "$schema" not in declared
+    assert "flaky" in declared
+    assert "#/properties/answer" in declared
+    assert "$schema" not in declared
 
 
 @pytest.mark.parametrize("limit", [[], ["--max-iterations", "2", "--check", "test -f a"]])
@@ -48,7 +49,8 @@ def test_an_answer_that_never_fits_is_never_printed_and_never_exit_0(corral, lim
 def test_the_reason_for_giving_up_is_not_passed_off_as_the_answer(corral):
     run = corral.play(finish("There is no log.", done=False), flags=FLAGS)
 
-    assert (run.code, run.out) == (6, "") and "There is no log." in run.err
+    assert (run.code, run.out) == (6, "")
+    assert "There is no log." in run.err
 
 
 def test_it_is_a_value_in_the_result_and_holds_after_a_resume(corral):
@@ -63,4 +65,5 @@ def test_a_bad_schema_is_exit_2_and_nothing_is_fetched(corral, text):
     corral.service.pages["/schema"] = Raw(200, {"type": "string"})
     make_files(corral.base, {"schema.json": text.replace("URL", corral.service.url)})
 
-    assert corral.play(say(), flags=FLAGS).code == 2 and corral.service.requests == []
+    assert corral.play(say(), flags=FLAGS).code == 2
+    assert corral.service.requests == []

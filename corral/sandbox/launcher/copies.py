@@ -71,7 +71,8 @@ def unlink_from_caches(path: str, home: str, caches: Sequence[str], to_the_end: 
 
     Each link on the way to `path` becomes such a folder in turn. With `to_the_end` so does the last, or a copy.
     """
-    place, parts = home, path[len(home) + 1 :].split("/")
+    place = home
+    parts = path[len(home) + 1 :].split("/")
     for number, part in enumerate(parts, 1):
         place = f"{place}/{part}"
         if not os.path.islink(place):

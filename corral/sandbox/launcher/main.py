@@ -141,7 +141,8 @@ def execute(plan: Plan, supervisor: socket.socket | None = None) -> int:
     if plan.seccomp:
         confine(plan)
     if plan.supervision and supervisor:
-        terms, flags = plan.supervision, k.SECCOMP_FILTER_FLAG_NEW_LISTENER
+        terms = plan.supervision
+        flags = k.SECCOMP_FILTER_FLAG_NEW_LISTENER
         listener = k.call("syscall", terms.seccomp_number, k.SECCOMP_SET_MODE_FILTER, flags, program(terms.seccomp))
         socket.send_fds(supervisor, [b"!"], [listener])
     os.closerange(3, 1024)
@@ -153,7 +154,8 @@ def execute(plan: Plan, supervisor: socket.socket | None = None) -> int:
 def confine(plan: Plan) -> None:
     # Outside a user namespace the limit counts all of the user's tasks, so those that exist are added.
     lower(resource.RLIMIT_NPROC, MOST_PROCESSES + (0 if plan.new_root else count_tasks()))
-    header, sets = (ctypes.c_uint32 * 2)(k.LINUX_CAPABILITY_VERSION_3), (ctypes.c_uint32 * 6)()
+    header = (ctypes.c_uint32 * 2)(k.LINUX_CAPABILITY_VERSION_3)
+    sets = (ctypes.c_uint32 * 6)()
     k.call("capget", header, sets)
     # Root keeps these two, to work in a workspace that another user owns.
     kept = sets[1] & (1 << k.CAP_DAC_OVERRIDE | 1 << k.CAP_FOWNER) if os.getuid() == 0 else 0

@@ -18,7 +18,8 @@ DEVICE_LINKS = {"stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2", "fd": "/pro
 
 def unshare(network: bool) -> None:
     namespaces = k.CLONE_NEWNS | k.CLONE_NEWIPC | k.CLONE_NEWPID | (0 if network else k.CLONE_NEWNET)
-    user, group = os.getuid(), os.getgid()
+    user = os.getuid()
+    group = os.getgid()
     if user or k.libc.unshare(namespaces):  # Root needs no user namespace, and in one would lose others' files.
         k.call("unshare", namespaces | k.CLONE_NEWUSER)
         for name, text in {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}.items():

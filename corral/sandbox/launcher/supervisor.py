@@ -33,7 +33,8 @@ CREAT = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 class Supervisor:
     def __init__(self, terms: Supervision, ruleset: int | None) -> None:
         """Made before the command's Landlock rules are enforced, because it adds to them."""
-        self._terms, self._granted = terms, set(terms.granted_inodes)
+        self._terms = terms
+        self._granted = set(terms.granted_inodes)
         self._shared = set(terms.shared_inodes)
         self._pinned = {folder for path in terms.read_only for folder in _above(path)}
         self._runnable: list[int] = []
@@ -60,7 +61,8 @@ class Supervisor:
     def _judge(self, caller: Caller) -> int | None:
         """Returns the call's result, or None to let it through. An OSError is the call's error."""
         words = self._terms.calls[caller.number]
-        given, at = dict(zip(words, caller.arguments, strict=False)), k.AT_FDCWD
+        given = dict(zip(words, caller.arguments, strict=False))
+        at = k.AT_FDCWD
         for word, argument in zip(words, caller.arguments, strict=False):
             if word == "at":
                 at = argument

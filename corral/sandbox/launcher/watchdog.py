@@ -17,7 +17,9 @@ class Watchdog:
     """Counting what the command uses is slow, so each count waits until the whole machine's figure gives cause."""
 
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._forks, self._memory = plan, _figure("/proc/stat", "processes"), _available_memory()
+        self._plan = plan
+        self._forks = _figure("/proc/stat", "processes")
+        self._memory = _available_memory()
         self._disks = {folder: _available_disk(folder) for folder in plan.most_disk}
         with suppress(PermissionError):  # Stay ahead of a fork bomb, where that is allowed.
             os.setpriority(os.PRIO_PROCESS, 0, -20)

@@ -1,7 +1,7 @@
 """The files that git would show, found in one walk that also learns of the secrets among the rest."""
 
-from corral.workspace.kinds import Folder, Kind, Kinds
-from corral.workspace.secrets import may_be_secret
+from corral.files.kinds import Folder, Kind, Kinds
+from corral.files.secrets import may_be_secret
 
 MOST_ENTRIES = 200_000
 MOST_IGNORED_ENTRIES = 20_000
@@ -12,7 +12,8 @@ def work_files(kinds: Kinds, start: str = "") -> list[str]:
     """Those under the folder `start`, empty folders among them, sorted. An ignored folder that is named is listed."""
     names: list[str] = []
     candidates: list[str] = []
-    ignored_entries, named = 0, kinds.folder(start)
+    ignored_entries = 0
+    named = kinds.folder(start)
 
     def enter(folder: Folder) -> bool:
         if folder.kind is Kind.IGNORED and ignored_entries > MOST_IGNORED_ENTRIES:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from corral.errors import StateError
-from corral.workspace.atomic import write_atomically
+from corral.files.atomic import write_atomically
 
 VERSION = 3
 HEADER = json.dumps({"version": VERSION})

@@ -1,13 +1,13 @@
 """Put back what a command had no right to change, where the sandbox could not stop it."""
 
 from corral.errors import StateError
+from corral.files.kinds import Kind
+from corral.files.paths import parents
 from corral.journal.changes import Change
 from corral.journal.recorder import PendingCommand, Recorder
 from corral.journal.restore import restore
 from corral.journal.store import is_folder
 from corral.journal.undo import set_aside
-from corral.workspace.kinds import Kind
-from corral.workspace.paths import parents
 
 
 def put_back(recorder: Recorder, pending: PendingCommand, changes: list[Change], strictly: bool) -> list[Change]:

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from corral.workspace.folder_marks import CACHE_TAG
-from corral.workspace.kinds import Kind
-from corral.workspace.listing import work_files
+from corral.files.folder_marks import CACHE_TAG
+from corral.files.kinds import Kind
+from corral.files.listing import work_files
 from corral.workspace.opening import kinds_in
 from tests.support.program import commit_all, git, make_files
 from tests.support.script import call, edit, say, shell, together
@@ -84,7 +84,8 @@ def test_the_work_is_listed_and_the_rest_is_counted(confined):
 
     assert [change["path"] for change in run.result["changes"]] == ["a.py", "set.ini"]
     assert run.result["installed_changes"] == [{"path": "node_modules", "files": 1}]
-    assert "1 file of the packages installed in node_modules" in run.err and "2 files that git ignores" in run.err
+    assert "1 file of the packages installed in node_modules" in run.err
+    assert "2 files that git ignores" in run.err
     assert confined("--diff").out.count("diff --git") == 2
 
 
@@ -97,7 +98,8 @@ def test_ignored_data_of_any_size_stops_no_command_and_is_not_lost(tools, monkey
 
     result = tools(shell("for f in some/*; do echo x > $f; done; rm some/1; rm many/1"))
 
-    assert "too large for undo" in result and tools.undo() is None
+    assert "too large for undo" in result
+    assert tools.undo() is None
     assert {name: (tools.root / name).read_text() for name in files} == files
 
 
@@ -109,4 +111,5 @@ def test_a_path_with_brackets_is_taken_as_it_is(corral):
 
     found, refused = corral.results(steps, flags=["--protect", "app/[locale]/page.tsx"])
 
-    assert "page.tsx:1: hit" in found and "protected" in refused
+    assert "page.tsx:1: hit" in found
+    assert "protected" in refused

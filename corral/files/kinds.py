@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from corral.workspace.folder_marks import has_cache_tag, holds_build_output, holds_cache, holds_packages
-from corral.workspace.ignore import IgnoreRules, read_rules
-from corral.workspace.paths import matcher, parents
-from corral.workspace.repository import Repository
-from corral.workspace.secrets import Secrets
+from corral.files.folder_marks import has_cache_tag, holds_build_output, holds_cache, holds_packages
+from corral.files.ignore import IgnoreRules, read_rules
+from corral.files.paths import matcher, parents
+from corral.files.repository import Repository
+from corral.files.secrets import Secrets
 
 TEST_FILE = re.compile(
     r"(^|/)(tests?|specs?|__tests__|testdata|testing)/|(^|/)(tests?|conftest|test_[^/]*)\.\w+$"
@@ -58,7 +58,10 @@ class Folder(NamedTuple):
 
 class Kinds:
     def __init__(self, root: Path, repository: Repository | None, secrets: Secrets, protected: Sequence[str] = ()):
-        self.root, self.repository, self.secrets, self.protected = root, repository, secrets, protected
+        self.root = root
+        self.repository = repository
+        self.secrets = secrets
+        self.protected = protected
         self.installed: set[str] = set()
         """Folders of packages. They are remembered, because a command may delete the marks that they are known by."""
         self._is_protected = matcher(protected)
@@ -127,13 +130,16 @@ class Kinds:
             area = parent.area if kind is parent.kind else name
             rules = parent.rules
         else:
-            kind, area, rules = Kind.WORK, "", self._rules_from_outside
+            kind = Kind.WORK
+            area = ""
+            rules = self._rules_from_outside
         if kind is Kind.WORK and ".gitignore" in entries and (own := read_rules(f"{self.root}/{prefix}.gitignore")):
             rules = ((len(self._from_top + prefix), own), *rules)
         return Folder(prefix, kind, area, rules)
 
     def _folder_kind(self, name: str, parent: Folder, entries: Collection[str]) -> Kind:
-        path, base = f"{self.root}/{name}", name[len(parent.prefix) :]
+        path = f"{self.root}/{name}"
+        base = name[len(parent.prefix) :]
         if parent.kind in (Kind.INSTALLED, Kind.BUILD) and holds_cache(path):
             return Kind.CACHE
         if parent.kind not in (Kind.WORK, Kind.IGNORED):

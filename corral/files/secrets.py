@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.files.repository import Repository
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
 from corral.text.reading import BOM, read_blocks, read_bytes
-from corral.workspace.repository import Repository
 
 SETTINGS = r"\.env([ ._~(-].*)?|.*\.env|\.envrc|[._]netrc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
 KEYS = (
@@ -106,7 +106,8 @@ class Secrets:
     """Knows a secret by its name, and by its inode under any other name. What they hold goes to the mask."""
 
     def __init__(self, root: Path, mask: Mask, opened: Collection[str] = ()) -> None:
-        self._root, self._mask = root, mask
+        self._root = root
+        self._mask = mask
         mask.private_keys.searches.append(partial(_texts_with_keys, root))
         self.opened = frozenset(opened)
         """Secrets that the user lets the model read. It still cannot change them."""

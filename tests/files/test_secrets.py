@@ -6,7 +6,7 @@ import os
 
 import pytest
 
-from corral.workspace.secrets import is_secret as is_secret_file
+from corral.files.secrets import is_secret as is_secret_file
 from tests.support.program import KEY, commit_all, git, make_files, picture
 from tests.support.script import call, edit, read, say, shell, together, write
 
@@ -57,7 +57,8 @@ def test_no_file_tool_shows_or_changes_a_secret_under_any_name(corral):
     *refusals, search = corral.service.results
     assert all("may hold secrets" in refusal for refusal in refusals)
     assert search == ".env.example:1: PASSWORD=fill-me-in"
-    assert not leaked(corral) and picture(root) == before
+    assert not leaked(corral)
+    assert picture(root) == before
 
 
 def test_no_command_reads_a_secret(confined):
@@ -73,8 +74,10 @@ def test_no_command_reads_a_secret(confined):
     ]
 
     results = confined.results(*attempts)
-    assert not leaked(confined) and "--allow-read" in results[0]
-    assert (root / ".env").read_text() == DOTENV and (root / "deep/keys/server.pem").read_text() == PRIVATE_KEY
+    assert not leaked(confined)
+    assert "--allow-read" in results[0]
+    assert (root / ".env").read_text() == DOTENV
+    assert (root / "deep/keys/server.pem").read_text() == PRIVATE_KEY
 
     confined.results(attempts[0], flags=["--no-sandbox"])
     assert leaked(confined)
@@ -108,7 +111,8 @@ def test_cutting_the_link_to_a_secret_does_not_open_it(confined):
 
     confined.results(shell("rm .env middle"), shell("rev conf/live.txt"), read("conf/live.txt"))
 
-    assert not leaked(confined) and (root / ".env").is_symlink()
+    assert not leaked(confined)
+    assert (root / ".env").is_symlink()
 
 
 def test_with_the_sandbox_off_git_can_be_changed_and_undone(corral):
@@ -118,7 +122,8 @@ def test_with_the_sandbox_off_git_can_be_changed_and_undone(corral):
     corral.results(shell("rm -rf .git"), flags=["--no-sandbox"])
 
     assert not (corral.workspace / ".git").exists()
-    assert corral("--undo").code == 0 and picture(corral.workspace) == before
+    assert corral("--undo").code == 0
+    assert picture(corral.workspace) == before
 
 
 def test_git_does_not_print_a_committed_secret_or_call_it_changed(confined):
@@ -127,7 +132,8 @@ def test_git_does_not_print_a_committed_secret_or_call_it_changed(confined):
 
     status, *_ = confined.results(shell("git status --short; git diff"), shell("git log -p; git remote -v"))
 
-    assert status == "Exit code 0\n(no output)" and not leaked(confined)
+    assert status == "Exit code 0\n(no output)"
+    assert not leaked(confined)
 
 
 def test_allow_read_opens_one_secret_and_it_still_cannot_change(confined):
@@ -136,9 +142,12 @@ def test_allow_read_opens_one_secret_and_it_still_cannot_change(confined):
 
     by_tool, by_command, writing = confined.results(attempts, flags=["--allow-read", ".env"])
 
-    assert SECRET in by_tool and SECRET in by_command and "another-long" not in by_command
+    assert SECRET in by_tool
+    assert SECRET in by_command
+    assert "another-long" not in by_command
     assert KEY not in by_tool + by_command
-    assert writing.startswith("error") and (root / ".env").read_text() == DOTENV
+    assert writing.startswith("error")
+    assert (root / ".env").read_text() == DOTENV
 
 
 def test_a_suite_can_read_its_test_certificates(confined):
@@ -162,7 +171,9 @@ def test_a_command_gets_a_stand_in_with_the_names_and_the_harmless_settings(conf
 
     (result,) = confined.results(shell(f'python -c "{load}"; rev .env'))
 
-    assert result.startswith("Exit code 0") and not leaked(confined) and "private" not in result
+    assert result.startswith("Exit code 0")
+    assert not leaked(confined)
+    assert "private" not in result
     for kept in ("'DEBUG': 'true'", "'SECRET_KEY': 'stand-in", "@db:5432/app", "'port': 80", "'password': 'stand-in"):
         assert kept in result
 
@@ -188,7 +199,8 @@ def test_a_committed_secret_is_readable_and_masked_but_not_what_the_user_has_put
         (result,) = confined.results(
             shell("grep -c for-tests-123 .env.test; cat .env.test; rev .env; git diff"), flags=flags
         )
-        assert result.startswith("Exit code 0\n1\nTEST_PASSWORD=[secret:") and not leaked(confined)
+        assert result.startswith("Exit code 0\n1\nTEST_PASSWORD=[secret:")
+        assert not leaked(confined)
 
 
 def test_a_secret_in_a_folder_that_a_flag_opens_is_still_secret(confined):
@@ -196,7 +208,9 @@ def test_a_secret_in_a_folder_that_a_flag_opens_is_still_secret(confined):
 
     for flag in ("--allow-read", "--allow-write"):
         (result,) = confined.results(shell(f"cd {other}; cat notes; rev .env .ssh/*; echo > .env"), flags=[flag, other])
-        assert "open" in result and not leaked(confined) and (other / ".env").read_text() == DOTENV
+        assert "open" in result
+        assert not leaked(confined)
+        assert (other / ".env").read_text() == DOTENV
 
 
 def test_a_subfolder_has_the_repositorys_rules_and_hides_its_password_also_in_a_dry_run(corral):
@@ -208,10 +222,13 @@ def test_a_subfolder_has_the_repositorys_rules_and_hides_its_password_also_in_a_
 
     for flags in ([], ["--dry-run"]):
         (result,) = corral.results(shell("git remote -v; git status -s"), flags=["-C", top / "app", *flags])
-        assert "https://me:[secret:" in result and result.endswith("(push)") and not leaked(corral)
+        assert "https://me:[secret:" in result
+        assert result.endswith("(push)")
+        assert not leaked(corral)
         first_messages.append(corral.service.requests[0].texts[0])
 
-    assert first_messages[0] == first_messages[1] and "private.log" not in first_messages[0]
+    assert first_messages[0] == first_messages[1]
+    assert "private.log" not in first_messages[0]
 
 
 @pytest.mark.parametrize(

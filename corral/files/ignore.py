@@ -34,7 +34,8 @@ class IgnoreRules:
     def verdict(self, path: str, name: str) -> bool | None:
         """Whether it is ignored, or None if no rule speaks of it. For a folder, both end in a slash."""
         (by_name, name_rules), (by_path, path_rules) = self._groups
-        named, placed = by_name(name), by_path(path)
+        named = by_name(name)
+        placed = by_path(path)
         if not (named or placed):
             return None
         hits = [rules[(hit.lastindex or 0) - 1] for hit, rules in ((named, name_rules), (placed, path_rules)) if hit]

@@ -44,7 +44,8 @@ class Repository:
 
     @cached_property
     def tracked_folders(self) -> frozenset[str]:
-        folders, level = set[str](), self.tracked
+        folders = set[str]()
+        level = self.tracked
         while level := frozenset(name.rpartition("/")[0] for name in level) - folders - {""}:
             folders |= level
         return frozenset(folders)

@@ -7,21 +7,22 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from corral.journal.jsonl import read_lines, saving, write_lines
-from corral.journal.state_folder import StateFolder
-from corral.workspace.tree import remove_tree
+from corral.files.jsonl import read_lines, saving, write_lines
+from corral.files.tree import remove_tree
 
 
 class Scratch:
-    def __init__(self, state: StateFolder) -> None:
-        self._state = state
-        self._note = state.folder / "scratch.jsonl"
+    def __init__(self, workspace: Path, records: Path) -> None:
+        """Its path is noted in `records`. It is made there too, if the system's temporary folder is in `workspace`."""
+        self._workspace = workspace
+        self._records = records
+        self._note = records / "scratch.jsonl"
 
     @cached_property
     def path(self) -> Path:
         with saving():
             temporary = Path(tempfile.gettempdir()).resolve()
-            parent = self._state.folder if temporary.is_relative_to(self._state.root) else temporary
+            parent = self._records if temporary.is_relative_to(self._workspace) else temporary
             path = tempfile.mkdtemp(prefix="corral-", dir=parent)
             write_lines(self._note, [*read_lines(self._note), {"path": path}])
         return Path(path)

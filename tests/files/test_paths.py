@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from corral.errors import Refusal
-from corral.workspace.paths import matcher, resolve
+from corral.files.paths import matcher, resolve
 from tests.support.program import make_files, picture
 from tests.support.script import call, edit, read, write
 
@@ -55,7 +55,8 @@ PARTS = ["..", ".", "", "pkg", "out", "up", "in", "loop", "dangling", "calculato
 def test_a_path_that_is_accepted_is_inside_and_free_of_links(maze, given):
     with suppress(Refusal):
         path = resolve(maze.root, given)
-        assert path.is_relative_to(maze.root) and ".." not in path.parts
+        assert path.is_relative_to(maze.root)
+        assert ".." not in path.parts
         assert not any(map(os.path.islink, (path, *path.parents)))
 
 
