@@ -1,103 +1,77 @@
-"""Settings and limits. Each setting comes from its flag, else the environment, else .env, else the default."""
+"""The defaults of the flags, and the settings of a run: from the options, else the environment, else .env."""
 
-import json
 import os
-import sys
-from argparse import Namespace
 from pathlib import Path
 
-from corral.console.config_files import config_files
+from call_function import call_function, coding_tools
 from corral.engine.loop import MAX_ITERATIONS
 from corral.errors import ConfigurationError
 from corral.files.repository import find_repository
 from corral.files.secrets import SECRET_FOLDERS
 from corral.providers.variables import Variables
-from corral.sandbox.policy import Policy
-from corral.task.settings import Settings, Task
+from corral.sandbox.policy import Grants
+from corral.task.config_files import own_config_file
+from corral.task.options import Options
+from corral.task.settings import Agent, Settings, Task
 from corral.verdict.schema import read_schema
 from corral.workspace.workspace import Limits
+from prompts import SYSTEM_PROMPT
 
 DEFAULT_WORKSPACE = "calculator"
 SCRIPT_TIMEOUT = 120
 LONGEST_SCRIPT_TIMEOUT = 600
 """What the model may ask for."""
 CHECK_TIMEOUT = 600
-SEARCH_SECONDS = 5
 MAX_READ = 40_000
-"""The most characters that one result shows of a file. A model with a small context gets fewer."""
-MAX_CHARACTERS = 10_000
-"""The same for a listing or a search."""
-MAX_PROMPT_BYTES = 4_000_000
+"""The most characters that one result shows of a file."""
 
 
-def load_settings(flags: Namespace) -> Settings:
-    if flags.mistake:
-        raise ConfigurationError(flags.mistake)
-    if flags.dry_run and flags.resume:
-        raise ConfigurationError("--dry-run cannot go with --resume: a dry run keeps no record.")
-    if (flags.dry_run or flags.read_only) and (flags.commit or flags.atomic):
-        raise ConfigurationError("--commit and --atomic cannot go with --dry-run or --read-only, which change nothing.")
-    if flags.vertex and flags.base_url:
-        raise ConfigurationError("--vertex cannot go with --base-url.")
+def load_settings(options: Options) -> Settings:
     variables = Variables()
-    files = [*config_files(flags.config), *(Path(given).expanduser() for given in (flags.schema, flags.mcp) if given)]
-    workspace = _workspace(flags.workspace or variables.first("WORKING_DIRECTORY"))
+    workspace = _workspace(options.workspace or variables.first("WORKING_DIRECTORY"))
+    timeout = options.script_timeout
     return Settings(
-        task=Task(
-            flags.model,
-            flags.base_url,
-            flags.thinking,
-            flags.check,
-            flags.protect,
-            flags.read_only,
-            flags.vertex,
-            flags.context,
-            read_schema(Path(flags.schema).expanduser()) if flags.schema else None,
-            flags.prove,
-        ),
-        max_iterations=flags.max_iterations or MAX_ITERATIONS,
-        token_budget=flags.token_budget,
-        time_limit=flags.time_limit,
-        max_cost=flags.max_cost,
-        limits=Limits(flags.script_timeout or SCRIPT_TIMEOUT, flags.script_timeout or LONGEST_SCRIPT_TIMEOUT, MAX_READ),
-        atomic=flags.atomic,
-        commit=flags.commit,
-        fallback_models=flags.fallback_model,
-        attachments=flags.attach,
-        mcp=Path(flags.mcp).expanduser() if flags.mcp else None,
-        check_timeout=max(CHECK_TIMEOUT, flags.script_timeout or 0),
-        dry_run=flags.dry_run,
-        resume=flags.resume,
-        policy=Policy(
-            str(workspace),
-            network=flags.allow_network,
-            readable=[str(path) for given in flags.allow_read for path in _readable(given, workspace)],
-            writable=[str(path) for given in flags.allow_write for path in _writable(given, workspace)],
-            # The model may not change what configures its own run, under either name if that is a link.
-            read_only=sorted(
-                {str(name) for file in files for name in (file.resolve(), file.parent.resolve() / file.name)}
-            ),
-            variables=dict(map(_variable, flags.env)),
-            sandboxed=not flags.no_sandbox,
-        ),
+        options,
+        Agent(SYSTEM_PROMPT, coding_tools, call_function),
+        _task(options),
+        _grants(options, workspace),
+        Limits(timeout or SCRIPT_TIMEOUT, timeout or LONGEST_SCRIPT_TIMEOUT, MAX_READ),
+        max_iterations=options.max_iterations or MAX_ITERATIONS,
+        check_timeout=max(CHECK_TIMEOUT, timeout or 0),
+        mcp_file=Path(options.mcp).expanduser() if options.mcp else None,
         variables=variables,
     )
 
 
-def read_prompt(given: str | None) -> str | None:
-    if given == "-":
-        data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1) if sys.stdin else b""
-        if len(data) > MAX_PROMPT_BYTES:
-            raise ConfigurationError(f"The prompt is over {MAX_PROMPT_BYTES:,} bytes. Put it in a file and name that.")
-        try:
-            given = data.decode(json.detect_encoding(data))
-        except UnicodeDecodeError as error:
-            raise ConfigurationError(
-                f"The prompt on stdin is neither UTF-8 nor UTF-16 (see byte {error.start:,}). Convert it with iconv."
-            ) from None
-    if given is not None and not given.strip():
-        raise ConfigurationError("The prompt is empty.")
-    return given
+def _task(options: Options) -> Task:
+    return Task(
+        options.model,
+        options.base_url,
+        options.thinking,
+        options.check,
+        options.protect,
+        options.read_only,
+        options.vertex,
+        options.context,
+        read_schema(Path(options.schema).expanduser()) if options.schema else None,
+        options.prove,
+    )
+
+
+def _grants(options: Options, workspace: Path) -> Grants:
+    settings_files = set()
+    for given in filter(None, (str(own_config_file()), options.config, options.schema, options.mcp)):
+        file = Path(given).expanduser()
+        settings_files |= {str(file.resolve()), str(file.parent.resolve() / file.name)}  # Both names, if it is a link.
+    return Grants(
+        str(workspace),
+        readable=[str(path) for given in options.allow_read for path in _readable(given, workspace)],
+        writable=[str(path) for given in options.allow_write for path in _writable(given, workspace)],
+        settings_files=sorted(settings_files),
+        variables=dict(map(_variable, options.env)),
+        network=options.allow_network,
+        sandboxed=not options.no_sandbox,
+    )
 
 
 def _workspace(given: str | None) -> Path:

@@ -4,7 +4,7 @@ import secrets
 import tempfile
 from pathlib import Path
 
-from corral.sandbox.policy import Policy
+from corral.sandbox.policy import Grants
 from corral.secrets.mask import Mask
 from corral.workspace.opening import hold, open_workspace
 from corral.workspace.workspace import Limits
@@ -30,10 +30,10 @@ def grade(task: dict[str, str], solution: Path) -> bool:
         folder = Path(temporary).resolve()
         lay_out(task | {"test": f"{task['test']}\nprint({word!r})"}, folder)
         (folder / "solution.py").write_bytes(solution.read_bytes())
-        policy = Policy(str(folder), workspace_writable=False)
+        grants = Grants(str(folder), workspace_writable=False)
         with (
             hold(folder, print) as state,
-            open_workspace(state, policy, Mask(), Limits(TIMEOUT, TIMEOUT, 0)) as workspace,
+            open_workspace(state, grants, Mask(), Limits(TIMEOUT, TIMEOUT, 0)) as workspace,
         ):
             finished = workspace.shell.run(CHECK, TIMEOUT)
     return finished.exit_code == 0 and finished.output.rstrip().endswith(word)

@@ -17,7 +17,7 @@ from corral.briefing.briefing import LIMIT, Briefing
 from corral.briefing.instructions import Instructions
 from corral.briefing.source import is_source
 from corral.providers.endpoint import GEMINI_WINDOW
-from corral.sandbox.policy import Policy
+from corral.sandbox.policy import Grants
 from corral.secrets.mask import Mask
 from corral.workspace.opening import hold, open_workspace
 from corral.workspace.workspace import Limits
@@ -49,7 +49,7 @@ def by_corral(root: Path, report: str) -> tuple[list[str], dict[str, list[range]
     """The files in order, the lines that the briefing really holds, and its size."""
     with (
         hold(root, print) as state,
-        open_workspace(state, Policy(str(root)), Mask(), Limits(1, 1, config.MAX_READ)) as workspace,
+        open_workspace(state, Grants(str(root)), Mask(), Limits(1, 1, config.MAX_READ)) as workspace,
     ):
         instructions = Instructions(workspace, root)
         taken = RULES + len("".join(instructions.at_start()).encode())

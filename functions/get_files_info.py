@@ -1,6 +1,5 @@
 import os
 
-from config import MAX_CHARACTERS
 from corral.text.excerpt import fit
 from corral.workspace.workspace import Workspace
 
@@ -9,7 +8,7 @@ def get_files_info(workspace: Workspace, directory: str = ".") -> str:
     """List one directory."""
     with os.scandir(workspace.folder(directory)) as found:
         entries = sorted(found, key=lambda entry: entry.name)
-    lines = fit(map(_describe, entries), MAX_CHARACTERS)
+    lines = fit(map(_describe, entries), workspace.limits.listed_characters)
     if left_out := len(entries) - len(lines):
         lines.append(f"[{left_out:,} more entries left out. Find one with run_command and ls or find.]")
     return "\n".join(lines) or "The directory is empty."

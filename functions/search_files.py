@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from config import MAX_CHARACTERS, SEARCH_SECONDS
 from corral.errors import Refusal
 from corral.files.paths import literal_glob, matcher
 from corral.text.definitions import definitions
@@ -16,6 +15,7 @@ from corral.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from regex import Pattern
 
+SEARCH_SECONDS = 5
 LINE_WIDTH = 200
 FEW_HITS = 12
 LARGEST_SHOWN = 2_000_000
@@ -28,7 +28,7 @@ def search_files(workspace: Workspace, pattern: str, directory: str = ".", glob:
     deadline = time.monotonic() + SEARCH_SECONDS
     shown = []
     count = 0
-    room = MAX_CHARACTERS
+    room = workspace.limits.listed_characters
     notes = []
     names = _names(workspace, directory, glob)
     places = dict[str, list[int]]()

@@ -12,7 +12,7 @@ import config
 from call_function import call_function, coding_tools
 from corral.engine.messages import Call
 from corral.journal.retention import prune
-from corral.sandbox.policy import Policy
+from corral.sandbox.policy import Grants
 from corral.secrets.mask import Mask
 from corral.task.past_runs import bring_back, take_back
 from corral.workspace.opening import hold, open_workspace
@@ -105,12 +105,12 @@ class Bench:
         journal = self.workspace.journal
         return take_back(journal, self.workspace.kinds, range(len(journal.parts)), **options).ending.error
 
-    def new_run(self, script_timeout=30, protected=(), check=None, **policy):
+    def new_run(self, script_timeout=30, protected=(), check=None, **grants):
         self.notices = prune(self.workspace.journal) if hasattr(self, "workspace") else []
         self._run.close()
         timeouts = Limits(script_timeout, script_timeout, config.MAX_READ)
         opening = open_workspace(
-            self._state, Policy(str(self.root), **policy), Mask([KEY]), timeouts, protected, check=check
+            self._state, Grants(str(self.root), **grants), Mask([KEY]), timeouts, protected, check=check
         )
         self.workspace = self._run.enter_context(opening)
         self._tools = coding_tools(self.workspace)

@@ -13,6 +13,7 @@ from corral.errors import AgentError, BlockedError, IterationLimitError
 from corral.journal.changes import net
 from corral.library.builtin_tools import register_builtin_tools
 from corral.task.changed import Changed
+from corral.task.opening_message import REDONE, UNDONE
 from corral.task.past_runs import bring_back, patch_of, take_back
 from corral.task.result import Result
 from corral.task.run import Run
@@ -93,8 +94,8 @@ class Conversation:
         notes = self._notes
         self._notes = []
         try:
-            with time_limit(self._run.settings.time_limit):
-                answer = self._run.work(message, notes, is_attended=True)
+            with time_limit(self._run.settings.options.time_limit):
+                answer = self._run.work(message, {}, notes)
             self._streams.markdown(answer)
         except BlockedError as blocked:
             self._streams.markdown(blocked.reason)
@@ -111,13 +112,13 @@ class Conversation:
 
     def _undo(self) -> None:
         if changing := [part for part in self._journal.standing if net(self._journal.parts[part])]:
-            self._report(take_back(self._journal, self._run.workspace.kinds, changing[-1:]), self._run.prompts.UNDONE)
+            self._report(take_back(self._journal, self._run.workspace.kinds, changing[-1:]), UNDONE)
         else:
             self._streams.err("There is nothing to undo.")
 
     def _redo(self) -> None:
         if self._journal.undos:
-            self._report(bring_back(self._journal, self._run.workspace.kinds), self._run.prompts.REDONE)
+            self._report(bring_back(self._journal, self._run.workspace.kinds), REDONE)
         else:
             self._streams.err("There is nothing to redo.")
 
@@ -127,7 +128,8 @@ class Conversation:
             self._streams.err("Nothing has changed.")
 
     def _report(self, result: Result, note: str) -> None:
-        self._notes += [note] if result.remark else []
+        if result.remark:
+            self._notes.append(note)
         self._streams.err("\n".join(filter(None, [result.remark, result.ending.error])))
 
     def _history(self) -> None:

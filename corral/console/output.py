@@ -1,31 +1,34 @@
 """Decide what goes where: the answer, the patch or JSON to stdout, and all else to stderr."""
 
+import json
 import time
 import traceback
-from argparse import Namespace
 from collections.abc import Iterable
 from dataclasses import replace
 
-from corral.console import json_lines, summary
+from corral.console import summary
 from corral.console.progress import Progress
 from corral.console.streams import Streams
 from corral.engine.events import Event
+from corral.engine.messages import Json
 from corral.errors import StateError
+from corral.task.ending import Ending
 from corral.task.events import Listed
-from corral.task.result import Ending, Result
+from corral.task.options import Options
+from corral.task.result import Result, RunResult, TaskResult
 from corral.task.signals import Interrupted, interruptible
 
 
 class Output:
-    def __init__(self, flags: Namespace, started: float) -> None:
-        self._flags = flags
+    def __init__(self, options: Options, started: float) -> None:
+        self._options = options
         self._started = started
         self.streams = Streams()
-        self.progress = Progress(self.streams, flags.verbose)
+        self.progress = Progress(self.streams, options.verbose)
 
     def emit(self, event: Event) -> None:
-        if self._flags.json:
-            self.streams.out(json_lines.event_line(event))
+        if self._options.json:
+            self._write_json({"type": event.type, **event.as_json()})
         elif isinstance(event, Listed):
             self.streams.out(self.streams.safe(summary.describe_run(event)) + "\n")
         self.progress.show(event)
@@ -35,64 +38,72 @@ class Output:
         self.streams.stop_spinner()
         try:
             result = self._deliver(result)
+            exit_code = result.ending.exit_code
         except OSError as error:
             self.streams.err(f"Cannot write the result: {error.strerror}.", "red")
-            self._close(result)
-            return 1
+            exit_code = 1
         self._close(result)
-        return result.ending.exit_code
-
-    @property
-    def _seconds(self) -> float:
-        return time.monotonic() - self._started
+        return exit_code
 
     def _deliver(self, result: Result) -> Result:
+        if isinstance(result, RunResult) and result.answer and not self._options.json:
+            answer = result.answer.removesuffix("\n")
+            if result.patch is None:
+                self.streams.out(answer + "\n")
+            else:
+                self.streams.err(answer)
         if result.patch is not None:
-            if result.answer and not self._flags.json:
-                self.streams.err(result.answer.removesuffix("\n"))
             try:
                 self._write_patch(result.patch)
             except (Interrupted, StateError) as error:
                 result = replace(result, ending=Ending.of(error))
-        if self._flags.json:
-            self.streams.out(json_lines.result_line(result, self._seconds))
-        elif result.answer and result.patch is None:
-            self.streams.out(result.answer.removesuffix("\n") + "\n")
+        if self._options.json:
+            self._write_json(result.as_json(self._started))
         return result
 
+    def _write_json(self, value: Json) -> None:
+        self.streams.out(json.dumps(value) + "\n")
+
     def _write_patch(self, patch: Iterable[bytes]) -> None:
-        if not self._flags.json:
+        if not self._options.json:
             with interruptible():
                 self.streams.patch(patch)
             return
-        self.streams.out(json_lines.PATCH_START)
+        # A patch can be large, so its line is written a piece at a time.
+        self.streams.out('{"type": "patch", "patch": "')
         try:
             with interruptible():
                 for piece in patch:
-                    self.streams.out(json_lines.patch_piece(piece.decode(errors="surrogateescape")), masked=False)
+                    quoted = json.dumps(piece.decode(errors="surrogateescape"))
+                    self.streams.out(quoted[1:-1], masked=False)
         finally:
-            self.streams.out(json_lines.PATCH_END)
+            self.streams.out('"}\n')
 
     def _close(self, result: Result) -> None:
         say = self.streams.err
-        ending = result.ending
-        seconds = self._seconds
-        if result.is_of_a_run:
-            for line in summary.describe_changes(result.changed, "Would change" if self._flags.dry_run else "Changed"):
-                say(line)
-            if result.replies and not (result.changed or result.taken_back or self._flags.read_only):
-                say("No file has changed.", "dim")
-            for line in summary.describe_tests(result):
-                say(line)
-            if self._flags.allow_write:
-                say(f"Undo does not cover what commands wrote to {', '.join(self._flags.allow_write)}.", "yellow")
-            if self._flags.verbose and result.endpoint:
-                say(summary.describe_totals(result, seconds), "dim")
+        if isinstance(result, RunResult):
+            self._sum_up(result)
         if result.remark:
             say(result.remark)
-        if ending.fault and self._flags.verbose:
-            say("".join(traceback.format_exception(ending.fault)), "dim")
-        if ending.error:
-            say(f"corral: {ending.error}", "red")
-        for line in summary.next_steps(result, self._flags):
-            say(line, "dim")
+        if result.ending.fault and self._options.verbose:
+            say("".join(traceback.format_exception(result.ending.fault)), "dim")
+        if result.ending.error:
+            say(f"corral: {result.ending.error}", "red")
+        if isinstance(result, RunResult):
+            for line in summary.next_steps(result, self._options):
+                say(line, "dim")
+
+    def _sum_up(self, result: RunResult) -> None:
+        say = self.streams.err
+        options = self._options
+        task = result if isinstance(result, TaskResult) else None
+        for line in summary.describe_changes(result.changed, "Would change" if options.dry_run else "Changed"):
+            say(line)
+        if task and task.replies and not (result.changed or result.taken_back or options.read_only):
+            say("No file has changed.", "dim")
+        for line in summary.describe_tests(result):
+            say(line)
+        if options.allow_write:
+            say(f"Undo does not cover what commands wrote to {', '.join(options.allow_write)}.", "yellow")
+        if task and options.verbose:
+            say(summary.describe_totals(task, time.monotonic() - self._started), "dim")

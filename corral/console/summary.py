@@ -3,17 +3,16 @@
 import os
 import shlex
 import sys
-from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
 from corral.engine.trace import describe_usage, indent
 from corral.files.kinds import is_test
-from corral.library.run_task import as_flags
 from corral.secrets.credentials import credentials_in
 from corral.task.changed import Changed, FileChange
 from corral.task.cost import cost_usd
 from corral.task.events import Listed
-from corral.task.result import Result
+from corral.task.options import Options, flag_of
+from corral.task.result import RunResult, TaskResult
 from corral.text.excerpt import clip, counted, first_few
 from corral.verdict.evidence import Evidence
 
@@ -24,7 +23,7 @@ MEANINGS = {
     Evidence.REVISED: "The new tests fail on the old source and pass on the new, but the old tests fail there.",
     Evidence.PASSES: "The check passes, and no more is known.",
 }
-KEPT_FOR_RESUME = (
+NOT_RECORDED = (
     "allow_network",
     "no_sandbox",
     "script_timeout",
@@ -35,7 +34,7 @@ KEPT_FOR_RESUME = (
     "atomic",
     "commit",
 )
-"""A record never widens the sandbox or starts a program, so these have to be given again."""
+"""A record never widens the sandbox or starts a program, so these have to be given again to --resume."""
 
 
 def describe_changes(changed: Changed, verb: str = "Changed") -> Iterator[str]:
@@ -61,10 +60,12 @@ def _describe_files(changes: Sequence[FileChange], verb: str) -> Iterator[str]:
         yield f"Test files changed: {first_few(tests, MOST_LISTED)}"
 
 
-def describe_tests(result: Result) -> Iterator[str]:
+def describe_tests(result: RunResult) -> Iterator[str]:
     """What Corral itself saw, whatever the answer says."""
     if result.runner_changes:
         yield f"Changes to how the tests are run: {first_few([*map(_one_line, result.runner_changes)], MOST_LISTED)}"
+    if not isinstance(result, TaskResult):
+        return
     if test := result.last_test:
         said = f": {test.last_line}" if test.last_line else ""
         yield f"Last test: {clip(_one_line(test.command), 100)} → {test.ending.lower()}{said}"
@@ -79,7 +80,7 @@ def describe_tests(result: Result) -> Iterator[str]:
         yield f"Evidence: {finding.evidence}. {MEANINGS[finding.evidence]}"
 
 
-def describe_totals(result: Result, seconds: float) -> str:
+def describe_totals(result: TaskResult, seconds: float) -> str:
     cost = cost_usd(result.endpoint, result.replies)
     price = "price unknown" if cost is None else f"${cost:.4f}"
     return f"Total: {counted(len(result.replies), 'request')}, {describe_usage(result.usage)}, {seconds:.1f} s, {price}"
@@ -91,21 +92,35 @@ def describe_run(run: Listed) -> str:
     return f"{run.run_id}  {run.status:12}  {files:16}  {' '.join((run.prompt or '').split())[:60]}"
 
 
-def next_steps(result: Result, flags: Namespace) -> Iterator[str]:
-    program = ["corral"]
-    if sys.argv[0].endswith(".py"):
-        program = [*(["uv", "run"] if "UV" in os.environ else ["python"]), sys.argv[0]]
-    if workspace := flags.workspace or os.environ.get("WORKING_DIRECTORY"):
-        program += ["-C", workspace]
+def next_steps(result: RunResult, options: Options) -> Iterator[str]:
+    program = _program(options)
     if result.taken_back:
-        yield f"Review it: {shlex.join(program)} --diff {result.taken_back}"
-        yield f"Keep it: {shlex.join(program)} --redo {result.run_id}"
-    if result.undoable:
-        yield f"Undo: {shlex.join(program)} --undo {result.run_id}"
-    if result.resumable:
-        given = vars(flags) | {"env": [pair.partition("=")[0] if credentials_in(pair) else pair for pair in flags.env]}
-        again = [flag for name in KEPT_FOR_RESUME for flag in as_flags(name, given[name])]
-        yield f"Resume: {shlex.join([*program, *again])} --resume {result.run_id}"
+        yield f"Review it: {program} --diff {result.taken_back}"
+        yield f"Keep it: {program} --redo {result.run_id}"
+    if result.is_undoable:
+        yield f"Undo: {program} --undo {result.run_id}"
+    if isinstance(result, TaskResult) and result.is_resumable:
+        yield " ".join(["Resume:", program, *map(shlex.quote, _flags_to_repeat(options)), f"--resume {result.run_id}"])
+
+
+def _program(options: Options) -> str:
+    """Corral as it was started, in the same workspace."""
+    words = ["corral"]
+    if sys.argv[0].endswith(".py"):
+        words = ["uv", "run", sys.argv[0]] if "UV" in os.environ else ["python", sys.argv[0]]
+    if workspace := options.workspace or os.environ.get("WORKING_DIRECTORY"):
+        words += ["-C", workspace]
+    return shlex.join(words)
+
+
+def _flags_to_repeat(options: Options) -> Iterator[str]:
+    for name in NOT_RECORDED:
+        given = getattr(options, name)
+        for value in given if isinstance(given, tuple) else [given]:
+            if name == "env" and credentials_in(value):
+                value = value.partition("=")[0]
+            if value:
+                yield flag_of(name) if value is True else f"{flag_of(name)}={value}"
 
 
 def _one_line(name: str) -> str:

@@ -1,7 +1,7 @@
 """The one stream that feeds every output. Field names are the keys that --json prints."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import ClassVar
 
 from corral.engine.messages import Json
@@ -11,6 +11,10 @@ from corral.engine.model import Usage
 @dataclass(frozen=True)
 class Event:
     type: ClassVar[str]
+
+    def as_json(self) -> Json:
+        values = {name: value for name, value in vars(self).items() if name != "details"}
+        return {name: asdict(value) if isinstance(value, Usage) else value for name, value in values.items()}
 
 
 @dataclass(frozen=True)

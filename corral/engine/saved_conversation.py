@@ -39,8 +39,9 @@ def load(memory: Memory, path: str | os.PathLike[str]) -> None:
         if saved["version"] not in (1, VERSION):
             raise ConversationError(f"{path} has format version {saved['version']!r}. Upgrade Corral.")
         messages = [*map(from_version_1, saved["messages"])] if saved["version"] == 1 else saved["messages"]
+        facts = {**saved["facts"]}  # First, because it may raise.
         memory.messages = from_json(messages)
-        memory.facts = {**saved["facts"]}
+        memory.facts = facts
     except OSError as error:
         raise ConversationError(f"Cannot read {path}: {error.strerror}.") from error
     except (KeyError, RecursionError, TypeError, ValueError) as error:

@@ -11,7 +11,7 @@ from corral.files.kinds import IGNORED_KINDS, Kind, Kinds
 from corral.files.tree import Access
 from corral.journal.scan import Scan
 from corral.journal.snapshot import Snapshot
-from corral.journal.store import LARGEST_COPIED, Store, Version, link_key, measure, version_at
+from corral.journal.store import LARGEST_COPIED, Store, Version, digest_of_file, link_key, version_at
 
 MOST_FILES = 100_000
 MOST_BYTES = 2_000_000_000
@@ -68,7 +68,7 @@ class Keeper:
                 mode, inode, size, mtime, _ = found.stamps[name]
                 versions[name] = Version(mode, link_key(inode, size, mtime))
                 with suppress(OSError):
-                    versions[name] = Version(mode, measure(self._root + name))
+                    versions[name] = Version(mode, digest_of_file(self._root + name))
         return versions
 
     @cached_property

@@ -14,7 +14,7 @@ from corral.files.tree import Access
 from corral.journal import databases
 from corral.journal.changes import Change, by_path, overall
 from corral.journal.restore import Route
-from corral.journal.store import LARGEST_COPIED, Store, Version, is_folder, link_key_of, measure, version_at
+from corral.journal.store import LARGEST_COPIED, Store, Version, digest_of_file, is_folder, link_key_of, version_at
 from corral.text.compare import merge
 
 CHANGED_SINCE = "it has changed since"
@@ -234,7 +234,7 @@ class Planner:
             if (linked := link_key_of(path)) in (version.content for version in likely if version):
                 return linked
             self._access.grant(path, stat.S_IRUSR)
-            return measure(path)
+            return digest_of_file(path)
 
         version = version_at(path, key)
         return version and version._replace(mode=self._access.modes.get(path, version.mode))

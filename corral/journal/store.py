@@ -65,11 +65,11 @@ def digest_of(blocks: Iterable[bytes]) -> str:
     return digest.hexdigest()
 
 
-def measure(path: str) -> str:
+def digest_of_file(path: str) -> str:
     return digest_of(read_bytes(path))
 
 
-def version_at(path: str, key: Callable[[str], str] = measure) -> Version | None:
+def version_at(path: str, key: Callable[[str], str] = digest_of_file) -> Version | None:
     """`key` gives a file's key, and may store the file on the way."""
     try:
         mode = os.lstat(path).st_mode
@@ -107,11 +107,11 @@ class Store:
         second = next(blocks, b"")
         if not second:
             return self.add(first)
-        digest = measure(path)
+        digest = digest_of_file(path)
         if digest not in self.keys:
             # The copy is measured again, because the file may be changing as we read it.
             write_atomically(self._path("incoming"), read_bytes(path))
-            digest = measure(self._path("incoming"))
+            digest = digest_of_file(self._path("incoming"))
             os.replace(self._path("incoming"), self._path(digest))
             self.keys.add(digest)
         return digest
@@ -151,7 +151,7 @@ class Store:
                 self.link(path, key)
             else:
                 self.add_file(path)
-        is_unchanged = key == (link_key_of(path) if version.is_hard_linked else measure(path))
+        is_unchanged = key == (link_key_of(path) if version.is_hard_linked else digest_of_file(path))
         return is_unchanged and self.is_intact(key)
 
     def read(self, key: str) -> Iterator[bytes]:
@@ -185,7 +185,7 @@ class Store:
 
     def _digest(self, version: Version) -> str:
         key = version.content
-        return measure(self._path(key)) if version.is_hard_linked and self.is_intact(key) else key
+        return digest_of_file(self._path(key)) if version.is_hard_linked and self.is_intact(key) else key
 
     def _path(self, key: str) -> str:
         return f"{self.folder}{os.sep}{key}"

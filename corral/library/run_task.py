@@ -1,6 +1,6 @@
 """Run a coding task from Python.
 
-The program runs in a process of its own: it sets signal handlers and tunes the collector, and its
+The task runs in a process of its own, because it sets signal handlers and tunes the collector, and because its
 modules (`config`, `prompts`) have names that the caller's project may use too.
 """
 
@@ -11,8 +11,8 @@ import sys
 from collections.abc import Sequence
 
 from corral.engine.messages import Json
-from corral.entry_point import APP
 from corral.errors import AgentError
+from corral.program import APP
 from corral.providers.endpoint import GEMINI_KEYS, SERVER_KEY
 
 Value = str | float | os.PathLike[str]
@@ -30,24 +30,17 @@ def run_task(
     Each option is a flag: `check="pytest -q"`, `protect=["tests"]`, `max_iterations=5`, `dry_run=True`.
     A task that fails is a result too, so look at its `status`. A dry run adds its `patch`.
     """
-    flags = [flag for name, value in {"workspace": workspace, **options}.items() for flag in as_flags(name, value)]
-    key = dict.fromkeys([SERVER_KEY] if options.get("base_url") else GEMINI_KEYS, api_key) if api_key else {}
+    environment = dict(os.environ)
+    if api_key:
+        environment |= dict.fromkeys([SERVER_KEY] if options.get("base_url") else GEMINI_KEYS, api_key)
     finished = subprocess.run(
-        [sys.executable, os.path.join(APP, "main.py"), "--json", *flags, *(["-"] if prompt else [])],
-        input=prompt.encode(errors="replace"),
+        [sys.executable, os.path.join(APP, "task_process.py")],
+        input=json.dumps({"prompt": prompt or None, "workspace": workspace, **options}, default=str).encode(),
         capture_output=True,
-        env=os.environ | key,
+        env=environment,
     )
     try:
-        last = {event["type"]: event for event in map(json.loads, finished.stdout.splitlines())}
-        return dict(last["result"]) | ({"patch": last["patch"]["patch"]} if "patch" in last else {})
-    except (KeyError, ValueError):
+        return dict(json.loads(finished.stdout))
+    except ValueError:
         detail = finished.stderr.decode(errors="replace")[-2000:]
         raise AgentError(f"Corral ended with code {finished.returncode} and no result. {detail}") from None
-
-
-def as_flags(name: str, value: object) -> list[str]:
-    flag = "--" + name.replace("_", "-")
-    if value is None or isinstance(value, bool):
-        return [flag] if value else []
-    return [f"{flag}={item}" for item in (value if isinstance(value, list | tuple) else [value])]

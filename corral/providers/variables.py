@@ -1,12 +1,12 @@
 """Settings from the environment, and behind it from `.env`."""
 
 import io
-import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from corral.errors import ConfigurationError
+from corral.errors import ConfigurationError, Refusal
+from corral.text.reading import decode
 
 
 class Variables:
@@ -29,9 +29,10 @@ def _read_dotenv(path: Path) -> Mapping[str, str | None]:
     from dotenv import dotenv_values
 
     try:
-        data = path.read_bytes()
+        text = decode(path.read_bytes(), "replace")
     except OSError as error:
         raise ConfigurationError(f"Cannot read {path}: {error.strerror}.") from error
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    except Refusal as refusal:
+        raise ConfigurationError(f"Cannot read {path}. {refusal} Save it as UTF-8.") from None
     # Expanding ${NAME} would let the file copy any secret of the environment into a request.
     return dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)

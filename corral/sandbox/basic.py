@@ -58,23 +58,23 @@ def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
     connects = abi() < seccomp.UNIX_SOCKETS_GUARDED_SINCE
     supervision = Supervision(
         *seccomp.supervised(tree=True, reads=bool(stand_ins or withheld), connects=connects),
-        shared_inodes=policy.shared_inodes,
+        shared_inodes=policy.guards.shared_inodes,
         workspace=policy.workspace,
         writable=policy.all_writable,
-        read_only={*policy.read_only, *policy.hidden},
+        read_only={*policy.guards.read_only, *policy.hidden},
         stand_ins=stand_ins,
-        secret_inodes=policy.secret_inodes,
+        secret_inodes=policy.guards.secret_inodes,
         withheld=withheld,
         granted_inodes={os.lstat(path).st_ino for path in parts if os.path.dirname(path) in withheld},
         home=plan.environment["HOME"],
         caches=list(policy.caches.values()),
-        network=policy.network,
+        network=policy.grants.network,
     )
     with Ruleset(handled_net=AccessNet.NONE, scoped=SCOPES) as ruleset:
         for path, rights in rules:
             with suppress(FileNotFoundError, PermissionError):
                 ruleset.allow_path(path, rights if os.path.isdir(path) else rights & FILE_RIGHTS)
-        denials = seccomp.denials(namespaces=False, abi=abi(), network=policy.network)
+        denials = seccomp.denials(namespaces=False, abi=abi(), network=policy.grants.network)
         return replace(plan, seccomp=denials, rulesets=[os.dup(ruleset.fileno())], supervision=supervision)
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from corral.sandbox.policy import Level, Policy
@@ -26,6 +26,8 @@ CERTIFICATES = re.compile(
 )
 SOURCES = re.compile(r"(?i)constraint|find.links|index|registry|goproxy|^(pip_|ssl_)?cert|ca_?(bundle|certs|info|file)")
 OWN_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "CORRAL_API_KEY")
+ORDINARY_VARIABLES = {"PWD", "OLDPWD", "SHELL", "SHLVL", "TERM", "DEBUG", "HOSTNAME", "_", *OWN_KEYS}
+"""That a command lacks these is never worth a word."""
 PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
 
 
@@ -60,7 +62,7 @@ def environment(
 ) -> dict[str, str]:
     variables = {name: value for name, value in os.environ.items() if name not in OWN_KEYS}
     if level is not Level.OFF:
-        variables = _passed_on(policy.network) | _private_places(policy, level, home, tmp)
+        variables = _passed_on(policy.grants.network) | _private_places(policy, level, home, tmp)
     if venv:
         variables["VIRTUAL_ENV"] = str(venv)
     return variables | {
@@ -68,8 +70,13 @@ def environment(
         "PYTHONUNBUFFERED": "1",  # What was printed before a timeout must come back.
         "PYTHONIOENCODING": "utf-8",
         "GIT_OPTIONAL_LOCKS": "0",
-        **policy.variables,
+        **policy.grants.variables,
     }
+
+
+def withheld_names(given: Mapping[str, str]) -> list[str]:
+    """Of the user's variables, those that are not in a command's environment."""
+    return sorted(os.environ.keys() - given.keys() - ORDINARY_VARIABLES - {*MOVING_VARIABLES, ""})
 
 
 def _passed_on(network: bool) -> dict[str, str]:
@@ -97,10 +104,10 @@ def _private_places(policy: Policy, level: Level, home: Path, tmp: Path) -> dict
     if level is not Level.FULL or home != _home_in_passwd():  # Java reads neither $HOME nor $TMPDIR.
         options = [os.environ.get("JAVA_TOOL_OPTIONS", ""), f'"-Duser.home={home}"', f'"-Djava.io.tmpdir={tmp}"']
         variables["JAVA_TOOL_OPTIONS"] = " ".join(options).strip()
-    if not policy.network:
+    if not policy.grants.network:
         variables |= {"UV_OFFLINE": "1", "UV_NO_SYNC": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}
         variables |= _caches_in_place(policy) if level is not Level.FULL else {}
-    if not policy.workspace_writable:  # pytest puts its own cache in TOX_ENV_DIR.
+    if not policy.grants.workspace_writable:  # pytest puts its own cache in TOX_ENV_DIR.
         variables |= {"TOX_ENV_DIR": str(tmp), "MYPY_CACHE_DIR": f"{tmp}/mypy", "RUFF_CACHE_DIR": f"{tmp}/ruff"}
     return variables
 

@@ -19,19 +19,19 @@ from corral.sandbox.stand_in_files import in_sight, stand_in_files
 def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
     mounts, links = _mounts(policy, scratch, plan.environment)
     supervision = None
-    if policy.shared_inodes:
+    if policy.guards.shared_inodes:
         calls = seccomp.supervised(tree=False, reads=False, connects=False)
-        supervision = Supervision(*calls, policy.shared_inodes, policy.workspace)
+        supervision = Supervision(*calls, policy.guards.shared_inodes, policy.workspace)
     return replace(
         plan,
-        seccomp=seccomp.denials(namespaces=True, abi=basic.abi(), network=policy.network),
+        seccomp=seccomp.denials(namespaces=True, abi=basic.abi(), network=policy.grants.network),
         rulesets=[_scopes_only()] if basic.abi() >= basic.SCOPES_SINCE else [],
         supervision=supervision,
         new_root=str(scratch.folder("root")),
         mounts=mounts,
         layers=str(scratch.folder("layers")),
         links=links,
-        network=policy.network,
+        network=policy.grants.network,
     )
 
 
@@ -57,18 +57,20 @@ def _mounts(policy: Policy, scratch: Scratch, environment: Mapping[str, str]) ->
     mounts += [("read", path, path) for path in readable if path != root]
     mounts += [("overlay", source, f"{home}/{place}") for place, source in policy.caches.items()]
     mounts += [("write", path, path) for path in policy.writable if path != private[home]]
-    mounts.append(("write" if policy.workspace_writable else "read", root, root))
+    mounts.append(("write" if policy.grants.workspace_writable else "read", root, root))
 
     inside: list[Mount] = [("read", file, path) for path, file in stand_in_files(policy, scratch).items()]
     inside += [("empty", "", path) for path in in_sight(policy) if os.path.isdir(path)]
     mounts += [mount for mount in inside if not within(mount[2], root)]
     mounts.sort(key=lambda mount: mount[2].count("/"))
-    if policy.workspace_writable and policy.read_only:
+    if policy.grants.workspace_writable and policy.guards.read_only:
         # A folder that is a mount point cannot be renamed, which would carry off what is read-only inside it.
         # The workspace then goes over these once more, so that files still move freely between folders.
-        above = {f"{root}/{folder}" for path in policy.read_only for folder in parents(os.path.relpath(path, root))}
+        above = {
+            f"{root}/{folder}" for path in policy.guards.read_only for folder in parents(os.path.relpath(path, root))
+        }
         mounts += [("write", path, path) for path in (*sorted(above), root)]
-        mounts += [("read", path, path) for path in policy.read_only]
+        mounts += [("read", path, path) for path in policy.guards.read_only]
     return mounts + [mount for mount in inside if within(mount[2], root)], links
 
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from corral.files.paths import within
-from corral.sandbox.environment import OWN_KEYS
+from corral.sandbox.environment import ORDINARY_VARIABLES
 from corral.sandbox.policy import Level, Policy
 from corral.sandbox.result import CommandResult
 from corral.secrets.stand_ins import PLACEHOLDER
@@ -25,18 +25,17 @@ REFUSED_CONNECTION = re.compile(r"Connection refused|ECONNREFUSED|(Couldn't|Fail
 NO_SOCKET = re.compile(r"(?is:socket.{0,400}?(operation not permitted|EPERM))|(listen|connect) EPERM")
 BACKGROUND = re.compile(r"(?<![&>|<])&(?![&>])")
 VARIABLE = re.compile(r"\b[A-Z][A-Z\d_]{2,}\b")
-ORDINARY_VARIABLES = {"PWD", "OLDPWD", "SHELL", "SHLVL", "TERM", "DEBUG", "HOSTNAME", "_", *OWN_KEYS}
 
 
-def hints(command: str, result: CommandResult, policy: Policy, level: Level, given: Mapping[str, str]) -> list[str]:
+def hints(result: CommandResult, policy: Policy, level: Level, given: Mapping[str, str]) -> list[str]:
     """`given` is the command's environment."""
     if level is Level.OFF:
         return []
     found = [*_about_files(result.output, policy, level), *_about_the_network(result.output, policy, level)]
-    found += _about_secrets(command, result.output, policy)
+    found += _about_secrets(result.command, result.output, policy)
     if result.exit_code == FILE_TOO_LARGE or re.search("File too large|File size limit exceeded", result.output):
         found.append("A file may not grow past 1 GiB. The user can lift that with --no-sandbox.")
-    if BACKGROUND.search(command) and "wait" not in command and "kill" not in command:
+    if BACKGROUND.search(result.command) and not re.search("wait|kill", result.command):
         found.append("Background processes end with their command. Start a server and use it in one command.")
     if level is Level.BASIC and re.search(r"out of pty devices|/dev/ptmx", result.output):
         found.append("Pseudo-terminals need the sandbox's full level. --verbose tells the user how to get it.")
@@ -49,7 +48,7 @@ def hints(command: str, result: CommandResult, policy: Policy, level: Level, giv
 
 
 def _about_the_network(output: str, policy: Policy, level: Level) -> Iterator[str]:
-    if policy.network:
+    if policy.grants.network:
         return
     if OFFLINE.search(output):
         yield "Commands have no network, so do not retry. The user can allow it with --allow-network."
@@ -106,14 +105,16 @@ def _cause(path: str, is_refused: bool, policy: Policy, level: Level) -> str | N
 
 
 def _cause_inside(path: str, policy: Policy) -> str | None:
-    if not policy.workspace_writable:
+    if not policy.grants.workspace_writable:
         return "This run is read-only, so commands can write only to $TMPDIR."
-    for fixed in policy.read_only:
+    for fixed in policy.guards.read_only:
         if within(path, fixed) and os.path.basename(fixed) == ".git":
             return "Git is read-only, so do not retry. The user can allow writes to it with --allow-write .git."
         if within(path, fixed):
             return f"{_shown(fixed, policy)} is secret, protected or too large for undo, so it cannot be changed."
-    if held := next((fixed for fixed in policy.read_only if within(fixed, path) and path != policy.workspace), None):
+    if held := next(
+        (fixed for fixed in policy.guards.read_only if within(fixed, path) and path != policy.workspace), None
+    ):
         return f"{_shown(path, policy)} cannot be moved, because {_shown(held, policy)} may not be."
     return None
 

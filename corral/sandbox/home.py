@@ -13,17 +13,17 @@ from corral.secrets.mask import Mask
 from corral.secrets.stand_ins import without_credentials
 
 
-def furnish(home: Path, is_mounted: bool, repository: Repository | None, mask: Mask) -> None:
-    """Done once, before any command has run. Where `is_mounted`, the caches come as overlays."""
-    remove_tree(home)  # A trial of another level may have left places to mount on.
+def populate_home(home: Path, covers_real_home: bool, repository: Repository | None, mask: Mask) -> None:
+    """Done once, before any command has run. Where it is mounted over the real one, the caches come as overlays."""
+    remove_tree(home)  # A probe of another level may have left places to mount on.
     home.mkdir()
     for place, real in present(Use.SETTINGS).items():
         mask.learn(credentials_in(text := start_of(real), by_name_alone=True))
-        _made_room(home / place).write_text(without_credentials(text), encoding="utf-8")
+        _with_folder_made(home / place).write_text(without_credentials(text), encoding="utf-8")
     for place, real in present(Use.INSTALL).items():
-        if not (is_mounted and Path.home() / place == Path(real)):
-            _made_room(home / place).symlink_to(real)
-    for place, real in {} if is_mounted else present(Use.CACHE).items():
+        if not (covers_real_home and Path.home() / place == Path(real)):
+            _with_folder_made(home / place).symlink_to(real)
+    for place, real in {} if covers_real_home else present(Use.CACHE).items():
         (home / place).mkdir(parents=True)
         for name in os.listdir(real) if os.access(real, os.R_OK) else ():
             if name.endswith(".db") and os.access(f"{real}/{name}", os.R_OK):  # SQLite writes where a link leads.
@@ -34,10 +34,12 @@ def furnish(home: Path, is_mounted: bool, repository: Repository | None, mask: M
         settings = {name: value for name, value in repository.settings.items() if not name.startswith("core.")}
         lines = ['[{}]\n{} = "{}"\n'.format(*name.split("."), _escaped(value)) for name, value in settings.items()]
         (home / ".gitconfig").write_text("".join(lines), encoding="utf-8", errors="replace")
-        _made_room(home / ".config/git/ignore").write_text(start_of(repository.ignore_files[0][1]), encoding="utf-8")
+        _with_folder_made(home / ".config/git/ignore").write_text(
+            start_of(repository.ignore_files[0][1]), encoding="utf-8"
+        )
 
 
-def _made_room(path: Path) -> Path:
+def _with_folder_made(path: Path) -> Path:
     path.parent.mkdir(parents=True, exist_ok=True)
     return path
 

@@ -1,11 +1,15 @@
-"""What a command may touch, in terms that every system can be told."""
+"""What a command may touch. Three sources are put together, once for each command, into its `Policy`.
+
+Every path is absolute.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
 Hidden = dict[str, str]
-"""Paths that a command may not read, each with the text that it gets instead."""
+"""Paths that a command may not read, each with the text of the stand-in that it gets instead."""
 
 
 class Level(StrEnum):
@@ -16,30 +20,67 @@ class Level(StrEnum):
 
 
 @dataclass(frozen=True)
-class Policy:
-    """The user's flags start it, and the workspace and the sandbox each add what they know.
-
-    Paths are absolute. `hidden` wins over `read_only`, and both over the rest.
-    """
+class Grants:
+    """What the user has allowed, for a whole run."""
 
     workspace: str
     workspace_writable: bool = True
-    writable: Sequence[str] = ()
     readable: Sequence[str] = ()
-    read_only: Sequence[str] = ()
-    hidden: Hidden = field(default_factory=dict)
-    secret_inodes: Collection[int] = ()
-    """Those of the hidden files in the workspace."""
-    shared_inodes: Collection[int] = ()
-    """Files that also have a name where no write may reach. A command that writes to one gets a copy."""
-    release: Callable[[int], bool] = lambda inode: False
-    """Asked first, with the inode. It returns True once it has freed that file of its other names."""
-    caches: Mapping[str, str] = field(default_factory=dict)
-    """Folders that must look writable and stay unchanged, by their place in the command's home."""
+    writable: Sequence[str] = ()
+    settings_files: Sequence[str] = ()
+    """The files that configure the run. The model may not change them."""
     variables: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
     sandboxed: bool = True
 
     @property
+    def opens_git(self) -> bool:
+        return any(".git" in Path(path).parts for path in self.writable)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What commands see beyond the workspace without asking: toolchains, and the repository around it."""
+
+    readable: Sequence[str] = ()
+    hidden: Hidden = field(default_factory=dict)
+    caches: dict[str, str] = field(default_factory=dict)
+    """Folders that must look writable and stay unchanged, by their place in the command's home."""
+
+    def __add__(self, other: "Surroundings") -> "Surroundings":
+        return Surroundings([*self.readable, *other.readable], self.hidden | other.hidden, self.caches | other.caches)
+
+
+@dataclass(frozen=True)
+class Guards:
+    """What one command must keep off in the workspace, as that is just before it starts."""
+
+    read_only: Sequence[str] = ()
+    hidden: Hidden = field(default_factory=dict)
+    secret_inodes: Collection[int] = ()
+    """Those of the hidden files."""
+    shared_inodes: Collection[int] = ()
+    """Files that also have a name where no write may reach. A command that writes to one gets a copy."""
+    unshare: Callable[[int], bool] = lambda inode: False
+    """Asked first, with the inode. It returns True if it has rid the file of its other names, so no copy is needed."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """All that one command gets. `hidden` wins over `guards.read_only`, and both over the rest."""
+
+    grants: Grants
+    guards: Guards
+    readable: Sequence[str]
+    writable: Sequence[str]
+    """Outside the workspace."""
+    hidden: Hidden
+    caches: Mapping[str, str]
+
+    @property
+    def workspace(self) -> str:
+        return self.grants.workspace
+
+    @property
     def all_writable(self) -> list[str]:
-        return [self.workspace, *self.writable] if self.workspace_writable else [*self.writable]
+        return [self.workspace, *self.writable] if self.grants.workspace_writable else [*self.writable]

@@ -63,8 +63,8 @@ class Launcher:
                 )
                 self._channel.sendall(code)
 
-    def run(self, plan: Plan, timeout: float, release: Callable[[int], bool]) -> CommandResult:
-        server = threading.Thread(target=_serve, args=(self._requests.dup(), release), daemon=True)
+    def run(self, plan: Plan, timeout: float, unshare: Callable[[int], bool]) -> CommandResult:
+        server = threading.Thread(target=_serve, args=(self._requests.dup(), unshare), daemon=True)
         server.start()
         try:
             process = self._start(plan)
@@ -126,12 +126,12 @@ class Launcher:
         return []
 
 
-def _serve(requests: socket.socket, release: Callable[[int], bool]) -> None:
+def _serve(requests: socket.socket, unshare: Callable[[int], bool]) -> None:
     """Each request is an inode. The answer is 0, EMLINK if the file has other names still, or what went wrong."""
     with suppress(OSError), requests:
         while inode := requests.recv(8):
             try:
-                answer = 0 if release(int.from_bytes(inode)) else errno.EMLINK
+                answer = 0 if unshare(int.from_bytes(inode)) else errno.EMLINK
             except Exception as error:
                 answer = getattr(error, "errno", None) or errno.EIO
             requests.sendall(bytes([answer]))

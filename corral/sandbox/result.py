@@ -14,8 +14,8 @@ class CommandResult:
     timeout: float
     notes: Sequence[str] = ()
     """What the sandbox refused or undid."""
-    tampered: Sequence[str] = ()
-    """The protected files that it rewrote, and that were put back."""
+    rewrote_protected_file: bool = False
+    """Such a file has been put back."""
     command: str = ""
     whole_output: str = ""
     """`output` before it was cut to size."""
@@ -25,7 +25,7 @@ class CommandResult:
     @property
     def passed(self) -> bool:
         """Code that rewrites a protected test as it runs must not pass by that."""
-        return self.exit_code == 0 and not self.tampered
+        return self.exit_code == 0 and not self.rewrote_protected_file
 
     @property
     def went_well(self) -> bool:

@@ -6,36 +6,31 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
 
 from corral.errors import Refusal
-from corral.files.paths import within
 from corral.files.repository import Repository
 from corral.files.scratch import Scratch
-from corral.files.secrets import start_of
 from corral.sandbox import limits, pipeline
-from corral.sandbox.environment import environment, local_sources, own_venv, search_path
+from corral.sandbox.environment import environment, own_venv, withheld_names
 from corral.sandbox.git import wrap_git
-from corral.sandbox.hints import ORDINARY_VARIABLES, hints
-from corral.sandbox.home import furnish
-from corral.sandbox.installations import installations
+from corral.sandbox.hints import hints
+from corral.sandbox.home import populate_home
 from corral.sandbox.plan import Plan
-from corral.sandbox.policy import Hidden, Level, Policy
+from corral.sandbox.policy import Grants, Guards, Level, Policy, Surroundings
+from corral.sandbox.private_folders import Owner, PrivateFolders
 from corral.sandbox.process import Launcher, launcher_code
 from corral.sandbox.result import CommandResult
-from corral.sandbox.toolchains import MOVING_VARIABLES, Use, present
+from corral.sandbox.tools_in_sight import tools_in_sight
 from corral.secrets.mask import Mask
-from corral.secrets.stand_ins import has_credentials, without_credentials
 from corral.text.command_output import as_on_a_terminal, shortened
 
-TRIALS = {
+CANDIDATES = {
     "linux": [(Level.FULL, True), (Level.BASIC, True), (Level.FULL, False)],
     "darwin": [(Level.SEATBELT, False)],
 }
 """The levels in order, each with or without the supervisor. Some containers, and WSL2 in one mode, allow none."""
-TRIAL_TIMEOUT = 30
+PROBE_TIMEOUT = 30
 OUTPUT_LIMIT = 10_000
-PRIVATE_FOLDERS = ("home", "tmp", "layers")
 SHELL = "cmd.exe" if sys.platform == "win32" else "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 
 
@@ -56,174 +51,146 @@ def back_end(level: Level) -> Callable[[Plan, Policy, Scratch], Plan]:
 class Sandbox:
     def __init__(
         self,
-        policy: Policy,
-        look_around: Callable[[], tuple[list[str], Hidden]],
+        grants: Grants,
+        look_around: Callable[[], Surroundings],
         repository: Repository | None,
         scratch: Scratch,
         mask: Mask,
     ) -> None:
-        self.policy = policy
+        """`look_around` is slow, so it is called only when the first command comes."""
+        self.grants = grants
         self._look_around = look_around
         self._repository = repository
         self._scratch = scratch
         self._mask = mask
+        self._private = PrivateFolders(scratch)
         self._next_launcher: Launcher | None = None
         self._commands = 0
-        self._owner = "model"
-        self._owners_with_a_home: set[str] = set()
         launcher_code()  # Read now, because the workspace may be Corral's own source.
 
     @property
     def level(self) -> Level:
         """Raises Refusal if none works: there is never a silent fall back to none."""
-        return self._tried[0]
+        level, _ = self._working_candidate
+        return level
 
     @property
     def copies_on_write(self) -> bool:
-        """Whether it can keep `Policy.shared_inodes`."""
-        return self._tried[1]
+        """Whether it can keep `Guards.shared_inodes`, which takes the supervisor."""
+        _, is_supervised = self._working_candidate
+        return is_supervised
 
     def withheld_variables(self) -> list[str]:
         """The names of the user's variables that commands do not get."""
-        given = environment(self.policy, self.level, self._venv, Path(), Path(), Path())
-        return sorted(os.environ.keys() - given.keys() - ORDINARY_VARIABLES - {*MOVING_VARIABLES, ""})
-
-    def use_private_folders(self, owner: Literal["model", "check"]) -> None:
-        """The check has its own, at the same paths, so that it cannot pass by what the model has left in one."""
-        if owner == self._owner or self.level is Level.OFF:
-            return
-        for name in PRIVATE_FOLDERS:
-            self._scratch.folder(name).rename(self._scratch.path / f"{self._owner}-{name}")
-            self._scratch.folder(f"{owner}-{name}").rename(self._scratch.path / name)
-        self._owner = owner
+        policy = self._policy(Surroundings(), Guards())
+        return withheld_names(self._environment(self.level, policy))
 
     def run(
-        self, command: str, policy: Policy, timeout: float, heartbeat: Path | None = None, watch_pipeline: bool = False
+        self, command: str, owner: Owner, guards: Guards, timeout: float, heartbeat: Path | None, watch_pipeline: bool
     ) -> CommandResult:
-        """`policy` is `self.policy`, with what this one command must keep off."""
         if "\0" in command:
             raise Refusal("A command cannot hold a NUL character.")
         level = self.level
-        self._commands = self._commands + 1
+        policy = self._policy(Surroundings() if level is Level.OFF else self._surroundings, guards)
         if level is not Level.OFF:
-            readable, hidden = self._around
-            policy = self._with_toolchains(replace(policy, readable=[*policy.readable, *readable]), hidden)
-            if self._owner not in self._owners_with_a_home:
-                self._owners_with_a_home.add(self._owner)
-                furnish(self._scratch.folder("home"), self._home(level) == Path.home(), self._repository, self._mask)
-            if self._repository:
-                wrap_git(self._repository, policy.hidden, self._scratch.folder("bin"))
-        script = command
-        if watch_pipeline and "|" in command and SHELL.endswith("bash"):
-            script = pipeline.reporting_its_stages(command, self._tmp(level, policy))
+            self._prepare_folders(owner, policy)
+        is_watched = watch_pipeline and "|" in command and SHELL.endswith("bash")
+        script = pipeline.reporting_its_stages(command, self._private.tmp(level, policy)) if is_watched else command
         plan = self._plan(level, script, policy, heartbeat)
-        result = self._launch(plan, timeout, policy)
+        result = self._launch(plan, timeout, guards)
+
         failed_stage = pipeline.failed_stage(self._scratch.folder("tmp"))
-        if script != command and result.exit_code == 0:
-            result = replace(result, failed_stage=failed_stage)
-        whole = self._mask(as_on_a_terminal(result.output))
-        # Models copy paths from tracebacks, and a short one is copied right.
-        short = shortened(whole.replace(f'File "{policy.workspace}/', 'File "'), OUTPUT_LIMIT)
-        result = replace(result, output=short, command=command, whole_output=whole)
-        notes = [*result.notes, *hints(command, result, self._with_scratch(policy), level, plan.environment)]
-        if len(whole) > OUTPUT_LIMIT:
-            (kept := self._scratch.folder("output") / f"{self._commands}.txt").write_text(whole, encoding="utf-8")
-            result = replace(result, output=f"{result.output.rstrip()}\n[All of it is in {kept}: use grep or sed.]")
-        return replace(result, notes=notes)
+        whole_output = self._mask(as_on_a_terminal(result.output))
+        result = replace(
+            result,
+            command=command,
+            output=self._cut_to_size(whole_output),
+            whole_output=whole_output,
+            failed_stage=failed_stage if is_watched and result.exit_code == 0 else None,
+        )
+        return replace(result, notes=[*result.notes, *hints(result, policy, level, plan.environment)])
 
     def close(self) -> None:
         if self._next_launcher:
             self._next_launcher.close()
 
     @cached_property
-    def _tried(self) -> tuple[Level, bool]:
-        if not self.policy.sandboxed:
+    def _working_candidate(self) -> tuple[Level, bool]:
+        if not self.grants.sandboxed:
             return Level.OFF, False
         reasons = {}
-        for level, supervised in TRIALS.get(sys.platform, []):
-            policy = replace(
-                self.policy, read_only=(), readable=self._tools[0], shared_inodes={0} if supervised else set()
-            )
+        for level, is_supervised in CANDIDATES.get(sys.platform, []):
+            guards = Guards(shared_inodes=[0] if is_supervised else [])  # No file has this one.
+            policy = self._policy(Surroundings(self._tools.readable), guards)
             try:
-                trial = self._launch(self._plan(level, ": > /dev/null", policy), TRIAL_TIMEOUT, policy)
+                probe = self._launch(self._plan(level, ": > /dev/null", policy), PROBE_TIMEOUT, guards)
             except (ImportError, OSError, RuntimeError) as error:
                 reasons[level] = f"{level}: {error}"
                 continue
-            if trial.exit_code == 0:
-                return level, supervised
-            reasons[level] = f"{level}: {trial.output.strip()}"
+            if probe.exit_code == 0:
+                return level, is_supervised
+            reasons[level] = f"{level}: {probe.output.strip()}"
         why = "; ".join(reasons.values()) or f"there is none for {sys.platform}"
         raise Refusal(
             f"Commands cannot run, because no sandbox works here ({why}). The file tools still work. "
             "The user can run commands unconfined with --no-sandbox."
         )
 
-    @cached_property
-    def _around(self) -> tuple[list[str], Hidden]:
-        return self._look_around()
-
     @property
     def _venv(self) -> Path | None:
-        return own_venv(Path(self.policy.workspace), self._repository.top if self._repository else None)
+        return own_venv(Path(self.grants.workspace), self._repository.top if self._repository else None)
 
     @cached_property
-    def _tools(self) -> tuple[list[str], Hidden, dict[str, str]]:
-        """What is readable, the stand-ins for settings that hold credentials, and the caches."""
-        workspace = self.policy.workspace
-        readable, settings = installations(search_path(self._venv), Path(workspace))
-        caches = {place: real for place, real in present(Use.CACHE).items() if _is_apart(real, workspace)}
-        # Cargo's are read where they are, when its cache is.
-        own = [real for place, real in present(Use.SETTINGS).items() if place.startswith(".cargo/")]
-        more = [*present(Use.INSTALL).values(), *caches.values(), *own]
-        more += local_sources(map(start_of, (*settings, *present(Use.SETTINGS).values())))
-        texts = {os.path.realpath(path): start_of(path) for path in (*settings, *own) if _is_apart(path, workspace)}
-        hidden = {path: without_credentials(text) for path, text in texts.items() if has_credentials(text)}
-        return [*readable, *(path for path in more if _is_apart(path, workspace))], hidden, caches
+    def _tools(self) -> Surroundings:
+        return tools_in_sight(self.grants, self._venv)
 
-    def _with_toolchains(self, policy: Policy, hidden_around: Hidden) -> Policy:
-        readable, hidden, caches = self._tools
-        hidden = {path: text for path, text in hidden.items() if path not in self.policy.readable}
-        caches = {place: real for place, real in caches.items() if not any(within(real, p) for p in policy.writable)}
-        return replace(
-            policy, readable=[*readable, *policy.readable], hidden=hidden | hidden_around | policy.hidden, caches=caches
-        )
+    @cached_property
+    def _surroundings(self) -> Surroundings:
+        return self._tools + self._look_around()
 
-    def _with_scratch(self, policy: Policy) -> Policy:
+    def _policy(self, around: Surroundings, guards: Guards) -> Policy:
+        grants = self.grants
         home, tmp, programs, output = (str(self._scratch.folder(name)) for name in ("home", "tmp", "bin", "output"))
-        readable = [policy.workspace, programs, output, *policy.readable]
-        return replace(policy, writable=[*policy.writable, home, tmp], readable=readable)
+        readable = [grants.workspace, programs, output, *around.readable, *grants.readable]
+        writable = [*grants.writable, home, tmp]
+        return Policy(grants, guards, readable, writable, around.hidden | guards.hidden, around.caches)
 
-    def _home(self, level: Level) -> Path:
-        """With mounts, the private home can be where the real one is, so that paths in it stay as tools know them."""
-        home = Path.home()
-        opened = (*self.policy.readable, *self.policy.writable)
-        can_cover = home == home.resolve() != home.parent and not any(within(str(home), path) for path in opened)
-        return home if level is Level.FULL and can_cover else self._scratch.folder("home")
+    def _prepare_folders(self, owner: Owner, policy: Policy) -> None:
+        if self._private.hand_to(owner):
+            covers_real_home = self._private.home(self.level, self.grants) == Path.home()
+            populate_home(self._scratch.folder("home"), covers_real_home, self._repository, self._mask)
+        if self._repository:
+            wrap_git(self._repository, policy.hidden, self._scratch.folder("bin"))
 
-    def _tmp(self, level: Level, policy: Policy) -> Path:
-        """Where a command sees its private temporary folder."""
-        can_cover = level is Level.FULL and "/tmp" not in (*policy.readable, *policy.writable, policy.workspace)
-        return Path("/tmp") if can_cover else self._scratch.folder("tmp")
+    def _environment(self, level: Level, policy: Policy) -> dict[str, str]:
+        home = self._private.home(level, self.grants)
+        tmp = self._private.tmp(level, policy)
+        return environment(policy, level, self._venv, self._scratch.folder("bin"), home, tmp)
 
     def _plan(self, level: Level, command: str, policy: Policy, heartbeat: Path | None = None) -> Plan:
-        tmp = self._scratch.folder("tmp")
-        programs = self._scratch.folder("bin")
         plan = Plan(
             [SHELL, "-c", command],
             policy.workspace,
-            environment(policy, level, self._venv, programs, self._home(level), self._tmp(level, policy)),
+            self._environment(level, policy),
             heartbeat=str(heartbeat) if heartbeat else None,
-            limited=policy.sandboxed,
+            limited=self.grants.sandboxed,
             most_memory=limits.most_memory(),
-            most_disk=limits.most_disk([policy.workspace, str(tmp)]),
+            most_disk=limits.most_disk([policy.workspace, str(self._scratch.path)]),
         )
-        return back_end(level)(plan, self._with_scratch(policy), self._scratch)
+        return back_end(level)(plan, policy, self._scratch)
 
-    def _launch(self, plan: Plan, timeout: float, policy: Policy) -> CommandResult:
+    def _launch(self, plan: Plan, timeout: float, guards: Guards) -> CommandResult:
         launcher = self._next_launcher or Launcher()
         self._next_launcher = Launcher()
-        return launcher.run(plan, timeout, policy.release)
+        return launcher.run(plan, timeout, guards.unshare)
 
-
-def _is_apart(path: str, workspace: str) -> bool:
-    return not (within(path, workspace) or within(workspace, path))
+    def _cut_to_size(self, output: str) -> str:
+        """What is cut can still be read, in a file."""
+        self._commands += 1
+        # Models copy paths from tracebacks, and a short one is copied right.
+        short = shortened(output.replace(f'File "{self.grants.workspace}/', 'File "'), OUTPUT_LIMIT)
+        if len(output) <= OUTPUT_LIMIT:
+            return short
+        file = self._scratch.folder("output") / f"{self._commands}.txt"
+        file.write_text(output, encoding="utf-8")
+        return f"{short.rstrip()}\n[All of it is in {file}: use grep or sed.]"

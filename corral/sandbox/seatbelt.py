@@ -47,10 +47,10 @@ def profile(policy: Policy) -> str:
     """Later rules win, so the denials come last."""
     rules = [
         OPENING,
-        NETWORK if policy.network else "",
+        NETWORK if policy.grants.network else "",
         _rule("allow file-read*", "subpath", [*SYSTEM.split(), *policy.readable, *policy.all_writable]),
         _rule("allow file-write*", "subpath", policy.all_writable),
-        _rule("deny file-write*", "subpath", policy.read_only),
+        _rule("deny file-write*", "subpath", policy.guards.read_only),
         _rule("deny file-read-data file-write*", "subpath", policy.hidden),
     ]
     return "\n".join(filter(None, rules)) + "\n"

@@ -11,6 +11,14 @@ SENTENCE_END = re.compile(r"\.\s|[.:\uff1a]$|[。।]")
 LONGEST_SUBJECT = 72
 
 
+def commit_text(first_prompt: str | None, prompt: str, answer: str) -> str:
+    """What the message is made from. An answer describes only its own prompt's work."""
+    prompts = dict.fromkeys(filter(None, [first_prompt, prompt]))
+    if not answer or len(prompts) > 1:
+        return "\n\n".join([*prompts, answer])
+    return f"{answer}\n\n{prompt}" if answer.lstrip().startswith("```") else answer
+
+
 def commit_message(text: str) -> str:
     text = text.replace("\0", "").encode(errors="replace").decode().strip()
     outside = FENCED.sub("", text).strip()

@@ -1,29 +1,43 @@
-"""What a run cost at list prices, from the table that genai-prices ships. Nothing is fetched."""
+"""What a run may spend, and what it cost. List prices come with genai-prices, so nothing is fetched."""
 
 from collections.abc import Sequence
 
 from corral.engine.model import Reply, Usage
-from corral.errors import LimitError
+from corral.errors import ConfigurationError, LimitError
 from corral.providers.endpoint import Endpoint, Provider
 
 
-def cost_usd(endpoint: Endpoint | None, replies: Sequence[Reply]) -> float | None:
+class Budget:
+    def __init__(self, tokens: int | None, dollars: float | None, endpoints: Sequence[Endpoint]) -> None:
+        """Refuses a limit on cost unless every model has a price."""
+        self._tokens = tokens
+        self._dollars = dollars
+        self._endpoint = endpoints[0]
+        for endpoint in endpoints:
+            if dollars and _price(endpoint, endpoint.model, Usage()) is None:
+                raise ConfigurationError(f"--max-cost needs a price, and that of {endpoint.model} is not known.")
+
+    def keep(self, replies: Sequence[Reply]) -> None:
+        """Raises LimitError if no more may be spent."""
+        spent = sum(reply.usage.total_tokens for reply in replies)
+        if self._tokens and spent >= self._tokens:
+            raise LimitError(f"Stopped at the token budget: {spent} of {self._tokens} are spent.")
+        if not self._dollars:
+            return
+        if any(not (reply.flaw or reply.usage.total_tokens) for reply in replies):
+            raise LimitError("Stopped, because the server reports no tokens and so --max-cost cannot be kept.")
+        cost = cost_usd(self._endpoint, replies) or 0
+        if cost >= self._dollars:
+            raise LimitError(f"Stopped at the limit on cost: ${cost:.4f} of ${self._dollars:g} are spent.")
+
+
+def cost_usd(endpoint: Endpoint, replies: Sequence[Reply]) -> float | None:
     """None for a model that the table does not know. Each request is priced alone, as rates go by its size."""
-    prices = [price(endpoint, reply.model, reply.usage) for reply in replies] if endpoint else []
+    prices = [_price(endpoint, reply.model, reply.usage) for reply in replies]
     return round(sum(filter(None, prices)), 8) if prices and None not in prices else None
 
 
-def keep_to_budget(tokens: int | None, dollars: float | None, endpoint: Endpoint, replies: Sequence[Reply]) -> None:
-    """Raises LimitError if no more may be spent."""
-    if tokens and (spent := sum(reply.usage.total_tokens for reply in replies)) >= tokens:
-        raise LimitError(f"Stopped at the token budget: {spent} of {tokens} are spent.")
-    if dollars and any(not (reply.flaw or reply.usage.total_tokens) for reply in replies):
-        raise LimitError("Stopped, because the server reports no tokens and so --max-cost cannot be kept.")
-    if dollars and (cost := cost_usd(endpoint, replies) or 0) >= dollars:
-        raise LimitError(f"Stopped at the limit on cost: ${cost:.4f} of ${dollars:g} are spent.")
-
-
-def price(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
+def _price(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
     import genai_prices
 
     try:

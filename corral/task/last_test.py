@@ -1,6 +1,10 @@
-"""Tell a command that runs tests from one that only names them, for the summary."""
+"""The last command that ran tests, for the summary. One that only names them does not count."""
 
 import re
+
+from corral.engine.events import Called, Event
+from corral.sandbox.result import CommandResult
+from corral.verdict.events import Checked
 
 WRAPPER = r"\w+=\S*|env|time|timeout +\S+|npx|bunx|(?:uv|poetry|pdm|hatch|pipenv) +run|(?:pnpm|bundle) +exec|--?[\w-]+"
 RUNNER = r"py\.?test|tox|nox|jest|mocha|vitest|ava|tape?|rspec|ctest|phpunit|bats|prove"
@@ -13,6 +17,17 @@ RUNS_TESTS = re.compile(
     rf"|(?:{INTERPRETER})(?: +-(?![ce] )\S+)* +(?:manage\.py +)?[^\s'\"]*{TEST}|(?<=/)[\w.-]*{TEST})",
     re.M,
 )
+
+
+class LastTest:
+    result: CommandResult | None = None
+
+    def note(self, event: Event) -> None:
+        match event:
+            case Checked(details=result):
+                self.result = result
+            case Called(details=CommandResult() as result) if runs_tests(result.command):
+                self.result = result
 
 
 def runs_tests(command: str) -> bool:

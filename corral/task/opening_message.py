@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from corral.briefing.briefing import Briefing
@@ -13,11 +13,32 @@ from corral.errors import ConfigurationError
 from corral.providers.retry import RetryingModel
 from corral.sandbox.sandbox import SHELL
 from corral.task.attachments import as_parts
-from corral.task.settings import Prompts, Task
+from corral.task.settings import Task
 from corral.text.command_output import shortened
 from corral.text.excerpt import size_of
 from corral.verdict.events import Checked
 from corral.workspace.workspace import Workspace
+
+TASK = "# Task"
+COMMANDS = (
+    "Commands: {shell} on {system}, {timeout:g} s unless you ask (up to {longest:g}). "
+    "Background processes end with them."
+)
+NO_NETWORK = "There is no network."
+GIT_IS_READ_ONLY = "Git is read-only."
+READ_ONLY = "This run is read-only: nothing in the workspace can be changed."
+PROTECTED = "These files are protected, and cannot be changed: {globs}"
+SCHEMA = "Give your answer by calling finish. It must fit the schema that finish declares."
+UNDONE = "[The user has undone your latest changes. Read files again before you rely on them.]"
+REDONE = "[The user has brought back the changes that they had undone.]"
+
+CHECK_BEFORE = (
+    "# Check\nThe task is done only when `{command}` passes. It is run when you finish. Now it gives:\n{report}"
+)
+PROVE = (
+    "# Proof\nYour fix must be proved: the check has to fail without it and pass with it. Unless a test already fails "
+    "for this fault, add one that the check runs, in the same reply as the fix. The old tests must pass as they are."
+)
 
 LOCAL_WINDOW = 16_000
 HOSTED_WINDOW = 128_000
@@ -32,17 +53,21 @@ def window_of(model: RetryingModel) -> int:
 class OpeningMessage:
     task: Task
     workspace: Workspace
-    prompts: Prompts
     instructions: Instructions
     window: int
     emit: Sink
 
     def first(
-        self, prompt: str, names: Sequence[str], notes: Sequence[str], checked: Checked | None, files: dict[str, bytes]
+        self,
+        prompt: str,
+        names: Sequence[str],
+        notes: Sequence[str],
+        checked: Checked | None,
+        attachments: Mapping[str, bytes],
     ) -> list[Part]:
         if not prompt:
             raise ConfigurationError("That run had not been given a task yet. Give it a prompt.")
-        attached = list(as_parts(files, self.workspace.mask, self.window, self.emit))
+        attached = list(as_parts(attachments, self.workspace.mask, self.window, self.emit))
         rules = [*self.instructions.at_start(), self._about_commands(), *self._rules(notes, checked)]
         evidence = [checked.output] if checked and not checked.passed else []
         evidence += [shortened(part.text, 10_000) for part in attached if isinstance(part, Text)]
@@ -50,41 +75,40 @@ class OpeningMessage:
         briefing = Briefing(self.workspace, names, self.instructions, self.window).write(
             prompt, "\n".join(evidence), taken
         )
-        return [Text(briefing, "briefing"), *map(note, rules), *attached, note(self.prompts.TASK), Text(prompt)]
+        return [Text(briefing, "briefing"), *map(note, rules), *attached, note(TASK), Text(prompt)]
 
     def later(
-        self, prompt: str | None, notes: Sequence[str], checked: Checked | None, files: dict[str, bytes]
+        self, prompt: str | None, notes: Sequence[str], checked: Checked | None, attachments: Mapping[str, bytes]
     ) -> list[Part]:
-        attached = as_parts(files, self.workspace.mask, self.window, self.emit)
-        return [
-            *map(note, self._rules(notes, checked) if prompt else notes),
-            *attached,
-            *([Text(prompt)] if prompt else []),
-        ]
+        attached = as_parts(attachments, self.workspace.mask, self.window, self.emit)
+        if not prompt:
+            return [*map(note, notes), *attached]
+        return [*map(note, self._rules(notes, checked)), *attached, Text(prompt)]
 
     def _rules(self, notes: Sequence[str], checked: Checked | None) -> list[str]:
-        prompts = self.prompts
-        task = self.task
-        rules = [
-            prompts.READ_ONLY if task.read_only else "",
-            prompts.PROTECTED.format(globs=", ".join(task.protect)) if task.protect else "",
-            prompts.SCHEMA if task.schema else "",
-        ]
+        rules = list(notes)
+        if self.task.read_only:
+            rules.append(READ_ONLY)
+        if self.task.protect:
+            rules.append(PROTECTED.format(globs=", ".join(self.task.protect)))
+        if self.task.schema:
+            rules.append(SCHEMA)
         if checked:
             report = shortened(checked.output, max(self.window // 2, 1000))
-            rules.append(prompts.CHECK_BEFORE.format(command=checked.command, report=report))
-        if task.prove:
-            rules.append(prompts.PROVE)
-        return [*notes, *filter(None, rules)]
+            rules.append(CHECK_BEFORE.format(command=checked.command, report=report))
+        if self.task.prove:
+            rules.append(PROVE)
+        return rules
 
     def _about_commands(self) -> str:
         """What the model cannot guess."""
-        shell = self.workspace.shell
+        grants = self.workspace.shell.sandbox.grants
         limits = self.workspace.limits
         system = {"darwin": "macOS", "win32": "Windows"}.get(sys.platform, sys.platform.capitalize())
-        times = {"timeout": limits.timeout, "longest": limits.longest_timeout}
-        facts = [self.prompts.COMMANDS.format(shell=os.path.basename(SHELL), system=system, **times)]
-        if shell.sandbox.policy.sandboxed:
-            facts += [] if shell.sandbox.policy.network else [self.prompts.NO_NETWORK]
-            facts += [] if shell.git_is_open else [self.prompts.GIT_IS_READ_ONLY]
+        shell = os.path.basename(SHELL)
+        facts = [COMMANDS.format(shell=shell, system=system, timeout=limits.timeout, longest=limits.longest_timeout)]
+        if grants.sandboxed and not grants.network:
+            facts.append(NO_NETWORK)
+        if grants.sandboxed and not grants.opens_git:
+            facts.append(GIT_IS_READ_ONLY)
         return " ".join(facts)

@@ -6,13 +6,14 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parent.parent
+from corral.program import PACKAGE
+
 LOADED_LATE = ["corral.sandbox.basic", "corral.sandbox.full"] if sys.platform == "linux" else []
 
 
 def stop_importing_from(root: Path) -> None:
     """Installed packages stay importable: the sandbox keeps those from changing."""
-    if SOURCE.is_relative_to(root):
+    if Path(PACKAGE).is_relative_to(root):
         for module in LOADED_LATE:
             with suppress(ImportError, OSError, RuntimeError):  # The sandbox reports these itself.
                 importlib.import_module(module)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from corral.engine.events import Sink
 from corral.errors import Refusal, StateError
@@ -19,14 +18,14 @@ from corral.journal.sealed_log import read_seal
 from corral.journal.state_folder import StateFolder
 from corral.journal.undo import Outcome, redo, undo
 from corral.task.changed import Changed
+from corral.task.ending import Ending
 from corral.task.events import Listed
-from corral.task.result import Ending, Result
+from corral.task.options import WantedRun
+from corral.task.result import ChangesResult, Result
 from corral.task.transcript import SavedTranscript
 from corral.text.excerpt import counted, first_few
 from corral.workspace.opening import hold, kinds_in, look_at
 
-Wanted = str | Literal[True]
-"""True is a flag with no ID."""
 WHERE_TO_LOOK = "--runs lists them; -C picks the workspace."
 MOST_NAMED = 20
 
@@ -46,18 +45,18 @@ def list_runs(root: Path, emit: Sink) -> Result:
     return Result(remark=None if state.run_ids() else f"There are no runs in {root} yet.")
 
 
-def diff_run(root: Path, wanted: Wanted, emit: Sink) -> Result:
+def diff_run(root: Path, wanted: WantedRun, emit: Sink) -> ChangesResult:
     journal, part = _chosen(look_at(root, emit), wanted)
     if not journal.is_whole:
         raise StateError(journal.damage)
     changes = _shown(journal) if part is None else journal.parts[part]
     remark = None if net(changes) else _changed_nothing(journal)
-    return Result(
+    return ChangesResult(
         remark=remark, run_id=journal.run_id, changed=Changed.of(changes), patch=patch_of(journal, changes, root)
     )
 
 
-def undo_run(root: Path, wanted: Wanted, force: bool, emit: Sink) -> Result:
+def undo_run(root: Path, wanted: WantedRun, force: bool, emit: Sink) -> ChangesResult:
     with hold(root, emit) as state:
         journal, part = _chosen(state, wanted)
         if journal.damage and not force:
@@ -67,15 +66,15 @@ def undo_run(root: Path, wanted: Wanted, force: bool, emit: Sink) -> Result:
         if not (net(journal.changes_of(standing)) or journal.unfinished or journal.damage):
             was_undone = len(standing) < len(parts)
             remark = f"Run {journal.run_id} has no changes left to undo." if was_undone else _changed_nothing(journal)
-            return Result(remark=remark, run_id=journal.run_id)
+            return ChangesResult(remark=remark, run_id=journal.run_id)
         result = take_back(journal, kinds_in(root), parts, force)
         if result.remark and (commit := journal.log.seal.get("commit", "")[:12]):
             stands = f"Its commit {commit} stands, so git now shows the undo as a change. Commit that, or reset."
             result = replace(result, remark=f"{result.remark}\n{stands}")
-        return replace(result, ending=Ending("error", 1, journal.damage)) if journal.damage else result
+        return replace(result, ending=Ending.failure(journal.damage)) if journal.damage else result
 
 
-def redo_run(root: Path, wanted: Wanted, force: bool, emit: Sink) -> Result:
+def redo_run(root: Path, wanted: WantedRun, force: bool, emit: Sink) -> ChangesResult:
     with hold(root, emit) as state:
         journal = Journal(state, _last_undone(state) if wanted is True else find_run(state, wanted))
         if not journal.is_whole:
@@ -85,11 +84,11 @@ def redo_run(root: Path, wanted: Wanted, force: bool, emit: Sink) -> Result:
         return bring_back(journal, kinds_in(root), force)
 
 
-def take_back(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool = False) -> Result:
+def take_back(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool = False) -> ChangesResult:
     return _result(journal, undo(journal, kinds, parts, force), "taken back", "--redo brings it all back.")
 
 
-def bring_back(journal: Journal, kinds: Kinds, force: bool = False) -> Result:
+def bring_back(journal: Journal, kinds: Kinds, force: bool = False) -> ChangesResult:
     where = f"What it replaced is in {journal.folder / 'set-aside'}."
     return _result(journal, redo(journal, kinds, force), "brought back", where)
 
@@ -111,7 +110,7 @@ def find_run(state: StateFolder, wanted: str) -> str:
     return matching[0]
 
 
-def _chosen(state: StateFolder, wanted: Wanted) -> tuple[Journal, int | None]:
+def _chosen(state: StateFolder, wanted: WantedRun) -> tuple[Journal, int | None]:
     """The run, and for an ID such as `f50d.2` its part. With no ID, the latest run that has not been undone."""
     if wanted is True:
         half_done = [run_id for run_id in state.run_ids() if read_seal(state.run_folder(run_id)).get("half_done")]
@@ -148,7 +147,7 @@ def _changed_nothing(journal: Journal) -> str:
     return f"Run {journal.run_id} changed nothing."
 
 
-def _result(journal: Journal, outcome: Outcome, verb: str, if_forced: str) -> Result:
+def _result(journal: Journal, outcome: Outcome, verb: str, if_forced: str) -> ChangesResult:
     plan = outcome.plan
     lines = []
     if outcome.not_kept:
@@ -159,7 +158,7 @@ def _result(journal: Journal, outcome: Outcome, verb: str, if_forced: str) -> Re
         if outcome.failed:
             advice = "Nothing of yours is lost. Mend that, and try again."
             problem = f"{state}, because of these:{_listed(outcome.failed)}\n{advice}"
-        return Result(Ending("error", 1, "\n".join([*lines, problem])), run_id=journal.run_id)
+        return ChangesResult(Ending.failure("\n".join([*lines, problem])), run_id=journal.run_id)
     changed = Changed.of(list(plan.steps.values()))
     lines.insert(0, f"Run {journal.run_id}: {counted(len(changed.files) + changed.ignored, 'file')} {verb}.")
     lines += [f"The packages in {folder} were {verb} too." for folder in changed.installed]
@@ -170,8 +169,8 @@ def _result(journal: Journal, outcome: Outcome, verb: str, if_forced: str) -> Re
     if plan.left:
         lines.append(f"These are left as they are:{_listed(plan.left)}")
         lines.append("To try those again, reverse this with --redo or --undo, and repeat it, with --force if need be.")
-    ending = Ending("error", 1, f"These could not be {verb}:{_listed(plan.lost)}") if plan.lost else Ending()
-    return Result(ending, remark="\n".join(lines), run_id=journal.run_id, changed=changed)
+    ending = Ending.failure(f"These could not be {verb}:{_listed(plan.lost)}") if plan.lost else Ending()
+    return ChangesResult(ending, remark="\n".join(lines), run_id=journal.run_id, changed=changed)
 
 
 def _listed(reasons: dict[str, str]) -> str:

@@ -1,21 +1,20 @@
-"""What main.py hands to a run: the user's settings, the prompts and the tools."""
+"""What config.py hands to a run: the task, the grants and limits, the system prompt and the tools."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from corral.engine.messages import Call, Json
 from corral.engine.tools import ToolRegistry, ToolResult
 from corral.errors import ConfigurationError
 from corral.providers.endpoint import GEMINI_KEYS, SERVER_KEY, Endpoint, find_endpoint
 from corral.providers.variables import Variables
-from corral.sandbox.policy import Policy
+from corral.sandbox.policy import Grants
 from corral.secrets.credentials import is_credential
 from corral.secrets.mask import Mask
-from corral.verdict.wording import Wording
+from corral.task.options import Options
 from corral.workspace.workspace import Limits, Workspace
 
 
@@ -27,7 +26,7 @@ class Task:
     base_url: str | None = None
     thinking: str | None = None
     check: str | None = None
-    protect: list[str] = field(default_factory=list)
+    protect: Sequence[str] = ()
     read_only: bool = False
     vertex: bool = False
     context: int | None = None
@@ -40,7 +39,7 @@ class Task:
         if self.base_url and self.base_url != old.base_url:  # Another server has other models.
             old = replace(old, model=None, thinking=None, context=None)
         given = {name: value for name, value in vars(self).items() if value}
-        task = replace(replace(old, **given), protect=list(dict.fromkeys(old.protect + self.protect)))
+        task = replace(replace(old, **given), protect=list(dict.fromkeys([*old.protect, *self.protect])))
         if task.prove and not task.check:
             raise ConfigurationError("--prove needs --check, with the command that runs the tests.")
         if task.prove and task.read_only:
@@ -49,27 +48,31 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Agent:
+    """What the top of the stack supplies: prompts.py and call_function.py."""
+
+    system_prompt: str
+    coding_tools: Callable[[Workspace], ToolRegistry]
+    call_function: Callable[[ToolRegistry, Call], ToolResult]
+
+
+@dataclass(frozen=True)
 class Settings:
+    """The options, and what config.py has worked out from them."""
+
+    options: Options
+    agent: Agent
     task: Task
-    policy: Policy
-    max_iterations: int
-    token_budget: int | None
-    time_limit: float | None
-    max_cost: float | None
+    grants: Grants
     limits: Limits
+    max_iterations: int
     check_timeout: float
-    dry_run: bool
-    atomic: bool
-    commit: bool
-    resume: str | None
-    fallback_models: Sequence[str]
-    attachments: Sequence[str]
-    mcp: Path | None
+    mcp_file: Path | None
     variables: Variables = field(repr=False)
 
     @property
     def workspace(self) -> Path:
-        return Path(self.policy.workspace)
+        return Path(self.grants.workspace)
 
     @property
     def keys(self) -> list[str]:
@@ -78,8 +81,8 @@ class Settings:
 
     def mask(self) -> Mask:
         """It starts out knowing those keys, and the credentials among the variables that commands get."""
+        passed = self.grants.variables if self.grants.sandboxed else {**os.environ, **self.grants.variables}
         mask = Mask(self.keys)
-        passed = {**({} if self.policy.sandboxed else os.environ), **self.policy.variables}
         mask.learn(value for name, value in passed.items() if is_credential(name, value))
         return mask
 
@@ -88,36 +91,11 @@ class Settings:
         find = partial(
             find_endpoint, self.variables, base_url=task.base_url, thinking=task.thinking, vertex=task.vertex
         )
-        return [find(model=model, window=task.context) for model in (task.model, *self.fallback_models)]
+        return [find(model=model, window=task.context) for model in (task.model, *self.options.fallback_model)]
 
-    def policy_for(self, task: Task) -> Policy:
-        if task.read_only and not self.policy.sandboxed:
+    def grants_for(self, task: Task) -> Grants:
+        if task.read_only and not self.grants.sandboxed:
             raise ConfigurationError("--read-only cannot go with --no-sandbox: the sandbox is what enforces it.")
-        if self.policy.writable and (task.read_only or self.dry_run):
+        if self.grants.writable and (task.read_only or self.options.dry_run):
             raise ConfigurationError("--allow-write cannot go with --read-only or --dry-run, which change nothing.")
-        return replace(self.policy, workspace_writable=not task.read_only)
-
-
-class Prompts(Wording, Protocol):
-    """What prompts.py provides."""
-
-    SYSTEM_PROMPT: str
-    TASK: str
-    COMMANDS: str
-    NO_NETWORK: str
-    GIT_IS_READ_ONLY: str
-    READ_ONLY: str
-    PROTECTED: str
-    CHECK_BEFORE: str
-    PROVE: str
-    SCHEMA: str
-    UNDONE: str
-    REDONE: str
-
-
-class Tools(Protocol):
-    """What call_function.py provides."""
-
-    def coding_tools(self, workspace: Workspace) -> ToolRegistry: ...
-
-    def call_function(self, tools: ToolRegistry, call: Call) -> ToolResult: ...
+        return replace(self.grants, workspace_writable=not task.read_only)

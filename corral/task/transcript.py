@@ -9,8 +9,7 @@ from corral.engine.messages import Json, Message, Text
 from corral.engine.stored_messages import from_json, from_version_1, to_json
 from corral.errors import StateError
 from corral.files.jsonl import append_lines, read_lines
-from corral.secrets.mask import Mask
-from corral.workspace.seen import Seen
+from corral.workspace.workspace import Workspace
 
 FILE_NAME = "record.jsonl"
 
@@ -57,12 +56,12 @@ class Transcript(Memory):
     All that the model gets passes through `append`, so that is where it is masked.
     """
 
-    def __init__(self, run_folder: Path, saved: SavedTranscript, seen: Seen, mask: Mask) -> None:
+    def __init__(self, workspace: Workspace, saved: SavedTranscript) -> None:
         super().__init__(max_history=None)
-        self._path = run_folder / FILE_NAME
-        self._seen = seen
-        self._mask = mask
-        seen.whole = dict(saved.seen)
+        self._path = workspace.journal.folder / FILE_NAME
+        self._seen = workspace.seen
+        self._mask = workspace.mask
+        self._seen.whole = dict(saved.seen)
         self._seen_on_disk = saved.seen
         try:
             self.messages = from_json(saved.messages) if saved.messages else []

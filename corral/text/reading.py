@@ -59,6 +59,11 @@ def _codec(start: bytes) -> tuple[str, str]:
     raise Refusal("It is a binary file (or UTF-32, or UTF-16 with no byte order mark), not text.")
 
 
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Text that the user hands in whole, such as a prompt or a file of settings."""
+    return data.decode(_codec(data)[0], errors).removeprefix(BOM)
+
+
 def read_blocks(path: str | Path) -> Iterator[str]:
     """A file of any size as the model sees it: no byte order mark, and every line ending in \\n."""
     blocks = read_bytes(path)

@@ -10,8 +10,7 @@ from corral.journal.changes import models_changes
 from corral.journal.journal import Journal
 from corral.sandbox.hints import REFUSED
 from corral.sandbox.result import CommandResult
-from corral.verdict import claims
-from corral.verdict.wording import Wording
+from corral.verdict import claims, wording
 
 EDITING_TOOLS = ("edit_file", "write_file")
 
@@ -31,11 +30,10 @@ class Circumstances:
 class Doubts:
     """For one prompt."""
 
-    def __init__(self, circumstances: Circumstances, journal: Journal, history: Memory, wording: Wording) -> None:
+    def __init__(self, circumstances: Circumstances, journal: Journal, history: Memory) -> None:
         self._circumstances = circumstances
         self._journal = journal
         self._history = history
-        self._wording = wording
         self._changes_at_start = len(journal.made)
         self._has_tried_a_change = False
         self._last_command: CommandResult | None = None
@@ -50,7 +48,8 @@ class Doubts:
         self._has_tried_a_change |= call.name in EDITING_TOOLS
         if isinstance(command := result.details, CommandResult):
             self._last_command = command
-            self._has_tried_a_change |= bool(command.tampered or (command.notes and REFUSED.search(command.output)))
+            was_refused = bool(command.notes and REFUSED.search(command.output))
+            self._has_tried_a_change |= command.rewrote_protected_file or was_refused
 
     def question(self, answer: Answer) -> str | None:
         """What to ask the model, or None if the answer stands."""
@@ -66,7 +65,7 @@ class Doubts:
         if not doubt:
             return None
         self._has_asked = True
-        return self._wording.QUESTION.format(doubt=doubt)
+        return wording.QUESTION.format(doubt=doubt)
 
     def refutes(self, answer: Answer) -> bool:
         """Whether `finish` claims a change that cannot have been made. That counts as a try, if plain text follows."""
@@ -96,21 +95,21 @@ class Doubts:
     def _from_wording(self, answer: Answer) -> str | None:
         task = self._circumstances.task
         if answer.is_plain_text and (line := self.unrun_call(answer.text)):
-            return self._wording.CALL_AS_TEXT.format(claim=line)
+            return wording.CALL_AS_TEXT.format(claim=line)
         if not self._circumstances.doubts_claims:
             return None
         if not self._may_have_changed_something and (claim := claims.claim_of_a_change(answer.text, task)):
-            return self._wording.CLAIMS_A_CHANGE.format(claim=claim)
+            return wording.CLAIMS_A_CHANGE.format(claim=claim)
         has_tested = self._circumstances.has_check or self._has_run_something
         if not has_tested and (claim := claims.claim_of_tests(answer.text, task)):
-            return self._wording.CLAIMS_TESTS.format(claim=claim)
+            return wording.CLAIMS_TESTS.format(claim=claim)
         if answer.is_plain_text and (claim := claims.announcement(answer.text)):
-            return self._wording.ONLY_ANNOUNCES.format(claim=claim)
+            return wording.ONLY_ANNOUNCES.format(claim=claim)
         return None
 
     def _from_facts(self) -> str | None:
         if not models_changes(self._journal.made[self._changes_at_start :]):
-            return self._wording.NO_CHANGE_STANDS if self._has_tried_a_change else None
+            return wording.NO_CHANGE_STANDS if self._has_tried_a_change else None
         if self._last_command and not self._last_command.went_well:
-            return self._wording.LAST_COMMAND_FAILED.format(ending=self._last_command.ending)
+            return wording.LAST_COMMAND_FAILED.format(ending=self._last_command.ending)
         return None

@@ -8,11 +8,12 @@ from corral.errors import ConfigurationError
 from corral.files.kinds import Kind, belongs_to_tests, is_test
 from corral.files.paths import parents
 from corral.journal.changes import Change, models_changes, net
+from corral.journal.contents import contents
 from corral.verdict import check_command
 from corral.verdict.check import Check
 from corral.verdict.events import Checked, Trial
 from corral.verdict.evidence import Evidence, Finding
-from corral.verdict.runner_changes import RUNNER_FILES, contents
+from corral.verdict.runner_changes import RUNNER_FILES
 from corral.verdict.sides import Sides, sides_of
 from corral.workspace.workspace import Workspace
 

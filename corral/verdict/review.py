@@ -12,13 +12,12 @@ from corral.journal.changes import file_changes, models_changes
 from corral.journal.journal import Journal
 from corral.sandbox.result import CommandResult
 from corral.text.excerpt import first_few
-from corral.verdict import claims
+from corral.verdict import claims, wording
 from corral.verdict.check import Check
 from corral.verdict.doubt import EDITING_TOOLS, Circumstances, Doubts
 from corral.verdict.evidence import Evidence
 from corral.verdict.proof import Proof
 from corral.verdict.schema import AnswerSchema
-from corral.verdict.wording import Wording
 
 MOST_MISFITS = 3
 EDIT_OR_DECLINE = (*EDITING_TOOLS, "finish")
@@ -34,7 +33,6 @@ class TaskReviewer(Reviewer):
     doubts: Doubts
     proof: Proof | None
     schema: AnswerSchema | None
-    wording: Wording
     keep_to_budget: Callable[[Sequence[Reply]], None]
 
     _changes_before_turn: int = 0
@@ -78,12 +76,12 @@ class TaskReviewer(Reviewer):
     def of_turn(self, results: Sequence[ToolResult]) -> str | None:
         others = [result for result in results if not result.answer]
         if any(result.failed or not result.went_well for result in others):
-            return self.wording.NOT_FINISHED.format(reason="another call of this reply needs your attention")
+            return wording.NOT_FINISHED.format(reason="another call of this reply needs your attention")
         if others and not file_changes(self.journal.made[self._changes_before_turn :]):
-            return self.wording.NOT_FINISHED.format(reason="you had not seen what the other calls gave")
+            return wording.NOT_FINISHED.format(reason="you had not seen what the other calls gave")
         answers = [result.answer for result in results if result.answer]
         if self.doubts.refutes(answers[-1]):
-            return self.wording.NOT_FINISHED.format(reason=self.wording.FALSELY_CHANGED)
+            return wording.NOT_FINISHED.format(reason=wording.FALSELY_CHANGED)
         return None
 
     def of_answer(self, answer: Answer) -> str | None:
@@ -97,12 +95,14 @@ class TaskReviewer(Reviewer):
             self._required_tools = self.circumstances.tools
         return question
 
-    def is_done_at_a_limit(self) -> bool:
+    def is_done_at_a_limit(self, answer: str) -> bool:
         """Only if a change to the source has made the failing check pass, with the evidence that was asked for."""
         proof = self.proof
         if not (proof and proof.check.first) or proof.check.first.passed or not proof.sides().source:
             return False
-        return proof.check.run_if_stale().passed and not (proof.is_wanted and proof.attempt().shortfall)
+        if not proof.check.run_if_stale().passed or (proof.is_wanted and proof.attempt().shortfall):
+            return False
+        return not self.schema or self.schema.as_json(answer) is not None
 
     def _shortfall(self, answer: Answer) -> str | None:
         if not self.proof:
@@ -116,7 +116,7 @@ class TaskReviewer(Reviewer):
         is_revised = finding.evidence is Evidence.REVISED
         if not self._has_sent_shortfall:
             self._has_sent_shortfall = True
-            return (self.wording.REVISED if is_revised else self.wording.NOT_PROVED).format(reason=finding.shortfall)
+            return (wording.REVISED if is_revised else wording.NOT_PROVED).format(reason=finding.shortfall)
         if is_revised:
             raise NeedsReviewError(f"A test's expectation has changed, so review the work: {finding.shortfall}")
         raise CheckFailedError(f"The check passes, but there is no proof: {finding.shortfall}.")
@@ -130,23 +130,23 @@ class TaskReviewer(Reviewer):
         if is_idle and (self._was_call_required or not request):
             raise CheckFailedError(f"The model has finished, but `{check.command}` {check.how_it_fails()}. {report}")
         self._check_objected_at = len(self.journal.made)
-        notes = [self.wording.CHECK_FAILED.format(command=check.command, report=report)]
+        notes = [wording.CHECK_FAILED.format(command=check.command, report=report)]
         if check.needed_runner_changes:
             files = first_few(check.needed_runner_changes, 10)
-            notes = [self.wording.CHECK_NEEDS_RUNNER_CHANGES.format(files=files, report=report)]
+            notes = [wording.CHECK_NEEDS_RUNNER_CHANGES.format(files=files, report=report)]
         if not models_changes(self.journal.changes):
-            notes.append(self.wording.NOTHING_CHANGED)
+            notes.append(wording.NOTHING_CHANGED)
         return "\n\n".join([*notes, request]).rstrip()
 
     def _require_a_missing_call(self, answer: Answer) -> str:
         """If the answer only shows an edit or a call, the next reply must make it. Returns the words for that."""
         if answer.is_plain_text and (line := self.doubts.unrun_call(answer.text)):
             self._required_tools = self.circumstances.tools
-            return self.wording.CALL_AS_TEXT.format(claim=line)
+            return wording.CALL_AS_TEXT.format(claim=line)
         has_edited = models_changes(self.journal.made[self._changes_before_turn :])
         if self.circumstances.can_edit and not has_edited and (self._shows_code or claims.shows_code(answer.text)):
             self._required_tools = EDIT_OR_DECLINE
-            return self.wording.EDIT_BY_CALL
+            return wording.EDIT_BY_CALL
         return ""
 
     def _misfit(self, answer: Answer) -> str | None:
@@ -157,5 +157,5 @@ class TaskReviewer(Reviewer):
             self._misfits += 1
             if self._misfits >= MOST_MISFITS:
                 raise NoAnswerError(f"The model gave no answer that fits the schema: {problem}") from None
-            return self.wording.MISFIT.format(problem=problem)
+            return wording.MISFIT.format(problem=problem)
         return None

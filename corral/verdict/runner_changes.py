@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-import stat
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,8 +10,9 @@ from pathlib import Path
 from corral.errors import Refusal
 from corral.files.kinds import Kind, is_test
 from corral.journal.changes import Change, by_path, file_changes, models_changes, overall
+from corral.journal.contents import contents, with_before
 from corral.journal.journal import Journal
-from corral.journal.store import Store, Version, measure
+from corral.journal.store import digest_of_file
 from corral.text.compare import edits, lines_of
 from corral.text.reading import read_blocks
 from corral.verdict.check_command import is_run_by
@@ -53,24 +53,6 @@ def runner_changes(journal: Journal, check: str | None) -> list[Change]:
             if old_runner != new:
                 found.append(change if old_runner == old else with_before(old_runner, change, journal.store))
     return sorted(found, key=lambda change: change.path)
-
-
-def contents(change: Change, store: Store) -> tuple[bytes, bytes]:
-    """Before and after. What is not a file, or is no longer held, is empty."""
-
-    def read(version: Version | None) -> bytes:
-        with suppress(OSError, Refusal):
-            return b"".join(store.read(version.content)) if version and version.is_file else b""
-        return b""
-
-    return read(change.before), read(change.after)
-
-
-def with_before(data: bytes, change: Change, store: Store) -> Change:
-    """The change as it would be if the file had held `data` before it."""
-    version = change.after or change.before
-    assert version
-    return change._replace(before=Version(stat.S_IFREG | stat.S_IMODE(version.mode), store.add(data)))
 
 
 def with_runner_lines_of(other: bytes, settings: bytes, name: str) -> bytes:
@@ -178,6 +160,6 @@ def _is_an_installers(
     if not (change.after and change.after.is_file):
         return bool(change.after) or has_records
     with suppress(OSError, Refusal):
-        digest = bytes.fromhex(measure(str(journal.state.root / change.path)))
+        digest = bytes.fromhex(digest_of_file(str(journal.state.root / change.path)))
         return base64.urlsafe_b64encode(digest).decode().rstrip("=") in listed
     return False

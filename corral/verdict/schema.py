@@ -54,6 +54,12 @@ class AnswerSchema:
             raise ValueError("it is not JSON") from None
         return self._validate(value)
 
+    def as_json(self, text: str) -> str | None:
+        """The value as it is printed, or None if it does not fit."""
+        with suppress(ValueError):
+            return json.dumps(self.value_of(text), ensure_ascii=False)
+        return None
+
     @property
     def finish(self) -> Tool:
         """It takes any answer, which is then judged in the same way as one that came as text."""
@@ -65,15 +71,9 @@ class AnswerSchema:
 
     def _finish(self, answer: Any, done: bool = True, changed: bool | None = None) -> ToolResult:
         text = answer if isinstance(answer, str) and not done else json.dumps(answer, ensure_ascii=False)
-        if isinstance(answer, str) and not self._fits(text) and self._fits(answer):  # JSON inside a string.
+        if isinstance(answer, str) and not self.as_json(text) and self.as_json(answer):  # JSON inside a string.
             text = answer
         return ToolResult("Noted.", answer=Answer(text, done, changed))
-
-    def _fits(self, text: str) -> bool:
-        with suppress(ValueError):
-            self.value_of(text)
-            return True
-        return False
 
 
 def _has_an_answer(arguments: Json) -> Json:

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 
 from corral.files.kinds import Kind, Kinds, belongs_to_tests
 from corral.journal.changes import Change, file_changes, models_changes
+from corral.journal.contents import contents, with_before
 from corral.journal.journal import Journal
 from corral.verdict.check_command import is_the_judge
-from corral.verdict.runner_changes import contents, runner_changes, with_before, with_runner_lines_of
+from corral.verdict.runner_changes import runner_changes, with_runner_lines_of
 from corral.verdict.rust_tests import rust_tests, with_rust_tests_of
 
 

@@ -1,22 +1,35 @@
-"""What the verdict needs of prompts.py, which has the words."""
+"""What the model is told when its answer is not accepted."""
 
-from typing import Protocol
+CHECK_FAILED = (
+    "The check `{command}` fails, so the task is not done. Mend the cause, or say why you cannot. "
+    "It sees nothing that you put outside the workspace.\n{report}"
+)
+NOTHING_CHANGED = "No file has changed so far: only a call of edit_file or write_file changes one."
+EDIT_BY_CALL = "Code in a reply changes nothing. If it is your fix, make it now with a call of edit_file."
+CHECK_NEEDS_RUNNER_CHANGES = (
+    "The check passes only with your changes to {files}, which decide how the tests are run. That does not count. "
+    "Take those back and mend the code. Without them it gives:\n{report}"
+)
+NOT_PROVED = (
+    "The check passes, but that proves nothing yet: {reason}. It needs a fix in the source, and a test that fails "
+    "without that fix. Add what is missing, or call finish with done=false and say why you cannot."
+)
+REVISED = (
+    "You have changed what a test expects. Keep that only if the task requires it, and then call finish and say why. "
+    "Otherwise restore the test and mend the code. As it is, {reason}"
+)
 
+NOT_FINISHED = "[finish was not accepted, because {reason}. Look at these results, then go on or call finish again.]"
+FALSELY_CHANGED = "you gave changed=true and no file has changed"
+MISFIT = "The answer does not fit the schema: {problem}. Call finish with one that does."
 
-class Wording(Protocol):
-    CHECK_FAILED: str
-    CHECK_NEEDS_RUNNER_CHANGES: str
-    NOTHING_CHANGED: str
-    EDIT_BY_CALL: str
-    NOT_PROVED: str
-    REVISED: str
-    NOT_FINISHED: str
-    FALSELY_CHANGED: str
-    MISFIT: str
-    QUESTION: str
-    CALL_AS_TEXT: str
-    CLAIMS_A_CHANGE: str
-    CLAIMS_TESTS: str
-    ONLY_ANNOUNCES: str
-    NO_CHANGE_STANDS: str
-    LAST_COMMAND_FAILED: str
+QUESTION = (
+    "{doubt} If work remains, make its calls now. Otherwise call finish with your whole answer, "
+    "with done=false if the task is not done, and with changed to say whether you changed any file."
+)
+CALL_AS_TEXT = "You wrote `{claim}` as text, so nothing was run."
+CLAIMS_A_CHANGE = 'You wrote "{claim}", but no file has changed.'
+CLAIMS_TESTS = 'You wrote "{claim}", but no command has been run.'
+ONLY_ANNOUNCES = 'You wrote "{claim}", and made no call.'
+NO_CHANGE_STANDS = "You tried to make a change, and no file has changed."
+LAST_COMMAND_FAILED = "Files have changed, and your last command failed ({ending})."

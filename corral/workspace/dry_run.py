@@ -13,7 +13,7 @@ from corral.files.repository import Repository
 from corral.files.secrets import may_be_secret, start_of
 from corral.journal.store import LARGEST_COPIED
 from corral.sandbox.environment import own_venv
-from corral.sandbox.policy import Policy
+from corral.sandbox.policy import Grants, Surroundings
 from corral.secrets.stand_ins import stand_in
 from corral.text.reading import read_bytes
 
@@ -22,8 +22,8 @@ MOST_IGNORED_BYTES = 300_000_000
 RULE_FILES = (".gitignore", ".gitattributes")
 
 
-def copy_workspace(kinds: Kinds, policy: Policy, folder: Path) -> tuple[Policy, Repository | None]:
-    """Returns the policy and the repository as they are for the copy.
+def copy_workspace(kinds: Kinds, grants: Grants, folder: Path) -> tuple[Grants, Surroundings, Repository | None]:
+    """Returns the grants for the copy, what it links to, and the repository as it is for the copy.
 
     It has stand-ins for secrets and no build output. It only links to .git, packages, and the repository around it.
     """
@@ -38,14 +38,11 @@ def copy_workspace(kinds: Kinds, policy: Policy, folder: Path) -> tuple[Policy, 
         borrowed, hidden = _copy_tree(kinds, copy)
     # An editable install would lead back to the original.
     first = {"PYTHONPATH": os.pathsep.join([str(copy / "src"), str(copy)])} if own_venv(root, top) else {}
-    policy = replace(
-        policy,
-        workspace=str(copy),
-        readable=[*policy.readable, *borrowed, str(folder)],
-        hidden=dict.fromkeys(hidden, ""),
-        variables={**first, **policy.variables},
+    return (
+        replace(grants, workspace=str(copy), variables={**first, **grants.variables}),
+        Surroundings([*borrowed, str(folder)], dict.fromkeys(hidden, "")),
+        repository and replace(repository, top=folder / top.name),
     )
-    return policy, repository and replace(repository, top=folder / top.name)
 
 
 def _copy_tree(kinds: Kinds, copy: Path) -> tuple[list[str], list[str]]:

@@ -20,7 +20,7 @@ from corral.journal.migration import migrate
 from corral.journal.recorder import Recorder
 from corral.journal.state_folder import DAYS_KEPT, StateFolder
 from corral.journal.swap import WorkSetAside, swap_back
-from corral.sandbox.policy import Policy
+from corral.sandbox.policy import Grants, Surroundings
 from corral.sandbox.sandbox import Sandbox
 from corral.secrets.mask import Mask
 from corral.text.excerpt import first_few
@@ -63,7 +63,7 @@ def kinds_in(root: Path, protected: Sequence[str] = ()) -> Kinds:
 @contextmanager
 def open_workspace(
     state: StateFolder,
-    policy: Policy,
+    grants: Grants,
     mask: Mask,
     limits: Limits,
     protected: Sequence[str] = (),
@@ -75,24 +75,27 @@ def open_workspace(
     root = state.root
     scratch = Scratch(state.root, state.folder)
     repository = find_repository(state.root)
-    opened = [path.relative_to(root).as_posix() for path in map(Path, policy.readable) if path.is_relative_to(root)]
+    opened = [path.relative_to(root).as_posix() for path in map(Path, grants.readable) if path.is_relative_to(root)]
     kinds = Kinds(root, repository, Secrets(root, mask, opened))
     names = work_files(kinds)
-    inside = (Path(path).relative_to(root) for path in policy.read_only if within(path, str(root)))
+    inside = (Path(path).relative_to(root) for path in grants.settings_files if within(path, str(root)))
     protected = [*(_checked_glob(kinds, glob) for glob in protected), *(literal_glob(p.as_posix()) for p in inside)]
     if repository:
         learn_from_git(repository, mask)
-    look_around = partial(surroundings, policy, repository, mask, state.home)  # Slow, so it waits for a command.
+    look_around = partial(surroundings, grants, repository, mask, state.home)
+    linked = Surroundings()
     if dry_run:
-        policy, repository = copy_workspace(kinds, policy, scratch.folder("copy"))
-        root = Path(policy.workspace)
+        grants, linked, repository = copy_workspace(kinds, grants, scratch.folder("copy"))
+        root = Path(grants.workspace)
         state = StateFolder(root, scratch.folder("state"))
     kinds = Kinds(root, repository, Secrets(root, mask, opened) if dry_run else kinds.secrets, protected)
     journal = Journal(state, run_id) if run_id else Journal.create(state)
     mask.salt = journal.run_id
     with ExitStack() as stack:
         recorder = stack.enter_context(closing(Recorder(journal, kinds, is_passing=dry_run)))
-        sandbox = stack.enter_context(closing(Sandbox(policy, look_around, repository, scratch, mask)))
+        sandbox = stack.enter_context(
+            closing(Sandbox(grants, lambda: look_around() + linked, repository, scratch, mask))
+        )
         yield Workspace(root, kinds, names, mask, Seen(root), journal, Shell(sandbox, recorder, check), limits)
 
 

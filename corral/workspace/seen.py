@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from corral.journal.store import measure
+from corral.journal.store import digest_of_file
 from corral.text.reading import LARGEST_EDITABLE
 
 
@@ -32,4 +32,4 @@ class Seen:
 
     def _digest(self, name: str) -> str:
         path = self._root / name
-        return "" if path.stat().st_size > LARGEST_EDITABLE else measure(str(path))
+        return "" if path.stat().st_size > LARGEST_EDITABLE else digest_of_file(str(path))

@@ -16,7 +16,8 @@ from corral.journal.links import Links
 from corral.journal.protection import put_back
 from corral.journal.recorder import PendingCommand, Recorder, secrets_in
 from corral.journal.scan import GitFiles, Scan, scan
-from corral.sandbox.policy import Level, Policy
+from corral.sandbox.policy import Guards, Level
+from corral.sandbox.private_folders import Owner
 from corral.sandbox.result import CommandResult
 from corral.sandbox.sandbox import Sandbox
 from corral.secrets.stand_ins import stand_in
@@ -32,21 +33,21 @@ class Shell:
         self._recorder = recorder
         self._kinds = recorder.kinds
         self._root = recorder.kinds.root
-        self._check = check
-        self.git_is_open = any(".git" in Path(path).parts for path in sandbox.policy.writable)
+        self.check = check
+        self._grants = sandbox.grants
 
     def run(self, command: str, timeout: float, watch_pipeline: bool = False) -> CommandResult:
-        self.sandbox.use_private_folders("check" if self.is_check(command) else "model")
-        if not self.sandbox.policy.workspace_writable:
+        owner = Owner.CHECK if self.is_check(command) else Owner.MODEL
+        if not self._grants.workspace_writable:
             with Access() as access:
                 found = scan(self._kinds, access, GitFiles.NONE, left_out=None)
-                policy = self._policy(found, secrets_in(found, self._kinds))
-            return self.sandbox.run(command, policy, timeout, None, watch_pipeline)
+                guards = self._guards(found, secrets_in(found, self._kinds))
+            return self.sandbox.run(command, owner, guards, timeout, None, watch_pipeline)
         self.recover()
         found, pending = self._recorder.begin(self._terms(command), self.sandbox.copies_on_write)
         try:
-            policy = self._policy(found, pending.secrets)
-            result = self.sandbox.run(command, policy, timeout, self._recorder.heartbeat, watch_pipeline)
+            guards = self._guards(found, pending.secrets)
+            result = self.sandbox.run(command, owner, guards, timeout, self._recorder.heartbeat, watch_pipeline)
         finally:
             restored = finish_command(self._recorder, pending)
         if not restored:
@@ -54,8 +55,9 @@ class Shell:
         note = f"These may not change, and were put back: {first_few(sorted(restored), 5)}."
         where = self._recorder.journal.folder / "set-aside"
         note += f" What had been written there is in {where}." if where.exists() else ""
-        tampered = [name for name, kind in restored.items() if kind is Kind.PROTECTED and (self._root / name).is_file()]
-        return replace(result, notes=[*result.notes, note], tampered=tampered)
+        protected = [name for name, kind in restored.items() if kind is Kind.PROTECTED]
+        tampered = any((self._root / name).is_file() for name in protected)
+        return replace(result, notes=[*result.notes, note], rewrote_protected_file=tampered)
 
     def recover(self) -> None:
         """Complete the journal for a command that an interruption cut short."""
@@ -63,49 +65,46 @@ class Shell:
             finish_command(self._recorder, pending)
 
     def is_check(self, command: str) -> bool:
-        return self._check is not None and command.strip() == self._check.strip()
+        return self.check is not None and command.strip() == self.check.strip()
 
     def _terms(self, command: str) -> PendingCommand:
         level = self.sandbox.level
         git = {Level.OFF: GitFiles.ALL, Level.BASIC: GitFiles.CONTROLS}.get(level, GitFiles.NONE)
         return PendingCommand(
-            git=GitFiles.NONE if self.git_is_open else git,
-            guards_git=level is not Level.OFF and not self.git_is_open,
+            git=GitFiles.NONE if self._grants.opens_git else git,
+            guards_git=level is not Level.OFF and not self._grants.opens_git,
             guards_secrets=level is not Level.OFF,
             author=Author.CHECK if self.is_check(command) else Author.COMMAND,
             protected=self._kinds.protected,
         )
 
-    def _policy(self, found: Scan, secrets: Sequence[str]) -> Policy:
+    def _guards(self, found: Scan, secrets: Sequence[str]) -> Guards:
         kinds = self._kinds
-        policy = self.sandbox.policy
         root = self._root
         hidden = [name for name in secrets if name not in kinds.secrets.opened and not self._is_committed(name)]
-        git = [] if self.git_is_open else [*found.git_folders, *([".git"] if _is_file(found, ".git") else [])]
+        git = [] if self._grants.opens_git else [*found.git_folders, *([".git"] if _is_file(found, ".git") else [])]
         read_only = {*found.unheld, *secrets, *git, *self._protected_in(found), *_own_environment(root)}
         # Writing into a file that has a name elsewhere, in the journal or outside, would change it there too.
-        contents = self._recorder.snapshot.contents if policy.workspace_writable else {}
+        contents = self._recorder.snapshot.contents if self._grants.workspace_writable else {}
         stamps = found.stamps
         linked = (name for name, key in contents.items() if "_" in key and name in stamps)
         shared = [*found.linked_elsewhere(), *(name for name in linked if stat.S_ISREG(stamps[name][0]))]
         # A file that the run has moved into a cache is out of the scan's sight.
-        replaced = self._recorder.journal.store.keys if policy.workspace_writable else ()
+        replaced = self._recorder.journal.store.keys if self._grants.workspace_writable else ()
         inodes = {stamps[name][1] for name in shared} | {int(key.partition("_")[0]) for key in replaced if "_" in key}
         if not self.sandbox.copies_on_write:
             areas = {kinds.area(name) for name in shared if kinds.of(name) is not Kind.BUILD}
             # On macOS installers clone files rather than link them.
             read_only.update(sorted(areas - kinds.installed if sys.platform == "darwin" else areas)[:MOST_MOUNTED])
-        return replace(
-            policy,
+        return Guards(
             read_only=[f"{root}/{name}" for name in sorted(read_only)],
             hidden={
-                **policy.hidden,
                 **{f"{root}/{name}": stand_in(name, start_of(root / name)) for name in hidden},
                 **{f"{root}/{name}": "" for name in found.sockets},  # Each leads to a process outside.
             },
             secret_inodes={found.stamps[name][1] for name in hidden},
             shared_inodes=inodes if self.sandbox.copies_on_write else set(),
-            release=Links(self._recorder.journal.state, kinds, found).release,
+            unshare=Links(self._recorder.journal.state, kinds, found).release,
         )
 
     def _is_committed(self, name: str) -> bool:

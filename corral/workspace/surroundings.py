@@ -9,30 +9,32 @@ from corral.files.kinds import Folder, Kind, Kinds
 from corral.files.paths import within
 from corral.files.repository import Repository
 from corral.files.secrets import SECRET_FOLDERS, Secrets, is_secret, may_be_secret, start_of
-from corral.sandbox.policy import Hidden, Policy
+from corral.sandbox.policy import Grants, Hidden, Surroundings
 from corral.secrets.mask import Mask
 from corral.secrets.stand_ins import stand_in
 
 MOST_ENTRIES = 500_000
 
 
-def surroundings(policy: Policy, repository: Repository | None, mask: Mask, records: Path) -> tuple[list[str], Hidden]:
-    """What is readable beside the paths that the user's flags put in the policy, and what is hidden in all of it."""
-    opened = {*policy.readable, *policy.writable}
-    readable = list[str]()
+def surroundings(grants: Grants, repository: Repository | None, mask: Mask, records: Path) -> Surroundings:
+    """What is readable beside the paths that the user has opened, and what is hidden in all of it."""
+    opened = {*grants.readable, *grants.writable}
+    readable: list[str] = []
     hidden = Hidden()
     for path in map(Path, opened):
-        if path.is_dir() and not path.is_symlink() and not path.is_relative_to(policy.workspace):
-            hidden |= _secrets_in(path, mask) | ({str(records): ""} if records.is_relative_to(path) else {})
-    for fixed in policy.read_only:  # The files that configure the run. What is hidden cannot be changed either.
-        if not within(fixed, policy.workspace) and any(within(fixed, folder) for folder in policy.writable):
-            hidden[fixed] = ""
+        if path.is_dir() and not path.is_symlink() and not path.is_relative_to(grants.workspace):
+            hidden |= _secrets_in(path, mask)
+            if records.is_relative_to(path):
+                hidden[str(records)] = ""
+    for file in grants.settings_files:  # What is hidden cannot be changed either.
+        if not within(file, grants.workspace) and any(within(file, folder) for folder in grants.writable):
+            hidden[file] = ""
     if repository:
         readable += map(str, repository.folders)
         if repository.prefix and not Path.home().resolve().is_relative_to(repository.top):
             readable.append(str(repository.top))
             hidden |= _untracked_around(repository, mask, opened)
-    return readable, {path: text for path, text in hidden.items() if path not in opened}
+    return Surroundings(readable, {path: text for path, text in hidden.items() if path not in opened})
 
 
 def _secrets_in(root: Path, mask: Mask) -> Hidden:

@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from corral.errors import Refusal
@@ -37,6 +37,12 @@ class Limits:
     longest_timeout: float
     characters: int
     """Of a file that is read."""
+    listed_characters: int = 10_000
+    """Of a listing or a search."""
+
+    def for_window(self, tokens: int) -> "Limits":
+        """A model with a small context reads less at a time."""
+        return replace(self, characters=min(self.characters, tokens * 3 // 4))
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ class Workspace:
         """A file, existing or not, that the model may change."""
         path = resolve(self.root, given)
         name = self.name(path)
-        if not self.shell.sandbox.policy.workspace_writable:
+        if not self.shell.sandbox.grants.workspace_writable:
             raise Refusal("This run is read-only. Describe the change in your answer instead.")
         if path.is_dir() or given.endswith("/"):
             raise Refusal(f"{given!r} is a directory, not a file.")

@@ -17,21 +17,19 @@ import pytest
 from tests.support.program import ROOT, make_files
 from tests.support.script import call, say, shell, together, write
 
-TOP = ["main", "config", "prompts", "call_function", "functions"]
-MAY_IMPORT = {
-    "text": "",
-    "secrets": "",
-    "engine": "",
-    "providers": "engine secrets text",
-    "library": "engine providers secrets verdict",
-    "sandbox": "secrets text workspace",
-    "journal": "text workspace",
-    "workspace": "engine journal sandbox secrets text",
-    "briefing": "text workspace",
-    "verdict": "engine journal sandbox text workspace",
-    "task": "briefing engine journal providers sandbox secrets text verdict workspace",
-    "console": "engine journal library sandbox secrets task text verdict workspace",
-}
+TOP = ["main", "task_process", "config", "prompts", "call_function", "functions"]
+LAYERS = [
+    ["console"],
+    ["library"],
+    ["task"],
+    ["verdict", "briefing"],
+    ["workspace", "providers"],
+    ["sandbox", "journal", "engine"],
+    ["files"],
+    ["secrets"],
+    ["text"],
+    ["errors", "program"],
+]
 
 
 def sources(*parts):
@@ -51,11 +49,38 @@ def packages(*paths):
     return {name.partition(".")[0] for name in imported(*paths)}
 
 
-@pytest.mark.parametrize("part", MAY_IMPORT)
-def test_each_folder_imports_only_what_the_architecture_says(part):
+@pytest.mark.parametrize(("depth", "part"), [(depth, part) for depth, layer in enumerate(LAYERS) for part in layer])
+def test_each_folder_imports_only_from_those_below_it(depth, part):
     ours = {name.split(".")[1] for name in imported(*sources(f"corral/{part}")) if name.startswith("corral.")}
+    below = {name for layer in LAYERS[depth + 1 :] for name in layer}
 
-    assert ours - {part, "errors", "entry_point"} == set(MAY_IMPORT[part].split())
+    assert ours - {part} - below == set()
+
+
+def test_the_layers_are_all_of_the_package_and_as_the_architecture_draws_them():
+    drawing = (ROOT / "docs/architecture.md").read_text().split("```")[1]
+    drawn = [re.findall(r"(\w+)(?:/|\.py)", line[:34]) for line in drawing.splitlines() if line.startswith("  ")]
+    present = {path.relative_to(ROOT / "corral").parts[0].removesuffix(".py") for path in sources("corral")}
+
+    assert drawn == LAYERS
+    assert present - {name for layer in LAYERS for name in layer} == {"__init__", "entry_point"}
+
+
+def test_no_import_escapes_the_layers_by_being_relative_or_made_from_a_string():
+    relative = [path for path in sources("corral") if re.search(r"(?m)^ *from \.", path.read_text())]
+    dynamic = {path.name for path in sources("corral") if re.search("import_module|__import__", path.read_text())}
+
+    assert relative == []
+    assert dynamic == {"__init__.py", "entry_point.py", "own_source.py"}
+
+
+def test_few_lines_hold_several_assignments():
+    nodes = (node for path in sources("corral", *TOP) for node in ast.walk(ast.parse(path.read_bytes())))
+    assignments = [node for node in nodes if isinstance(node, ast.Assign)]
+
+    assert (
+        sum(isinstance(node.targets[0], ast.Tuple) and isinstance(node.value, ast.Tuple) for node in assignments) <= 10
+    )
 
 
 def test_the_package_never_imports_the_top_of_the_stack_and_has_no_cycle():

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from corral.sandbox.policy import Policy
+from corral.sandbox.policy import Grants, Guards, Policy
 from corral.sandbox.seatbelt import profile
 from tests.support.script import say, shell, together, write
 
@@ -18,9 +18,8 @@ sys.exit(main.main())
 
 
 def test_the_macos_profile_denies_by_default_and_its_denials_come_last():
-    policy = Policy(
-        "/w", writable=["/t"], readable=["/r"], read_only=["/w/.venv", "/w/.git"], hidden={'/w/a"b\\/.env': ""}
-    )
+    guards = Guards(read_only=["/w/.venv", "/w/.git"])
+    policy = Policy(Grants("/w"), guards, readable=["/r"], writable=["/t"], hidden={'/w/a"b\\/.env': ""}, caches={})
     rules = profile(policy).splitlines()
 
     assert rules[:3] == ["(version 1)", "(deny default)", "(deny process-info*)"]
@@ -34,7 +33,7 @@ def test_the_macos_profile_denies_by_default_and_its_denials_come_last():
 
 
 def test_the_macos_profile_has_no_rule_without_a_filter():
-    text = profile(Policy("/w", workspace_writable=False, network=True))
+    text = profile(Policy(Grants("/w", workspace_writable=False, network=True), Guards(), [], [], {}, {}))
 
     assert "\n(allow file-write*" not in text
     assert "(allow file-read*)" not in text

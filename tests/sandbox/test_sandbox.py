@@ -244,7 +244,7 @@ def test_an_older_kernel_is_guarded_by_seccomp_where_landlock_falls_short(tools,
         pytest.skip("this kernel is older still")
     monkeypatch.setattr("landlockpy._syscall.abi_version", lambda: abi)
     monkeypatch.setattr(landlock, "abi", lambda: abi)
-    monkeypatch.setitem(sandbox.TRIALS, "linux", [(sandbox.Level.BASIC, True)])
+    monkeypatch.setitem(sandbox.CANDIDATES, "linux", [(sandbox.Level.BASIC, True)])
     outside = make_files(base / "outside", {"a": PRIVATE})
     tools.new_run(readable=[str(outside)])
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener, socket.socket(socket.AF_UNIX) as server:
@@ -351,7 +351,7 @@ def test_without_the_supervisor_what_is_linked_is_read_only(tools, base, monkeyp
 
     if not can_unshare("-Urnmpf", "--mount-proc"):
         pytest.skip("namespaces do not work here")
-    monkeypatch.setitem(sandbox.TRIALS, "linux", [(sandbox.Level.FULL, False)])
+    monkeypatch.setitem(sandbox.CANDIDATES, "linux", [(sandbox.Level.FULL, False)])
     tools.files({"node_modules/a": "kept"})
     os.link(make_files(base / "outside", {"b": "kept"}) / "b", tools.root / "b")
 

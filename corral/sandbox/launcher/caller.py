@@ -7,7 +7,7 @@ import fcntl
 import os
 import struct
 
-from corral.sandbox.launcher import kernel as k
+from corral.sandbox.launcher import kernel
 
 PATH_MAX = 4096
 NOTIFICATION = struct.Struct("QIIiIQ6Q")
@@ -17,7 +17,7 @@ OWN_PROC = {"/proc/self/": "", "/proc/thread-self/": "", "/dev/fd/": "fd/", "/de
 class Caller:
     def __init__(self, listener: int) -> None:
         """Waits for the next one."""
-        fcntl.ioctl(listener, k.SECCOMP_IOCTL_NOTIF_RECV, notification := bytearray(NOTIFICATION.size))
+        fcntl.ioctl(listener, kernel.SECCOMP_IOCTL_NOTIF_RECV, notification := bytearray(NOTIFICATION.size))
         self._listener = listener
         self._id, self.pid, _, self.number, _, _, *self.arguments = NOTIFICATION.unpack(notification)
 
@@ -37,7 +37,7 @@ class Caller:
     def from_here(self, at: int, given: str) -> str:
         if not given.startswith("/"):
             at = as_int(at)
-            start = f"/proc/{self.pid}/cwd" if at == k.AT_FDCWD else f"/proc/{self.pid}/fd/{at}"
+            start = f"/proc/{self.pid}/cwd" if at == kernel.AT_FDCWD else f"/proc/{self.pid}/fd/{at}"
             return f"{start}/{given}" if given else start
         for theirs, ours in OWN_PROC.items():
             if given.startswith(theirs):
@@ -50,18 +50,18 @@ class Caller:
 
     def give(self, descriptor: int, flags: int, as_number: int | None = None) -> int:
         """Move a descriptor of ours into the process. Returns its number there."""
-        how = 0 if as_number is None else k.SECCOMP_ADDFD_FLAG_SETFD
+        how = 0 if as_number is None else kernel.SECCOMP_ADDFD_FLAG_SETFD
         request = struct.pack("QIIII", self._id, how, descriptor, as_number or 0, flags & os.O_CLOEXEC)
         try:
-            return int(fcntl.ioctl(self._listener, k.SECCOMP_IOCTL_NOTIF_ADDFD, bytearray(request)))
+            return int(fcntl.ioctl(self._listener, kernel.SECCOMP_IOCTL_NOTIF_ADDFD, bytearray(request)))
         finally:
             os.close(descriptor)
 
     def answer(self, value: int | None, error: int = 0) -> None:
         """With no value and no error, the call goes on into the kernel."""
-        flags = k.SECCOMP_USER_NOTIF_FLAG_CONTINUE if value is None and not error else 0
+        flags = kernel.SECCOMP_USER_NOTIF_FLAG_CONTINUE if value is None and not error else 0
         fcntl.ioctl(
-            self._listener, k.SECCOMP_IOCTL_NOTIF_SEND, struct.pack("QqiI", self._id, value or 0, -error, flags)
+            self._listener, kernel.SECCOMP_IOCTL_NOTIF_SEND, struct.pack("QqiI", self._id, value or 0, -error, flags)
         )
 
 

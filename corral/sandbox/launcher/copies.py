@@ -11,7 +11,7 @@ import os
 import stat
 from contextlib import contextmanager, suppress
 
-from corral.sandbox.launcher import kernel as k
+from corral.sandbox.launcher import kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def copy_over(real: str, source: int, unnamed: int | None = None) -> None:
         with suppress(FileNotFoundError):
             os.unlink(draft)
         if unnamed is not None:
-            k.call("linkat", k.AT_FDCWD, through(unnamed), k.AT_FDCWD, draft, k.AT_SYMLINK_FOLLOW)
+            kernel.call("linkat", kernel.AT_FDCWD, through(unnamed), kernel.AT_FDCWD, draft, kernel.AT_SYMLINK_FOLLOW)
         copy = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600) if unnamed is None else unnamed
         try:
             while os.sendfile(copy, source, None, LARGEST_FILE):
@@ -94,5 +94,5 @@ def _expand(place: str, real: str) -> None:
         with opened(f"{os.path.dirname(place)}/{draft}") as new:
             for name in os.listdir(real):
                 os.symlink(f"{real}/{name}", name, dir_fd=new)
-        k.call("renameat2", folder, draft, folder, os.path.basename(place), k.RENAME_EXCHANGE)
+        kernel.call("renameat2", folder, draft, folder, os.path.basename(place), kernel.RENAME_EXCHANGE)
         os.unlink(draft, dir_fd=folder)

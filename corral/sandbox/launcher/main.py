@@ -15,8 +15,7 @@ import time
 from contextlib import suppress
 from types import SimpleNamespace
 
-from corral.sandbox.launcher import kernel as k
-from corral.sandbox.launcher import namespaces
+from corral.sandbox.launcher import kernel, namespaces
 from corral.sandbox.launcher.copies import LARGEST_FILE
 from corral.sandbox.launcher.supervisor import Supervisor
 from corral.sandbox.launcher.watchdog import MOST_PROCESSES, Watchdog, end_descendants
@@ -41,7 +40,7 @@ def main() -> None:
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     if plan.seccomp:
-        k.call("prctl", k.PR_SET_CHILD_SUBREAPER, 1)
+        kernel.call("prctl", kernel.PR_SET_CHILD_SUBREAPER, 1)
     child = spawn(isolate if plan.new_root else supervise, plan)
     watchdog = Watchdog(plan) if plan.seccomp else None
 
@@ -94,7 +93,7 @@ def spawn(step: Callable[[Plan], int], plan: Plan) -> int:
 
 
 def wait_for(child: int) -> int:
-    k.call("prctl", k.PR_SET_PDEATHSIG, signal.SIGKILL)
+    kernel.call("prctl", kernel.PR_SET_PDEATHSIG, signal.SIGKILL)
     while True:
         ended, status = os.wait()
         if ended == child:
@@ -120,7 +119,7 @@ def be_init(plan: Plan) -> int:
 def supervise(plan: Plan) -> int:
     if not plan.supervision:
         return wait_for(spawn(execute, plan)) if plan.new_root else execute(plan)
-    k.call("prctl", k.PR_SET_CHILD_SUBREAPER, 1)  # Only an ancestor may look into a process.
+    kernel.call("prctl", kernel.PR_SET_CHILD_SUBREAPER, 1)  # Only an ancestor may look into a process.
     supervisor = Supervisor(plan.supervision, plan.rulesets[0] if plan.rulesets else None)
     ours, theirs = socket.socketpair()
     child = spawn(lambda plan: execute(plan, theirs), plan)
@@ -141,9 +140,11 @@ def execute(plan: Plan, supervisor: socket.socket | None = None) -> int:
     if plan.seccomp:
         confine(plan)
     if plan.supervision and supervisor:
-        terms = plan.supervision
-        flags = k.SECCOMP_FILTER_FLAG_NEW_LISTENER
-        listener = k.call("syscall", terms.seccomp_number, k.SECCOMP_SET_MODE_FILTER, flags, program(terms.seccomp))
+        supervision = plan.supervision
+        flags = kernel.SECCOMP_FILTER_FLAG_NEW_LISTENER
+        listener = kernel.call(
+            "syscall", supervision.seccomp_number, kernel.SECCOMP_SET_MODE_FILTER, flags, program(supervision.seccomp)
+        )
         socket.send_fds(supervisor, [b"!"], [listener])
     os.closerange(3, 1024)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
@@ -154,16 +155,16 @@ def execute(plan: Plan, supervisor: socket.socket | None = None) -> int:
 def confine(plan: Plan) -> None:
     # Outside a user namespace the limit counts all of the user's tasks, so those that exist are added.
     lower(resource.RLIMIT_NPROC, MOST_PROCESSES + (0 if plan.new_root else count_tasks()))
-    header = (ctypes.c_uint32 * 2)(k.LINUX_CAPABILITY_VERSION_3)
+    header = (ctypes.c_uint32 * 2)(kernel.LINUX_CAPABILITY_VERSION_3)
     sets = (ctypes.c_uint32 * 6)()
-    k.call("capget", header, sets)
+    kernel.call("capget", header, sets)
     # Root keeps these two, to work in a workspace that another user owns.
-    kept = sets[1] & (1 << k.CAP_DAC_OVERRIDE | 1 << k.CAP_FOWNER) if os.getuid() == 0 else 0
-    k.call("capset", header, (ctypes.c_uint32 * 6)(kept, kept))
-    k.call("prctl", k.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    kept = sets[1] & (1 << kernel.CAP_DAC_OVERRIDE | 1 << kernel.CAP_FOWNER) if os.getuid() == 0 else 0
+    kernel.call("capset", header, (ctypes.c_uint32 * 6)(kept, kept))
+    kernel.call("prctl", kernel.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     for ruleset in plan.rulesets:
-        k.call("syscall", k.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
-    k.call("prctl", k.PR_SET_SECCOMP, k.SECCOMP_MODE_FILTER, program(plan.seccomp))
+        kernel.call("syscall", kernel.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
+    kernel.call("prctl", kernel.PR_SET_SECCOMP, kernel.SECCOMP_MODE_FILTER, program(plan.seccomp))
 
 
 class SockFprog(ctypes.Structure):

@@ -6,7 +6,7 @@ import ctypes
 import os
 import socket
 
-from corral.sandbox.launcher import kernel as k
+from corral.sandbox.launcher import kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,37 +17,42 @@ DEVICE_LINKS = {"stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2", "fd": "/pro
 
 
 def unshare(network: bool) -> None:
-    namespaces = k.CLONE_NEWNS | k.CLONE_NEWIPC | k.CLONE_NEWPID | (0 if network else k.CLONE_NEWNET)
+    namespaces = (
+        kernel.CLONE_NEWNS | kernel.CLONE_NEWIPC | kernel.CLONE_NEWPID | (0 if network else kernel.CLONE_NEWNET)
+    )
     user = os.getuid()
     group = os.getgid()
-    if user or k.libc.unshare(namespaces):  # Root needs no user namespace, and in one would lose others' files.
-        k.call("unshare", namespaces | k.CLONE_NEWUSER)
+    if user or kernel.libc.unshare(namespaces):  # Root needs no user namespace, and in one would lose others' files.
+        kernel.call("unshare", namespaces | kernel.CLONE_NEWUSER)
         for name, text in {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}.items():
             with open(f"/proc/self/{name}", "w") as file:
                 file.write(text)
     if not network:
         with socket.socket() as handle:
-            k.call(
-                "ioctl", handle.fileno(), k.SIOCSIFFLAGS, b"lo".ljust(16, b"\0") + bytes([k.IFF_UP]).ljust(24, b"\0")
+            kernel.call(
+                "ioctl",
+                handle.fileno(),
+                kernel.SIOCSIFFLAGS,
+                b"lo".ljust(16, b"\0") + bytes([kernel.IFF_UP]).ljust(24, b"\0"),
             )
 
 
 def build_root(root: str, plan: Plan) -> None:
     empty = []
-    k.call("mount", None, "/", None, k.MS_REC | k.MS_PRIVATE, None)
-    mount_new("tmpfs", root, k.MS_NOSUID, "mode=755")
-    mount_new("proc", f"{root}/proc", k.MS_RDONLY | k.MS_NOSUID | k.MS_NODEV | k.MS_NOEXEC, None)
-    mount_new("tmpfs", f"{root}/dev/shm", k.MS_NOSUID | k.MS_NODEV, "size=1g")
-    mount_new("devpts", f"{root}/dev/pts", k.MS_NOSUID | k.MS_NOEXEC, "newinstance,ptmxmode=666")
+    kernel.call("mount", None, "/", None, kernel.MS_REC | kernel.MS_PRIVATE, None)
+    mount_new("tmpfs", root, kernel.MS_NOSUID, "mode=755")
+    mount_new("proc", f"{root}/proc", kernel.MS_RDONLY | kernel.MS_NOSUID | kernel.MS_NODEV | kernel.MS_NOEXEC, None)
+    mount_new("tmpfs", f"{root}/dev/shm", kernel.MS_NOSUID | kernel.MS_NODEV, "size=1g")
+    mount_new("devpts", f"{root}/dev/pts", kernel.MS_NOSUID | kernel.MS_NOEXEC, "newinstance,ptmxmode=666")
     for how, source, target in [*(("read", device, device) for device in DEVICES), *plan.mounts]:
         place = prepare(root, target, is_folder=how == "empty" or os.path.isdir(source))
         if how == "empty":
-            k.call("mount", "tmpfs", place, "tmpfs", k.MS_NOSUID | k.MS_NODEV, "mode=755")
+            kernel.call("mount", "tmpfs", place, "tmpfs", kernel.MS_NOSUID | kernel.MS_NODEV, "mode=755")
             empty.append(os.open(place, os.O_PATH))
         elif not (how == "overlay" and mount_overlay(source, place, plan.layers)):
-            k.call("mount", source, place, None, k.MS_BIND | k.MS_REC, None)
+            kernel.call("mount", source, place, None, kernel.MS_BIND | kernel.MS_REC, None)
             if how != "write":
-                make_read_only(place, k.AT_RECURSIVE)
+                make_read_only(place, kernel.AT_RECURSIVE)
     for link, target in {**plan.links, **{f"/dev/{name}": target for name, target in DEVICE_LINKS.items()}}.items():
         if not os.path.lexists(root + link):
             os.symlink(target, f"{prepare(root, os.path.dirname(link), is_folder=True)}/{os.path.basename(link)}")
@@ -56,8 +61,8 @@ def build_root(root: str, plan: Plan) -> None:
         os.close(descriptor)
     make_read_only(root, 0)
     os.chdir(root)
-    k.call("pivot_root", ".", ".")
-    k.call("umount2", ".", k.MNT_DETACH)
+    kernel.call("pivot_root", ".", ".")
+    kernel.call("umount2", ".", kernel.MNT_DETACH)
 
 
 def prepare(root: str, target: str, is_folder: bool) -> str:
@@ -83,7 +88,9 @@ def mount_overlay(source: str, place: str, layers: str) -> bool:
     descriptors = [os.open(path, os.O_PATH) for path in (source, upper, work)]
     options = "lowerdir=/proc/self/fd/{},upperdir=/proc/self/fd/{},workdir=/proc/self/fd/{}".format(*descriptors)
     try:
-        k.call("mount", "overlay", place, "overlay", k.MS_NOSUID | k.MS_NODEV, f"{options},userxattr,volatile")
+        kernel.call(
+            "mount", "overlay", place, "overlay", kernel.MS_NOSUID | kernel.MS_NODEV, f"{options},userxattr,volatile"
+        )
     except OSError:
         return False
     finally:
@@ -94,9 +101,11 @@ def mount_overlay(source: str, place: str, layers: str) -> bool:
 
 def mount_new(kind: str, target: str, flags: int, options: str | None) -> None:
     os.makedirs(target, exist_ok=True)
-    k.call("mount", kind, target, kind, flags, options)
+    kernel.call("mount", kind, target, kind, flags, options)
 
 
 def make_read_only(target: str, flags: int) -> None:
-    attributes = (ctypes.c_uint64 * 4)(k.MOUNT_ATTR_RDONLY)
-    k.call("syscall", k.SYS_MOUNT_SETATTR, k.AT_FDCWD, target, flags, attributes, ctypes.sizeof(attributes))
+    attributes = (ctypes.c_uint64 * 4)(kernel.MOUNT_ATTR_RDONLY)
+    kernel.call(
+        "syscall", kernel.SYS_MOUNT_SETATTR, kernel.AT_FDCWD, target, flags, attributes, ctypes.sizeof(attributes)
+    )

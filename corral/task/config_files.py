@@ -1,0 +1,73 @@
+"""Options from TOML: the user's own config.toml, and the file that --config names. None is looked for in a project."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from corral.errors import ConfigurationError
+from corral.task.options import Options
+from corral.text.reading import decode
+
+NOT_IN_A_FILE = ("config", "resume", "runs", "diff", "undo", "redo", "force", "exec")
+RELATIVE_TO_THE_FILE = ("workspace", "schema", "attach", "mcp")
+FOR_PAST_RUNS = ("workspace", "json", "verbose")
+"""The other options are about doing a task."""
+
+
+def own_config_file() -> Path:
+    return platformdirs.user_config_path("corral", appauthor=False) / "config.toml"
+
+
+def read_options(values: Mapping[str, object]) -> Options:
+    """These values, over those of the configuration files. None and False stand for an option that was not given."""
+    given = {name: value for name, value in values.items() if value is not None and value is not False}
+    asked = Options().with_values(given)
+    files = list(filter(os.path.exists, [own_config_file()]))
+    if asked.config:
+        files.append(Path(asked.config).expanduser())
+    options = Options()
+    for path in files:
+        try:
+            options = options.with_values(_applying_to(asked, _read(path)))
+        except ConfigurationError as error:
+            raise ConfigurationError(f"{path}: {error}") from None
+    options = options.with_values(given)
+    options.refuse_conflicts()
+    return options
+
+
+def _applying_to(asked: Options, values: dict[str, Any]) -> dict[str, Any]:
+    if asked.is_about_past_runs:
+        return {name: value for name, value in values.items() if name in FOR_PAST_RUNS}
+    if asked.exec or asked.resume:
+        values.pop("prompt", None)
+    return values
+
+
+def _read(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        table = tomllib.loads(decode(path.read_bytes()))
+    except OSError as error:
+        raise ConfigurationError(f"{error.strerror}.") from None
+    except (RecursionError, ValueError) as error:
+        raise ConfigurationError(f"This is not TOML: {error}") from None
+    values = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if name in NOT_IN_A_FILE:
+            raise ConfigurationError(f"A file cannot give {key!r}. Give it as a flag.")
+        if name == "env" and isinstance(value, dict):
+            value = [f"{variable}={text}" for variable, text in value.items()]
+        values[name] = _relative_to(path.parent, value) if name in RELATIVE_TO_THE_FILE else value
+    return values
+
+
+def _relative_to(folder: Path, value: object) -> object:
+    if isinstance(value, list):
+        return [_relative_to(folder, item) for item in value]
+    return str(folder / os.path.expanduser(value)) if isinstance(value, str) and value != "-" else value

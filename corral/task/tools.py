@@ -1,0 +1,55 @@
+"""The tools of a run, and what happens around each call of one."""
+
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+
+from corral.briefing.instructions import Instructions
+from corral.engine.messages import Call
+from corral.engine.tools import ToolRegistry, ToolResult
+from corral.errors import ConfigurationError, Refusal
+from corral.files.paths import resolve
+from corral.journal.changes import work_changes
+from corral.task.settings import Agent, Settings, Task
+from corral.verdict.review import TaskReviewer
+from corral.workspace.workspace import Workspace
+
+
+def add_mcp_tools(tools: ToolRegistry, settings: Settings, task: Task, workspace: Workspace, held: ExitStack) -> None:
+    """The servers run for as long as `held` is open."""
+    if not settings.mcp_file:
+        return
+    try:
+        from corral.task.mcp_servers import mcp_tools
+    except ImportError:
+        raise ConfigurationError("--mcp needs the extra corral-agent[mcp]. In a clone: uv sync --extra mcp") from None
+    read_only = task.read_only or settings.options.dry_run
+    served = mcp_tools(settings.mcp_file, settings.keys, workspace.mask, workspace.limits, read_only)
+    for tool in held.enter_context(served):
+        tools.add(tool)
+
+
+@dataclass(frozen=True)
+class Dispatcher:
+    agent: Agent
+    tools: ToolRegistry
+    workspace: Workspace
+    instructions: Instructions
+    reviewer: TaskReviewer
+
+    def dispatch(self, call: Call) -> ToolResult:
+        """Run the call and tell the reviewer. The result brings the AGENTS.md of each folder that it first reaches."""
+        journal = self.workspace.journal
+        changes_before = len(journal.made)
+        result = self.agent.call_function(self.tools, call)
+        touched = [change.path for change in work_changes(journal.made[changes_before:])]
+        if call.name != "finish":
+            self.reviewer.note(call, result)
+        if instructions := self.instructions.for_files([*touched, *self._files_named_in(call)]):
+            result = replace(result, content="\n\n".join([result.content, *instructions]), went_well=False)
+        return replace(result, content=self.workspace.mask(result.content))
+
+    def _files_named_in(self, call: Call) -> list[str]:
+        with suppress(Refusal):
+            if isinstance(given := call.args_for_history.get("file_path"), str):
+                return [self.workspace.name(resolve(self.workspace.root, given))]
+        return []
