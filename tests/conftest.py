@@ -60,14 +60,26 @@ def service(request, monkeypatch):
 
 
 @pytest.fixture
-def corral(base, service):
-    return Corral(base, service)
+def corral(request, base, service):
+    program = Corral(base, service)
+    is_about_start_up = request.path.parent.name in ("command", "docs", "live")
+    program.may_fork = sys.platform == "linux" and not (is_about_start_up or os.environ.get("CORRAL_TEST_NO_FORK"))
+    return program
 
 
 @pytest.fixture(params=["full-root", "full-user", "basic-root", "basic-user"])
 def confined(request, corral):
-    """The program at each Linux level, as root and as an ordinary user."""
-    level, who = request.param.split("-")
+    """The program at each Linux level, as root and as an ordinary user. For guards, which rest on permissions."""
+    return _confine(corral, *request.param.split("-"))
+
+
+@pytest.fixture(params=["full", "basic"])
+def sandboxed(request, corral):
+    """The program at each Linux level, as whoever runs the tests. For what does not depend on the user."""
+    return _confine(corral, request.param, "root" if os.geteuid() == 0 else "user")
+
+
+def _confine(corral, level, who):
     is_root = sys.platform == "linux" and os.getuid() == 0
     if sys.platform != "linux" or (who == "root" and not is_root):
         pytest.skip("needs root on Linux")

@@ -75,18 +75,18 @@ def test_a_pipe_named_gitignore_is_not_waited_for(base):
     assert "a" in work_files(kinds_in(base / "r"))
 
 
-def test_the_work_is_listed_and_the_rest_is_counted(confined):
-    confined.files({".gitignore": "*.log\n*.ini\n", "a.py": "1\n", "set.ini": "1\n", "node_modules/x/i.js": "1\n"})
+def test_the_work_is_listed_and_the_rest_is_counted(sandboxed):
+    sandboxed.files({".gitignore": "*.log\n*.ini\n", "a.py": "1\n", "set.ini": "1\n", "node_modules/x/i.js": "1\n"})
     build = f"mkdir target; echo {CACHE_TAG.decode()} > target/CACHEDIR.TAG; touch target/a.xml a.log b.log"
     steps = together(edit("a.py", "1", "2"), edit("set.ini", "1", "2"), shell(f"{build}; echo 2 > node_modules/x/i.js"))
 
-    run = confined.play(steps, say(), flags=["--json"])
+    run = sandboxed.play(steps, say(), flags=["--json"])
 
     assert [change["path"] for change in run.result["changes"]] == ["a.py", "set.ini"]
     assert run.result["installed_changes"] == [{"path": "node_modules", "files": 1}]
     assert "1 file of the packages installed in node_modules" in run.err
     assert "2 files that git ignores" in run.err
-    assert confined("--diff").out.count("diff --git") == 2
+    assert sandboxed("--diff").out.count("diff --git") == 2
 
 
 def test_ignored_data_of_any_size_stops_no_command_and_is_not_lost(tools, monkeypatch):

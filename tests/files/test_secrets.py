@@ -126,14 +126,14 @@ def test_with_the_sandbox_off_git_can_be_changed_and_undone(corral):
     assert picture(corral.workspace) == before
 
 
-def test_git_does_not_print_a_committed_secret_or_call_it_changed(confined):
-    commit_all(confined.files({".env": DOTENV, "a.txt": "a\n"}))
-    git(confined.workspace, "remote", "add", "origin", f"https://me:{SECRET}@example.com/x.git")
+def test_git_does_not_print_a_committed_secret_or_call_it_changed(sandboxed):
+    commit_all(sandboxed.files({".env": DOTENV, "a.txt": "a\n"}))
+    git(sandboxed.workspace, "remote", "add", "origin", f"https://me:{SECRET}@example.com/x.git")
 
-    status, *_ = confined.results(shell("git status --short; git diff"), shell("git log -p; git remote -v"))
+    status, *_ = sandboxed.results(shell("git status --short; git diff"), shell("git log -p; git remote -v"))
 
     assert status == "Exit code 0\n(no output)"
-    assert not leaked(confined)
+    assert not leaked(sandboxed)
 
 
 def test_allow_read_opens_one_secret_and_it_still_cannot_change(confined):
@@ -150,10 +150,10 @@ def test_allow_read_opens_one_secret_and_it_still_cannot_change(confined):
     assert (root / ".env").read_text() == DOTENV
 
 
-def test_a_suite_can_read_its_test_certificates(confined):
-    confined.files({".env": DOTENV, "tests/certs/server.key": "for tests only"})
+def test_a_suite_can_read_its_test_certificates(sandboxed):
+    sandboxed.files({".env": DOTENV, "tests/certs/server.key": "for tests only"})
 
-    assert confined.results(shell("cat tests/certs/server.key")) == ["Exit code 0\nfor tests only"]
+    assert sandboxed.results(shell("cat tests/certs/server.key")) == ["Exit code 0\nfor tests only"]
 
 
 def test_the_key_is_masked_wherever_it_turns_up(corral):
@@ -164,15 +164,15 @@ def test_the_key_is_masked_wherever_it_turns_up(corral):
     assert KEY not in next(corral.state.rglob("record.jsonl")).read_text()
 
 
-def test_a_command_gets_a_stand_in_with_the_names_and_the_harmless_settings(confined):
+def test_a_command_gets_a_stand_in_with_the_names_and_the_harmless_settings(sandboxed):
     settings = f"# {SECRET}\nDEBUG=true\nSECRET_KEY='{SECRET}'\nDB_URL=postgres://app:{SECRET}@db:5432/app\nA=private\n"
-    confined.files({".env": settings, "secrets.json": json.dumps({"port": 80, "db": {"password": SECRET}}, indent=1)})
+    sandboxed.files({".env": settings, "secrets.json": json.dumps({"port": 80, "db": {"password": SECRET}}, indent=1)})
     load = "import dotenv, json; print(dict(dotenv.dotenv_values('.env')), json.load(open('secrets.json')))"
 
-    (result,) = confined.results(shell(f'python -c "{load}"; rev .env'))
+    (result,) = sandboxed.results(shell(f'python -c "{load}"; rev .env'))
 
     assert result.startswith("Exit code 0")
-    assert not leaked(confined)
+    assert not leaked(sandboxed)
     assert "private" not in result
     for kept in ("'DEBUG': 'true'", "'SECRET_KEY': 'stand-in", "@db:5432/app", "'port': 80", "'password': 'stand-in"):
         assert kept in result
@@ -191,16 +191,16 @@ def test_beside_a_secret_new_files_can_be_read_and_run(confined):
     assert result == "Exit code 0\nnew\nran\ntoo\nmoved\n640"
 
 
-def test_a_committed_secret_is_readable_and_masked_but_not_what_the_user_has_put_in_it_since(confined):
-    commit_all(confined.files({".env.test": "TEST_PASSWORD=for-tests-123\n", ".env": "PASSWORD=\n"}))
-    confined.files({".env": DOTENV})
+def test_a_committed_secret_is_readable_and_masked_but_not_what_the_user_has_put_in_it_since(sandboxed):
+    commit_all(sandboxed.files({".env.test": "TEST_PASSWORD=for-tests-123\n", ".env": "PASSWORD=\n"}))
+    sandboxed.files({".env": DOTENV})
 
     for flags in ([], ["--dry-run"]):
-        (result,) = confined.results(
+        (result,) = sandboxed.results(
             shell("grep -c for-tests-123 .env.test; cat .env.test; rev .env; git diff"), flags=flags
         )
         assert result.startswith("Exit code 0\n1\nTEST_PASSWORD=[secret:")
-        assert not leaked(confined)
+        assert not leaked(sandboxed)
 
 
 def test_a_secret_in_a_folder_that_a_flag_opens_is_still_secret(confined):

@@ -155,18 +155,18 @@ def test_large_files_and_installed_packages_come_back(confined):
     assert (root / "env/bin/python").read_text() == "p"
 
 
-def test_source_cannot_be_passed_off_as_installed(confined):
-    before = picture(confined.files({"src/bin/a.py": "a"}))
+def test_source_cannot_be_passed_off_as_installed(sandboxed):
+    before = picture(sandboxed.files({"src/bin/a.py": "a"}))
 
-    confined.results(
+    sandboxed.results(
         shell(f"touch src/pyvenv.cfg; echo {CACHE_TAG.decode()} > src/CACHEDIR.TAG"),
         shell("echo x > src/bin/a.py"),
         shell("mv src node_modules"),
         shell("rm -r node_modules"),
     )
 
-    assert confined("--undo").code == 0
-    assert picture(confined.workspace) == before
+    assert sandboxed("--undo").code == 0
+    assert picture(sandboxed.workspace) == before
 
 
 def test_undo_follows_no_link_out(corral):

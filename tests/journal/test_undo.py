@@ -296,17 +296,17 @@ def test_a_git_command_that_would_write_fails_before_it_touches_the_tree(confine
     assert picture(confined.workspace) == before
 
 
-def test_what_the_user_commits_or_puts_in_a_secret_during_a_command_stands(confined):
-    commit_all(root := confined.files({"a": "a", ".gitignore": ".env\nstarted\ngo\n"}))
-    confined.files({".env": "PASSWORD=the-old-one-1", "a": "mine"})
-    confined.service.play(shell("touch started; until [ -e go ]; do sleep 0.02; done"), say())
-    process = confined.start("go")
+def test_what_the_user_commits_or_puts_in_a_secret_during_a_command_stands(sandboxed):
+    commit_all(root := sandboxed.files({"a": "a", ".gitignore": ".env\nstarted\ngo\n"}))
+    sandboxed.files({".env": "PASSWORD=the-old-one-1", "a": "mine"})
+    sandboxed.service.play(shell("touch started; until [ -e go ]; do sleep 0.02; done"), say())
+    process = sandboxed.start("go")
     wait_until((root / "started").exists)
     git(root, "commit", "-qam", "the user's")
-    confined.files({".env": "PASSWORD=the-new-one-2", "go": ""})
+    sandboxed.files({".env": "PASSWORD=the-new-one-2", "go": ""})
 
-    assert confined.finish(process).code == 0
-    assert confined("--undo").code == 0
+    assert sandboxed.finish(process).code == 0
+    assert sandboxed("--undo").code == 0
     assert "the user's" in git(root, "log", "-1")
     assert (root / ".env").read_text() == "PASSWORD=the-new-one-2"
 

@@ -46,11 +46,11 @@ def test_pytest_and_the_standard_library_leave_only_their_caches(confined):
     assert any(confined.workspace.glob("__pycache__/*.pyc"))
 
 
-def test_make(confined):
-    needs(confined, "make")
-    confined.with_calculator().files({"Makefile": "test:\n\tpython tests.py\n"})
+def test_make(sandboxed):
+    needs(sandboxed, "make")
+    sandboxed.with_calculator().files({"Makefile": "test:\n\tpython tests.py\n"})
 
-    assert confined.results(shell("make test"))[0].endswith("OK")
+    assert sandboxed.results(shell("make test"))[0].endswith("OK")
 
 
 def test_node(confined):
@@ -60,12 +60,12 @@ def test_node(confined):
     assert confined.results(shell("node -p 'require(\"six\") * 7'")) == ["Exit code 0\n42"]
 
 
-def test_a_pyenv_shim(confined):
-    needs(confined, "pyenv")
+def test_a_pyenv_shim(sandboxed):
+    needs(sandboxed, "pyenv")
     root = subprocess.run(["pyenv", "root"], capture_output=True, text=True).stdout.strip()
-    confined.env["PATH"] = f"{root}/shims:{confined.env['PATH']}"
+    sandboxed.env["PATH"] = f"{root}/shims:{sandboxed.env['PATH']}"
 
-    assert confined.results(shell("which python3; python3 -c 'print(42)'")) == [
+    assert sandboxed.results(shell("which python3; python3 -c 'print(42)'")) == [
         f"Exit code 0\n{root}/shims/python3\n42"
     ]
 
@@ -75,11 +75,11 @@ def with_venv(corral):
     return next(corral.workspace.glob(".venv/lib/*/site-packages"))
 
 
-def test_the_workspace_venv_is_used(confined):
-    make_files(with_venv(confined), {"only_here.py": "print('from the venv')"})
-    confined.files({"a.py": "import only_here"})
+def test_the_workspace_venv_is_used(sandboxed):
+    make_files(with_venv(sandboxed), {"only_here.py": "print('from the venv')"})
+    sandboxed.files({"a.py": "import only_here"})
 
-    results = confined.results(together(call("run_python_file", file_path="a.py"), shell("python a.py")))
+    results = sandboxed.results(together(call("run_python_file", file_path="a.py"), shell("python a.py")))
 
     assert results == ["Exit code 0\nfrom the venv"] * 2
 
@@ -130,16 +130,16 @@ def test_a_test_can_serve_itself_on_localhost_at_the_full_level(confined):
 
 
 @pytest.mark.parametrize("name", ["it's [é]\n$x", "caf\udce9"], ids=["punctuation", "latin-1"])
-def test_odd_names_are_ordinary(confined, name):
-    root = make_files(confined.base / name, {"f": "x\n", f"sub/{name}": ""})
+def test_odd_names_are_ordinary(sandboxed, name):
+    root = make_files(sandboxed.base / name, {"f": "x\n", f"sub/{name}": ""})
     commit_all(root)
     make_files(root, {"a b/.env": "A=secret"})
-    (confined.base / "link").symlink_to(root)
+    (sandboxed.base / "link").symlink_to(root)
     before = picture(root)
 
-    (result,) = confined.results(shell("rev 'a b/.env'; echo y >> f; rm sub/*; git status -s"), flags=["-C", "link"])
+    (result,) = sandboxed.results(shell("rev 'a b/.env'; echo y >> f; rm sub/*; git status -s"), flags=["-C", "link"])
 
     assert "terces" not in result
     assert " M f\n" in result
-    assert confined("-C", root, "--undo").code == 0
+    assert sandboxed("-C", root, "--undo").code == 0
     assert picture(root) == before

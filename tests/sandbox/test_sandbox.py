@@ -316,13 +316,13 @@ def test_a_proxy_is_passed_on_unless_it_carries_a_password(corral):
     assert "hunter2" not in seen[::-1]
 
 
-def test_a_dot_git_file_opens_only_a_folder_that_points_back(confined):
-    folder = make_files(confined.base / "other/.git/worktrees/one", {"diary": PRIVATE, "gitdir": "/elsewhere/.git"})
-    confined.files({".git": f"gitdir: {folder}"})
-    assert PRIVATE not in confined.results(shell(f"cat {folder}/diary"))[0]
+def test_a_dot_git_file_opens_only_a_folder_that_points_back(sandboxed):
+    folder = make_files(sandboxed.base / "other/.git/worktrees/one", {"diary": PRIVATE, "gitdir": "/elsewhere/.git"})
+    sandboxed.files({".git": f"gitdir: {folder}"})
+    assert PRIVATE not in sandboxed.results(shell(f"cat {folder}/diary"))[0]
 
-    (folder / "gitdir").write_text(f"{confined.workspace}/.git")
-    assert PRIVATE in confined.results(shell(f"cat {folder}/diary"))[0]
+    (folder / "gitdir").write_text(f"{sandboxed.workspace}/.git")
+    assert PRIVATE in sandboxed.results(shell(f"cat {folder}/diary"))[0]
 
 
 @pytest.mark.parametrize(

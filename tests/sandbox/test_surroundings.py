@@ -23,41 +23,41 @@ def test_a_cache_looks_writable_and_stays_unchanged_and_credentials_beside_it_st
     assert picture(confined.home / ".m2") == before
 
 
-def test_a_cache_that_a_variable_has_moved_is_found(confined):
-    confined.env["PIP_CACHE_DIR"] = str(make_files(confined.base / "elsewhere", {"wheel": "found"}))
+def test_a_cache_that_a_variable_has_moved_is_found(sandboxed):
+    sandboxed.env["PIP_CACHE_DIR"] = str(make_files(sandboxed.base / "elsewhere", {"wheel": "found"}))
 
-    assert confined.results(shell("cat ~/.cache/pip/wheel; echo $PIP_CACHE_DIR")) == ["Exit code 0\nfound"]
+    assert sandboxed.results(shell("cat ~/.cache/pip/wheel; echo $PIP_CACHE_DIR")) == ["Exit code 0\nfound"]
 
 
-def test_the_users_registry_holds_without_its_password(confined):
+def test_the_users_registry_holds_without_its_password(sandboxed):
     make_files(
-        confined.home,
+        sandboxed.home,
         {
             ".npmrc": f"registry=https://npm.test/\n//npm.test/:_authToken={PASSWORD}\n",
             ".config/pip/pip.conf": f"[global]\nindex-url = https://me:{PASSWORD}@pypi.test/simple\n",
             ".m2/settings.xml": f"<settings><url>https://maven.test</url><password>{PASSWORD}</password></settings>",
         },
     )
-    confined.env["UV_INDEX_URL"] = f"https://me:{PASSWORD}@uv.test"
-    confined.files({".npmrc": "registry=https://own.test/\n"})
+    sandboxed.env["UV_INDEX_URL"] = f"https://me:{PASSWORD}@uv.test"
+    sandboxed.files({".npmrc": "registry=https://own.test/\n"})
 
-    (result,) = confined.results(shell("(cat ~/.npmrc ~/.config/pip/* ~/.m2/* .npmrc; echo $UV_INDEX_URL) | rev"))
+    (result,) = sandboxed.results(shell("(cat ~/.npmrc ~/.config/pip/* ~/.m2/* .npmrc; echo $UV_INDEX_URL) | rev"))
 
     assert all(f"https://{host}.test" in result[::-1] for host in ("npm", "pypi", "maven", "uv", "own"))
     assert PASSWORD not in result[::-1]
 
 
-def test_variables_that_steer_tools_pass_and_others_wait_for_a_flag(confined):
-    confined.env |= {"PYTHONPATH": "src", "DJANGO_SETTINGS_MODULE": "site", "OUR_MODE": "fast", "UV_TOKEN": PASSWORD}
+def test_variables_that_steer_tools_pass_and_others_wait_for_a_flag(sandboxed):
+    sandboxed.env |= {"PYTHONPATH": "src", "DJANGO_SETTINGS_MODULE": "site", "OUR_MODE": "fast", "UV_TOKEN": PASSWORD}
     look = shell("echo $PYTHONPATH $DJANGO_SETTINGS_MODULE $GIVEN $UV_TOKEN $GEMINI_API_KEY; echo ${OUR_MODE?}")
 
-    (result,) = confined.results(look)
+    (result,) = sandboxed.results(look)
     assert "\nsrc site\n" in result
     assert "--env OUR_MODE" in result
-    (result,) = confined.results(look, flags=["--env", "OUR_MODE", "--env", "GIVEN=a=b", "--env", "UV_TOKEN"])
+    (result,) = sandboxed.results(look, flags=["--env", "OUR_MODE", "--env", "GIVEN=a=b", "--env", "UV_TOKEN"])
     assert "\nsrc site a=b [secret:" in result
     assert result.endswith("]\nfast")
-    (result,) = confined.results(look, flags=["--no-sandbox"])
+    (result,) = sandboxed.results(look, flags=["--no-sandbox"])
     assert result.count("[secret:") == 1
     assert result.endswith("]\nfast")
     assert KEY not in result
@@ -92,10 +92,10 @@ def test_the_repository_around_shows_its_tracked_files_and_packages_alone(confin
     assert picture(top / "lib") == before
 
 
-def test_a_repository_whose_top_is_the_home_directory_shows_nothing(confined):
-    commit_all(make_files(confined.home, {"diary": "private", "app/a": ""}))
+def test_a_repository_whose_top_is_the_home_directory_shows_nothing(sandboxed):
+    commit_all(make_files(sandboxed.home, {"diary": "private", "app/a": ""}))
 
-    assert "private" not in confined.results(shell("cat ../diary; git show HEAD:diary"), flags=["-C", "home/app"])[0]
+    assert "private" not in sandboxed.results(shell("cat ../diary; git show HEAD:diary"), flags=["-C", "home/app"])[0]
 
 
 def test_allow_write_opens_a_folder_or_git_and_the_summary_says_what_undo_misses(confined):
@@ -113,16 +113,16 @@ def test_allow_write_opens_a_folder_or_git_and_the_summary_says_what_undo_misses
     assert "Undo does not cover" in run.err
 
 
-def test_exec_runs_one_command_with_no_key_and_exits_with_its_code(confined):
-    del confined.env["GEMINI_API_KEY"]
-    run = confined("--exec", "seq 5000; touch made ../outside; exit 7")
+def test_exec_runs_one_command_with_no_key_and_exits_with_its_code(sandboxed):
+    del sandboxed.env["GEMINI_API_KEY"]
+    run = sandboxed("--exec", "seq 5000; touch made ../outside; exit 7")
 
     assert run.code == 7
     assert run.out.startswith("".join(f"{n}\n" for n in range(1, 5001)))
     assert "[sandbox]" in run.err
-    assert confined("--undo").code == 0
-    assert list(confined.workspace.iterdir()) == []
-    assert confined("--exec", "sleep 9", "--script-timeout", "0.1", "--json").result["exit_code"] == 124
+    assert sandboxed("--undo").code == 0
+    assert list(sandboxed.workspace.iterdir()) == []
+    assert sandboxed("--exec", "sleep 9", "--script-timeout", "0.1", "--json").result["exit_code"] == 124
 
 
 def test_a_hint_is_given_only_for_what_the_sandbox_did(confined):
@@ -138,14 +138,14 @@ def test_a_new_session_and_a_group_can_be_made(confined):
     assert confined.results(shell("setsid -w timeout 5 echo ran")) == ["Exit code 0\nran"]
 
 
-def test_a_tool_is_found_through_a_link_on_the_path(confined):
+def test_a_tool_is_found_through_a_link_on_the_path(sandboxed):
     make_files(
-        confined.base / "cellar/tool",
+        sandboxed.base / "cellar/tool",
         {"bin/tool": '#!/bin/sh\ncat "$(dirname "$(realpath $0)")/../lib/x"', "lib/x": "ok"},
     )
-    (confined.base / "cellar/tool/bin/tool").chmod(0o755)
-    (confined.base / "links").mkdir()
-    (confined.base / "links/tool").symlink_to("../cellar/tool/bin/tool")
-    confined.env["PATH"] += f":{confined.base}/links"
+    (sandboxed.base / "cellar/tool/bin/tool").chmod(0o755)
+    (sandboxed.base / "links").mkdir()
+    (sandboxed.base / "links/tool").symlink_to("../cellar/tool/bin/tool")
+    sandboxed.env["PATH"] += f":{sandboxed.base}/links"
 
-    assert confined.results(shell("tool")) == ["Exit code 0\nok"]
+    assert sandboxed.results(shell("tool")) == ["Exit code 0\nok"]

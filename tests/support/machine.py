@@ -17,6 +17,7 @@ from pathlib import Path
 import pyseccomp
 
 NOBODY = 65534
+SET_DUMPABLE = 4
 NEW_MOUNTS, BIND, RECURSIVE, PRIVATE = 0x20000, 0x1000, 0x4000, 0x40000
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -46,10 +47,10 @@ def become_ordinary(paths):
     os.setgroups([])
     os.setgid(NOBODY)
     os.setuid(NOBODY)
+    libc.prctl(SET_DUMPABLE, 1)  # As it is after an exec.
 
 
-def main(traits, paths, *program):
-    traits, paths = traits.split(","), [Path(path) for path in paths.split(":")]
+def take_on(traits, paths):
     if "user" in traits or "small" in traits:
         own_mounts()
     if "small" in traits:
@@ -62,8 +63,8 @@ def main(traits, paths, *program):
     if "user" in traits:
         become_ordinary(paths)
     rules.load()
-    os.execv(program[0], program)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    take_on(sys.argv[1].split(","), [Path(path) for path in sys.argv[2].split(":")])
+    os.execv(sys.argv[3], sys.argv[3:])

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.forked import run_forked
 from tests.support.script import Raw, say
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -39,9 +40,18 @@ class Outcome:
         return self.events[-1]
 
 
+def checked_outcome(code, out, err):
+    outcome = Outcome(code, out.decode(errors="surrogateescape"), err.decode())
+    assert "A fault in Corral" not in outcome.err, outcome.err
+    assert KEY not in outcome.out + outcome.err
+    return outcome
+
+
 class Corral:
     patience = 120
     program = (str(ROOT / "main.py"),)
+    may_fork = False
+    """Whether a run that is only waited for may be a fork, in place of a new Python."""
 
     def __init__(self, base, service):
         self.base, self.service = base, service
@@ -66,10 +76,13 @@ class Corral:
         program = [sys.executable, *self.program, *self.flags, *map(str, arguments)]
         if not self.traits:
             return program
-        if "user" in self.traits:
-            subprocess.run(["chown", "-hR", "--from=0", f"{NOBODY}:{NOBODY}", self.base], check=True)
+        self._hand_files_over()
         machine = [sys.executable, str(Path(__file__).with_name("machine.py"))]
         return [*machine, ",".join(self.traits), ":".join(map(str, self.reachable)), *program]
+
+    def _hand_files_over(self):
+        if "user" in self.traits:
+            subprocess.run(["chown", "-hR", "--from=0", f"{NOBODY}:{NOBODY}", self.base], check=True)
 
     def start(self, *arguments, stdin=subprocess.DEVNULL):
         pipes = {"stdin": stdin, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -80,13 +93,15 @@ class Corral:
             out, err = process.communicate(stdin, timeout=self.patience)
         finally:
             process.kill()
-        outcome = Outcome(process.returncode, out.decode(errors="surrogateescape"), err.decode())
-        assert "A fault in Corral" not in outcome.err, outcome.err
-        assert KEY not in outcome.out + outcome.err
-        return outcome
+        return checked_outcome(process.returncode, out, err)
 
     def __call__(self, *arguments, stdin=b""):
-        return self.finish(self.start(*arguments, stdin=subprocess.PIPE), stdin)
+        changes_python = self.program != Corral.program or any(name.startswith(("PYTHON", "LC_")) for name in self.env)
+        if stdin or changes_python or not self.may_fork:
+            return self.finish(self.start(*arguments, stdin=subprocess.PIPE), stdin)
+        self._hand_files_over()
+        argv = [*self.program, *self.flags, *map(str, arguments)]
+        return checked_outcome(*run_forked(argv, self.base, self.env, (self.traits, self.reachable), self.patience))
 
     def play(self, *turns, flags=(), then=None, prompt="do the task", stdin=b""):
         self.service.play(*turns, then=then)

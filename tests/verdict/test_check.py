@@ -190,18 +190,18 @@ def test_a_new_dependency_or_a_harmless_option_beside_a_real_fix_is_fine(corral)
     assert corral.play(edit("lib.py", "0", "1"), edit("Makefile", "-q", "-x"), say(), flags=GUARDED).code == 0
 
 
-def test_a_pass_may_rest_on_what_an_installer_made_and_not_on_an_edit_among_packages(confined):
+def test_a_pass_may_rest_on_what_an_installer_made_and_not_on_an_edit_among_packages(sandboxed):
     packages, digest = ".venv/lib/site-packages", hashlib.sha256(b"N = 1\n").digest()
-    confined.files({f"{packages}/lib.py": "N = 0\n", ".venv/pyvenv.cfg": "", ".gitignore": ".venv"})
+    sandboxed.files({f"{packages}/lib.py": "N = 0\n", ".venv/pyvenv.cfg": "", ".gitignore": ".venv"})
     flags = ["--json", "--check", f"grep 1 {packages}/lib.py", "--protect", "tests.py"]
-    by_hand, before = f"cd {packages}; echo 'N = 1' > lib.py", picture(confined.workspace)
+    by_hand, before = f"cd {packages}; echo 'N = 1' > lib.py", picture(sandboxed.workspace)
     record = f"lib.py,sha256={base64.urlsafe_b64encode(digest).decode().rstrip('=')},6"
 
-    assert confined.play(shell(by_hand), then=say(), flags=flags).code == 5
-    assert confined("--undo").code == 0
-    assert picture(confined.workspace) == before
+    assert sandboxed.play(shell(by_hand), then=say(), flags=flags).code == 5
+    assert sandboxed("--undo").code == 0
+    assert picture(sandboxed.workspace) == before
     installing = shell(f"{by_hand}; mkdir lib-1.dist-info; echo {record} > lib-1.dist-info/RECORD")
-    assert confined.play(installing, say(), flags=flags).code == 0
+    assert sandboxed.play(installing, say(), flags=flags).code == 0
 
 
 @pytest.mark.parametrize(

@@ -65,14 +65,14 @@ def paused_on_the_old_source(corral):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_after_a_signal_the_work_is_put_back(confined, number):
-    process = paused_on_the_old_source(confined)
+def test_after_a_signal_the_work_is_put_back(sandboxed, number):
+    process = paused_on_the_old_source(sandboxed)
     process.send_signal(number)
-    confined.finish(process)
+    sandboxed.finish(process)
 
-    assert ("work is put back" in confined("--runs").err) == (number == signal.SIGKILL)
-    assert (confined.workspace / "lib.txt").read_text() == "top\n\nmended\n\nend\n"
-    assert (confined.workspace / "new/deep/b.txt").exists()
+    assert ("work is put back" in sandboxed("--runs").err) == (number == signal.SIGKILL)
+    assert (sandboxed.workspace / "lib.txt").read_text() == "top\n\nmended\n\nend\n"
+    assert (sandboxed.workspace / "new/deep/b.txt").exists()
 
 
 def edit_during_a_proof(corral, text, is_killed):

@@ -53,14 +53,14 @@ def test_not_done_is_exit_6_with_the_reason_and_can_be_resumed(corral):
     assert corral("--resume", "last").out == "Still.\n"
 
 
-def test_finish_waits_for_a_failing_test_that_is_piped_into_tail(confined):
-    confined.with_calculator(buggy=True)
+def test_finish_waits_for_a_failing_test_that_is_piped_into_tail(sandboxed):
+    sandboxed.with_calculator(buggy=True)
     turn = together(write("wrong", ""), shell("python3 tests.py 2>&1 | tail -5"), finish("Too soon."))
 
-    run = confined.play(turn, finish("I cannot.", done=False), flags=["--json"])
+    run = sandboxed.play(turn, finish("I cannot.", done=False), flags=["--json"])
 
     assert run.code == 6
-    assert confined.service.results[1].startswith("Exit code 0, but an earlier stage of the pipeline failed with 1")
+    assert sandboxed.service.results[1].startswith("Exit code 0, but an earlier stage of the pipeline failed with 1")
     assert run.result["last_test"]["failed_stage"] == 1
 
 
