@@ -9,6 +9,7 @@ from corral.errors import ConfigurationError
 from corral.files.repository import find_repository
 from corral.files.secrets import SECRET_FOLDERS
 from corral.providers.variables import Variables
+from corral.sandbox.hosts import Host, Hosts
 from corral.sandbox.policy import Grants
 from corral.task.config_files import own_config_file
 from corral.task.options import Options
@@ -63,6 +64,7 @@ def _grants(options: Options, workspace: Path) -> Grants:
     for given in filter(None, (str(own_config_file()), options.config, options.schema, options.mcp)):
         file = Path(given).expanduser()
         settings_files |= {str(file.resolve()), str(file.parent.resolve() / file.name)}  # Both names, if it is a link.
+    hosts = Hosts([_host(given) for given in options.allow_host])
     return Grants(
         str(workspace),
         readable=[str(path) for given in options.allow_read for path in _readable(given, workspace)],
@@ -70,6 +72,7 @@ def _grants(options: Options, workspace: Path) -> Grants:
         settings_files=sorted(settings_files),
         variables=dict(map(_variable, options.env)),
         network=options.allow_network,
+        hosts=Hosts() if options.allow_network or options.no_sandbox else hosts,
         sandboxed=not options.no_sandbox,
     )
 
@@ -108,6 +111,14 @@ def _writable(given: str, workspace: Path) -> list[Path]:
     if _is_too_wide(path):
         raise ConfigurationError(f"--allow-write {given} is too wide. Name the folder that commands need.")
     return [] if path.is_relative_to(workspace) and path.name != ".git" else [path]
+
+
+def _host(given: str) -> Host:
+    try:
+        return Host.parse(given)
+    except ValueError:
+        examples = "pypi.org, '*.example.org', localhost:5432 or '[::1]:8080'"
+        raise ConfigurationError(f"--allow-host {given!r} is not HOST or HOST:PORT, such as {examples}.") from None
 
 
 def _variable(given: str) -> tuple[str, str]:

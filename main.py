@@ -124,7 +124,8 @@ def build_parser() -> "Parser":
 
     add = parser.add_argument_group("sandbox").add_argument
     add("--read-only", action="store_true", help="change nothing at all")
-    add("--allow-network", action="store_true", help="let commands use the network")
+    add("--allow-host", metavar="HOST[:PORT]", action="append", help="let commands reach it (repeatable)")
+    add("--allow-network", action="store_true", help="let commands use the whole network")
     add("--allow-read", metavar="PATH", action="append", help="open one more path (repeatable)")
     add("--allow-write", metavar="PATH", action="append", help="a folder outside, or .git (repeatable)")
     add("--env", metavar="NAME[=VALUE]", action="append", help="pass a variable to commands (repeatable)")

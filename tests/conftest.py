@@ -27,6 +27,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_xdist_auto_num_workers():
+    """Many tests spend their time waiting."""
+    return 2 * (os.cpu_count() or 1)
+
+
 @pytest.fixture
 def base():
     """Shorter than tmp_path, because the path of a unix socket may not be long."""

@@ -14,22 +14,18 @@ from corral.sandbox import seccomp
 from corral.sandbox.launcher.namespaces import DEVICES
 from corral.sandbox.plan import Plan, Supervision
 from corral.sandbox.policy import Policy
-from corral.sandbox.stand_in_files import stand_in_files
+from corral.sandbox.stand_in_files import stand_in_file, stand_in_files
 
 SCOPES_SINCE = 6
 SCOPES = Scope.ABSTRACT_UNIX_SOCKET | Scope.SIGNAL
-FILE_RIGHTS = AccessFS.READ_FILE | AccessFS.EXECUTE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE
-CONTENT = AccessFS.READ_FILE | AccessFS.EXECUTE
-CHANGE = AccessFS(
-    sum(AccessFS[f"MAKE_{kind}"] for kind in ("DIR", "REG", "SOCK", "FIFO", "SYM"))
-    | AccessFS.WRITE_FILE
-    | AccessFS.TRUNCATE
-    | AccessFS.REMOVE_DIR
-    | AccessFS.REMOVE_FILE
-    | AccessFS.REFER
-)
+READ = AccessFS.READ_FILE | AccessFS.EXECUTE
+WRITE = AccessFS.WRITE_FILE | AccessFS.TRUNCATE
+FILE_RIGHTS = READ | WRITE | AccessFS.IOCTL_DEV | AccessFS.RESOLVE_UNIX
+"""The others are for folders."""
+MAKE = AccessFS.MAKE_DIR | AccessFS.MAKE_REG | AccessFS.MAKE_SOCK | AccessFS.MAKE_FIFO | AccessFS.MAKE_SYM
+CHANGE = WRITE | MAKE | AccessFS.REMOVE_DIR | AccessFS.REMOVE_FILE | AccessFS.REFER
 # POSIX semaphores, which multiprocessing needs, are files in /dev/shm. It cannot be listed.
-SEMAPHORES = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.MAKE_REG | AccessFS.REMOVE_FILE
+SEMAPHORES = AccessFS.READ_FILE | WRITE | AccessFS.MAKE_REG | AccessFS.REMOVE_FILE
 
 
 def abi() -> int:
@@ -41,41 +37,64 @@ def abi() -> int:
 
 
 def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
-    above_hidden = {folder for path in policy.hidden for folder in parents(path)} | ({"/"} if policy.hidden else set())
+    above_hidden = {folder for path in policy.hidden for folder in (*parents(path), "/")}
     readable = {os.path.realpath(path) for path in (*policy.readable, *policy.writable, "/proc")}
-    parts = [part for path in readable for part in _without(path, policy.hidden, above_hidden)]
+    not_hidden = [part for path in readable for part in _without(path, policy.hidden, above_hidden)]
     rules = [
-        *((path, AccessFS.READ_DIR) for path in readable),
-        *((path, CONTENT) for path in parts),
-        *((path, CHANGE) for path in policy.all_writable),
-        *((path, AccessFS.RESOLVE_UNIX) for path in policy.writable),
-        *((path, FILE_RIGHTS) for path in DEVICES),
+        (readable, AccessFS.READ_DIR),
+        (not_hidden, READ),
+        (policy.all_writable, CHANGE),
+        (policy.grants.writable, AccessFS.RESOLVE_UNIX),
+        (DEVICES, FILE_RIGHTS),
     ]
     if not any(within(path, "/dev/shm") for path in (policy.workspace, *policy.writable)):
-        rules.append(("/dev/shm", SEMAPHORES))
-    stand_ins = stand_in_files(policy, scratch)
-    withheld = {folder for folder in above_hidden if within(folder, policy.workspace)}
-    connects = abi() < seccomp.UNIX_SOCKETS_GUARDED_SINCE
-    supervision = Supervision(
-        *seccomp.supervised(tree=True, reads=bool(stand_ins or withheld), connects=connects),
-        shared_inodes=policy.guards.shared_inodes,
-        workspace=policy.workspace,
-        writable=policy.all_writable,
-        read_only={*policy.guards.read_only, *policy.hidden},
-        stand_ins=stand_ins,
-        secret_inodes=policy.guards.secret_inodes,
-        withheld=withheld,
-        granted_inodes={os.lstat(path).st_ino for path in parts if os.path.dirname(path) in withheld},
-        home=plan.environment["HOME"],
-        caches=list(policy.caches.values()),
-        network=policy.grants.network,
+        rules.append((["/dev/shm"], SEMAPHORES))
+    # With no network, only the supervisor binds and connects. None stands for all that Landlock can guard.
+    with Ruleset(handled_net=AccessNet.NONE if plan.network else None, scoped=SCOPES) as ruleset:
+        for paths, rights in rules:
+            for path in paths:
+                with suppress(FileNotFoundError, PermissionError):
+                    ruleset.allow_path(path, rights if os.path.isdir(path) else rights & FILE_RIGHTS)
+        descriptor = os.dup(ruleset.fileno())
+    folders_with_secrets = {folder for folder in above_hidden if within(folder, policy.workspace)}
+    return replace(
+        plan,
+        seccomp=seccomp.denials(namespaces=False, abi=abi(), network=plan.network),
+        rulesets=[descriptor],
+        supervision=_supervision(plan, policy, scratch, folders_with_secrets, not_hidden),
     )
-    with Ruleset(handled_net=AccessNet.NONE, scoped=SCOPES) as ruleset:
-        for path, rights in rules:
-            with suppress(FileNotFoundError, PermissionError):
-                ruleset.allow_path(path, rights if os.path.isdir(path) else rights & FILE_RIGHTS)
-        denials = seccomp.denials(namespaces=False, abi=abi(), network=policy.grants.network)
-        return replace(plan, seccomp=denials, rulesets=[os.dup(ruleset.fileno())], supervision=supervision)
+
+
+def _supervision(
+    plan: Plan, policy: Policy, scratch: Scratch, folders_with_secrets: set[str], not_hidden: list[str]
+) -> Supervision:
+    stand_ins = stand_in_files(policy, scratch)
+    reads = bool(stand_ins or folders_with_secrets or policy.rewritten)
+    landlock_guards_unix = abi() >= seccomp.UNIX_SOCKETS_GUARDED_SINCE
+    calls = seccomp.WRITING_INTO_A_FILE + seccomp.CHANGING_THE_TREE + seccomp.SHARING_MEMORY
+    if folders_with_secrets:
+        calls += seccomp.RUNNING_A_FILE
+    if policy.caches:
+        calls += seccomp.FOLLOWING_A_LINK
+    if not plan.network:
+        calls += seccomp.SERVING
+    if not (plan.network and landlock_guards_unix):
+        calls += seccomp.CONNECTING
+    read_only = {*policy.guards.read_only, *policy.hidden}
+    return Supervision(
+        *seccomp.supervised(calls, reads),
+        shared_inodes=policy.guards.shared_inodes,
+        writable=policy.all_writable,
+        read_only=read_only,
+        above_read_only={folder for path in read_only for folder in parents(path)},
+        stand_ins=stand_ins,
+        stand_ins_until_changed={path: stand_in_file(text, scratch) for path, text in policy.rewritten.items()},
+        secret_inodes=policy.guards.secret_inodes,
+        folders_with_secrets=folders_with_secrets,
+        granted_inodes={os.lstat(path).st_ino for path in not_hidden if os.path.dirname(path) in folders_with_secrets},
+        caches={f"{plan.environment['HOME']}/{place}": real for place, real in policy.caches.items()},
+        landlock_guards_unix=landlock_guards_unix,
+    )
 
 
 def _without(path: str, hidden: Collection[str], above_hidden: Collection[str]) -> Iterator[str]:

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from corral.sandbox.plan import Address
 from corral.sandbox.policy import Level, Policy
-from corral.sandbox.toolchains import MOVING_VARIABLES
+from corral.sandbox.toolchains import MOVING_VARIABLES, PNPM_STORE, READ_IN_PLACE, UV_PYTHONS, Use, present
 from corral.secrets.credentials import names_a_credential, settings_in, shaped_like_credentials, without_url_passwords
 
 PASSED_ON = re.compile(
@@ -18,13 +19,18 @@ PASSED_ON = re.compile(
     r"|(CARGO_|RUST|CGO_|JAVA_|JDK_|MAVEN_|GRADLE_|CMAKE_|ASDF_|MISE_|RBENV_|GEM_|DOTNET_|OMP_|OPENBLAS_|MKL_)\w+"
     r"|GO(ROOT|FLAGS|PROXY|PRIVATE|NOPROXY|NOSUMDB|SUMDB|INSECURE|OS|ARCH|AMD64|TOOLCHAIN|WORK|EXPERIMENT|DEBUG)"
     r"|CC|CXX|AR|(C|CXX|CPP|LD|MAKE)FLAGS|CPATH|(LD_|DYLD_)?LIBRARY_PATH|PKG_CONFIG_PATH|CLASSPATH|M2_HOME|SDKROOT"
+    r"|(BUN_|BUNDLE_|COMPOSER_|PHP_|RUBY|NUGET_|R_LIBS|LUA_|JULIA_|DENO_)\w*|PERL5LIB"
     r"|QT_QPA_PLATFORM|SDL_VIDEODRIVER|DEVELOPER_DIR|GO111MODULE"
 )
 PROXIES = re.compile(r"(?i)(https?|no|all)_proxy")
 CERTIFICATES = re.compile(
     r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|PIP_CERT|GIT_SSL_CAINFO|CARGO_HTTP_CAINFO|(?i:npm_config_cafile)"
 )
-SOURCES = re.compile(r"(?i)constraint|find.links|index|registry|goproxy|^(pip_|ssl_)?cert|ca_?(bundle|certs|info|file)")
+SOURCES = re.compile(
+    r"(?i)constraint|find.links|index|registry|goproxy|^(pip_|ssl_)?cert|ca_?(bundle|certs|info|file)"
+    r"|^(GEM_HOME|GEM_PATH|BUNDLE_PATH|NODE_PATH|PERL5LIB|R_LIBS\w*)$"
+)
+"""Settings that may name a place on this machine which packages come from, or certificates."""
 OWN_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "CORRAL_API_KEY")
 ORDINARY_VARIABLES = {"PWD", "OLDPWD", "SHELL", "SHLVL", "TERM", "DEBUG", "HOSTNAME", "_", *OWN_KEYS}
 """That a command lacks these is never worth a word."""
@@ -45,28 +51,34 @@ def search_path(venv: Path | None) -> list[str]:
 
 
 def local_sources(settings: Iterable[str]) -> list[str]:
-    """What the user's variables and these texts name as a registry, constraints or certificates on this machine."""
+    """The paths that the user's variables and these texts give for one of `SOURCES`."""
     given = [
         (name, value) for name, value in os.environ.items() if PASSED_ON.fullmatch(name) or CERTIFICATES.fullmatch(name)
     ]
     given += [(name, value) for text in settings for name, value, _ in settings_in(text)]
-    words = (word for name, value in given if SOURCES.search(name) for word in re.split(r"[\s,|]+", value))
-    paths = (word.removeprefix("file://") for word in words)
+    values = (value.replace("file://", "") for name, value in given if SOURCES.search(name))
+    paths = (word for value in values for word in re.split(r"[\s,|]+|:(?!//)", value))
     return [
         path for path in paths if os.path.isabs(path) and os.path.exists(path) and not Path.home().is_relative_to(path)
     ]
 
 
 def environment(
-    policy: Policy, level: Level, venv: Path | None, programs: Path, home: Path, tmp: Path
+    policy: Policy, level: Level, venv: Path | None, home: Path, tmp: Path, proxy: Address | None
 ) -> dict[str, str]:
-    variables = {name: value for name, value in os.environ.items() if name not in OWN_KEYS}
-    if level is not Level.OFF:
-        variables = _passed_on(policy.grants.network) | _private_places(policy, level, home, tmp)
+    if level is Level.OFF:
+        variables = {name: value for name, value in os.environ.items() if name not in OWN_KEYS}
+    else:
+        variables = _passed_on(policy) | _private_places(policy, level, home, tmp) | _network(policy, level, proxy)
+        if java_options := _java_options(level, home, tmp, proxy):
+            variables["JAVA_TOOL_OPTIONS"] = " ".join([variables.get("JAVA_TOOL_OPTIONS", ""), *java_options]).strip()
+        is_borrowed = venv and not venv.resolve().is_relative_to(policy.workspace)
+        if is_borrowed or not policy.grants.workspace_writable:  # Then uv could not bring it up to date.
+            variables["UV_NO_SYNC"] = "1"
     if venv:
         variables["VIRTUAL_ENV"] = str(venv)
     return variables | {
-        "PATH": os.pathsep.join([str(programs), *search_path(venv)]),
+        "PATH": os.pathsep.join(search_path(venv)),
         "PYTHONUNBUFFERED": "1",  # What was printed before a timeout must come back.
         "PYTHONIOENCODING": "utf-8",
         "GIT_OPTIONAL_LOCKS": "0",
@@ -79,13 +91,24 @@ def withheld_names(given: Mapping[str, str]) -> list[str]:
     return sorted(os.environ.keys() - given.keys() - ORDINARY_VARIABLES - {*MOVING_VARIABLES, ""})
 
 
-def _passed_on(network: bool) -> dict[str, str]:
+def pnpm_store(policy: Policy, level: Level, home: Path) -> str:
+    """As a command sees it."""
+    real = policy.caches.get(PNPM_STORE)
+    return real if real and level is Level.FULL else str(home / PNPM_STORE)
+
+
+def _passed_on(policy: Policy) -> dict[str, str]:
+    patterns = [PASSED_ON]
+    if policy.grants.network:
+        patterns += [PROXIES, CERTIFICATES]
+    elif policy.grants.hosts.named:
+        patterns.append(CERTIFICATES)
     passed = {}
     for name, value in os.environ.items():
-        if PASSED_ON.fullmatch(name) or (network and (PROXIES.fullmatch(name) or CERTIFICATES.fullmatch(name))):
+        if name not in MOVING_VARIABLES and any(pattern.fullmatch(name) for pattern in patterns):
             value = without_url_passwords(value)
             has_credential = names_a_credential(name) or any(shaped_like_credentials(value))
-            if name not in MOVING_VARIABLES and (name == "GOPRIVATE" or not has_credential):
+            if name == "GOPRIVATE" or not has_credential:
                 passed[name] = value
     return passed
 
@@ -93,31 +116,50 @@ def _passed_on(network: bool) -> dict[str, str]:
 def _private_places(policy: Policy, level: Level, home: Path, tmp: Path) -> dict[str, str]:
     variables = {
         "HOME": str(home),
-        **dict.fromkeys(["TMPDIR", "TEMP", "TMP"], str(tmp)),
+        **dict.fromkeys(["TMPDIR", "TEMP", "TMP", "XDG_RUNTIME_DIR"], str(tmp)),
         # The user's own list of safe directories is out of sight, and the workspace may be a mount of its own.
         "GIT_CONFIG_COUNT": "1",
         "GIT_CONFIG_KEY_0": "safe.directory",
         "GIT_CONFIG_VALUE_0": "*",
         "GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
         "UV_LINK_MODE": "copy",  # No hard link can be made from a cache into the workspace.
+        "pnpm_config_store_dir": pnpm_store(policy, level, home),
     }
-    if level is not Level.FULL or home != _home_in_passwd():  # Java reads neither $HOME nor $TMPDIR.
-        options = [os.environ.get("JAVA_TOOL_OPTIONS", ""), f'"-Duser.home={home}"', f'"-Djava.io.tmpdir={tmp}"']
-        variables["JAVA_TOOL_OPTIONS"] = " ".join(options).strip()
-    if not policy.grants.network:
-        variables |= {"UV_OFFLINE": "1", "UV_NO_SYNC": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}
-        variables |= _caches_in_place(policy) if level is not Level.FULL else {}
+    if not policy.grants.opens_git:  # Git LFS writes even for `git status`.
+        variables |= {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_1": "lfs.storage", "GIT_CONFIG_VALUE_1": f"{tmp}/lfs"}
+    if pythons := present(Use.INSTALL).get(UV_PYTHONS):  # A new environment links there, and outlasts the private home.
+        variables["UV_PYTHON_INSTALL_DIR"] = pythons
     if not policy.grants.workspace_writable:  # pytest puts its own cache in TOX_ENV_DIR.
         variables |= {"TOX_ENV_DIR": str(tmp), "MYPY_CACHE_DIR": f"{tmp}/mypy", "RUFF_CACHE_DIR": f"{tmp}/ruff"}
     return variables
 
 
-def _caches_in_place(policy: Policy) -> dict[str, str]:
-    """Cargo and Go build everything again if their sources have moved. With no network they only read them."""
-    variables = {"GOMODCACHE": modules} if (modules := policy.caches.get("go/pkg/mod")) else {}
-    if registry := policy.caches.get(".cargo/registry") or policy.caches.get(".cargo/git"):
-        variables["CARGO_HOME"] = os.path.dirname(registry)
+def _network(policy: Policy, level: Level, proxy: Address | None) -> dict[str, str]:
+    if proxy:
+        variables = dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY"], "http://{}:{}".format(*proxy))
+        variables["NO_PROXY"] = "localhost,127.0.0.1,::1,0.0.0.0"
+        in_lower_case = {name.lower(): value for name, value in variables.items()}
+        for_yarn = {f"YARN_{name}": variables[name] for name in ("HTTP_PROXY", "HTTPS_PROXY")}
+        return variables | in_lower_case | for_yarn | {"NODE_USE_ENV_PROXY": "1"}
+    if policy.grants.network or policy.grants.hosts.named:  # A registry may be on localhost.
+        return {}
+    variables = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}
+    if level is not Level.FULL:
+        for place, (variable, below) in READ_IN_PLACE.items():
+            if place in policy.caches:
+                variables[variable] = policy.caches[place].removesuffix(below)
     return variables
+
+
+def _java_options(level: Level, home: Path, tmp: Path, proxy: Address | None) -> list[str]:
+    """Java reads none of the variables for these."""
+    options = []
+    if level is not Level.FULL or home != _home_in_passwd():
+        options += [f'"-Duser.home={home}"', f'"-Djava.io.tmpdir={tmp}"']
+    if proxy:
+        host, port = proxy
+        options += [f"-D{scheme}.proxyHost={host} -D{scheme}.proxyPort={port}" for scheme in ("http", "https")]
+    return options
 
 
 def _home_in_passwd() -> Path:

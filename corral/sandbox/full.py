@@ -1,10 +1,9 @@
 """The full level: a file system that holds only what the policy grants. The launcher builds it."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 from landlockpy import AccessFS, AccessNet, Ruleset
 
@@ -17,21 +16,20 @@ from corral.sandbox.stand_in_files import in_sight, stand_in_files
 
 
 def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
-    mounts, links = _mounts(policy, scratch, plan.environment)
+    routes = [_route(path) for path in policy.readable]
+    readable = _outermost(real for real, _ in routes)
     supervision = None
     if policy.guards.shared_inodes:
-        calls = seccomp.supervised(tree=False, reads=False, connects=False)
-        supervision = Supervision(*calls, policy.guards.shared_inodes, policy.workspace)
+        supervision = Supervision(*seccomp.supervised(seccomp.WRITING_INTO_A_FILE), policy.guards.shared_inodes)
     return replace(
         plan,
-        seccomp=seccomp.denials(namespaces=True, abi=basic.abi(), network=policy.grants.network),
+        seccomp=seccomp.denials(namespaces=True, abi=basic.abi(), network=plan.network),
         rulesets=[_scopes_only()] if basic.abi() >= basic.SCOPES_SINCE else [],
         supervision=supervision,
         new_root=str(scratch.folder("root")),
-        mounts=mounts,
+        mounts=_mounts(policy, readable, scratch, plan.environment["HOME"]),
         layers=str(scratch.folder("layers")),
-        links=links,
-        network=policy.grants.network,
+        links={link: target for _, links in routes for link, target in links},
     )
 
 
@@ -41,37 +39,44 @@ def _scopes_only() -> int:
         return os.dup(ruleset.fileno())
 
 
-def _mounts(policy: Policy, scratch: Scratch, environment: Mapping[str, str]) -> tuple[list[Mount], dict[str, str]]:
-    """The mounts in order, and the links on the way to them."""
+def _mounts(policy: Policy, readable: list[str], scratch: Scratch, home: str) -> list[Mount]:
+    """In order: a later one covers an earlier one."""
     root = policy.workspace
-    home = environment["HOME"]
-    routes = [_route(path) for path in policy.readable]
-    links = {link: target for _, met in routes for link, target in met}
-    readable = _outermost(real for real, _ in routes)
     private = {"/tmp": str(scratch.folder("tmp")), home: str(scratch.folder("home"))}
     mounts: list[Mount] = [("write", source, place) for place, source in private.items()]
     # Around the workspace nothing can be written, rather than written to a private folder and lost.
-    for parent in map(str, Path(root).parents):
-        if os.path.dirname(parent) in private and not any(within(parent, path) for path in readable):
-            mounts += [] if parent in private else [("empty", "", parent)]
+    for parent in parents(root):
+        is_covered = parent in private or any(within(parent, path) for path in readable)
+        if os.path.dirname(parent) in private and not is_covered:
+            mounts.append(("empty", "", parent))
     mounts += [("read", path, path) for path in readable if path != root]
-    mounts += [("overlay", source, f"{home}/{place}") for place, source in policy.caches.items()]
+    mounts += [("overlay", path, path) for path in policy.caches.values()]
     mounts += [("write", path, path) for path in policy.writable if path != private[home]]
     mounts.append(("write" if policy.grants.workspace_writable else "read", root, root))
 
-    inside: list[Mount] = [("read", file, path) for path, file in stand_in_files(policy, scratch).items()]
-    inside += [("empty", "", path) for path in in_sight(policy) if os.path.isdir(path)]
-    mounts += [mount for mount in inside if not within(mount[2], root)]
-    mounts.sort(key=lambda mount: mount[2].count("/"))
-    if policy.grants.workspace_writable and policy.guards.read_only:
-        # A folder that is a mount point cannot be renamed, which would carry off what is read-only inside it.
-        # The workspace then goes over these once more, so that files still move freely between folders.
-        above = {
-            f"{root}/{folder}" for path in policy.guards.read_only for folder in parents(os.path.relpath(path, root))
-        }
-        mounts += [("write", path, path) for path in (*sorted(above), root)]
-        mounts += [("read", path, path) for path in policy.guards.read_only]
-    return mounts + [mount for mount in inside if within(mount[2], root)], links
+    covers: list[Mount] = [("read", file, path) for path, file in stand_in_files(policy, scratch).items()]
+    covers += [("empty", "", path) for path in in_sight(policy) if os.path.isdir(path)]
+    covers_inside = [(how, source, place) for how, source, place in covers if within(place, root)]
+    mounts += [(how, source, place) for how, source, place in covers if not within(place, root)]
+    mounts.sort(key=_depth)
+    return [*mounts, *_read_only_inside(policy), *covers_inside]
+
+
+def _read_only_inside(policy: Policy) -> list[Mount]:
+    root = policy.workspace
+    read_only = policy.guards.read_only
+    if not (policy.grants.workspace_writable and read_only):
+        return []
+    # A folder that is a mount point cannot be renamed, which would carry off what is read-only inside it.
+    # The workspace then goes over these once more, so that files still move freely between folders.
+    above = {f"{root}/{folder}" for path in read_only for folder in parents(os.path.relpath(path, root))}
+    mounts: list[Mount] = [("write", path, path) for path in (*sorted(above), root)]
+    return mounts + [("read", path, path) for path in read_only]
+
+
+def _depth(mount: Mount) -> int:
+    _, _, place = mount
+    return place.count("/")
 
 
 def _outermost(paths: Iterable[str]) -> list[str]:
@@ -86,12 +91,13 @@ def _outermost(paths: Iterable[str]) -> list[str]:
 def _route(path: str) -> tuple[str, tuple[tuple[str, str], ...]]:
     """Where an existing path leads, and each link that is met on the way."""
     here = "/"
-    met = list[tuple[str, str]]()
+    links: list[tuple[str, str]] = []
     for part in path.split("/"):
         step = os.path.normpath(os.path.join(here, part))
         if os.path.islink(step):
-            met.append((step, os.readlink(step)))
-            step, further = _route(os.path.join(here, met[-1][1]))
-            met += further
+            target = os.readlink(step)
+            links.append((step, target))
+            step, further_links = _route(os.path.join(here, target))
+            links += further_links
         here = step
-    return here, tuple(met)
+    return here, tuple(links)

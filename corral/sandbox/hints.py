@@ -3,14 +3,18 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 
 from corral.files.paths import within
-from corral.sandbox.environment import ORDINARY_VARIABLES
+from corral.sandbox.hosts import refusal_of
 from corral.sandbox.policy import Level, Policy
 from corral.sandbox.result import CommandResult
 from corral.secrets.stand_ins import PLACEHOLDER
 
+MOST_HINTS = 4
 FILE_TOO_LARGE = 153
 """The exit code of a program that SIGXFSZ ended."""
 REFUSED = re.compile(r"(?i)permission denied|read-only file system|resource busy|cross-device|EACCES|EROFS|EBUSY")
@@ -21,43 +25,57 @@ OFFLINE = re.compile(
     r"|ENETUNREACH|EAI_AGAIN|ENOTCACHED|UnknownHostException|Unknown host|dial (tcp|udp)|[Nn]etwork connectivity is"
     r"|network was disabled|offline mode|--offline was specified"
 )
-REFUSED_CONNECTION = re.compile(r"Connection refused|ECONNREFUSED|(Couldn't|Failed to) connect")
+REFUSED_CONNECTION = re.compile(r"[Cc]onnection refused|ECONNREFUSED|(Couldn't|Failed to) connect")
 NO_SOCKET = re.compile(r"(?is:socket.{0,400}?(operation not permitted|EPERM))|(listen|connect) EPERM")
+PORT = re.compile(r"(?:port[ =]|:)(\d{2,5})\b")
+LOCALHOST = re.compile(r"localhost|127\.0\.0\.1|::1")
 BACKGROUND = re.compile(r"(?<![&>|<])&(?![&>])")
 VARIABLE = re.compile(r"\b[A-Z][A-Z\d_]{2,}\b")
 
 
-def hints(result: CommandResult, policy: Policy, level: Level, given: Mapping[str, str]) -> list[str]:
-    """`given` is the command's environment."""
-    if level is Level.OFF:
-        return []
-    found = [*_about_files(result.output, policy, level), *_about_the_network(result.output, policy, level)]
-    found += _about_secrets(result.command, result.output, policy)
-    if result.exit_code == FILE_TOO_LARGE or re.search("File too large|File size limit exceeded", result.output):
+def with_hints(result: CommandResult, policy: Policy, level: Level, withheld: Collection[str]) -> CommandResult:
+    """`withheld` names the user's variables that the command did not get."""
+    output = result.output
+    found = [*_about_files(output, policy, level), *_about_secrets(result.command, output, policy)]
+    if not (policy.grants.network or result.refused_hosts):
+        result = replace(result, refused_hosts=_users_servers_in(output, policy) if level is Level.FULL else [])
+        found += [*map(refusal_of, result.refused_hosts)] or _about_the_network(output, policy, level)
+    if result.exit_code == FILE_TOO_LARGE or re.search("File too large|File size limit exceeded", output):
         found.append("A file may not grow past 1 GiB. The user can lift that with --no-sandbox.")
     if BACKGROUND.search(result.command) and not re.search("wait|kill", result.command):
         found.append("Background processes end with their command. Start a server and use it in one command.")
-    if level is Level.BASIC and re.search(r"out of pty devices|/dev/ptmx", result.output):
-        found.append("Pseudo-terminals need the sandbox's full level. --verbose tells the user how to get it.")
     if result.exit_code != 0:
-        unset = (set(VARIABLE.findall(result.output)) & os.environ.keys()) - given.keys() - ORDINARY_VARIABLES
-        found += [
-            f"{name} is set outside, and not passed on. The user can pass it with --env {name}." for name in unset
-        ]
-    return list(dict.fromkeys(found))[:4]
+        for name in sorted(set(VARIABLE.findall(output)).intersection(withheld)):
+            found.append(f"{name} is set outside, and not passed on. The user can pass it with --env {name}.")
+    return replace(result, notes=[*result.notes, *islice(dict.fromkeys(found), MOST_HINTS)])
+
+
+def _users_servers_in(output: str, policy: Policy) -> list[str]:
+    """A network namespace refuses them unseen. So this goes by the ports that the command complains of."""
+    from corral.sandbox.launcher.sockets import listener_at
+
+    complaints = (line for line in output.splitlines() if REFUSED_CONNECTION.search(line) and LOCALHOST.search(line))
+    ports = {int(port) for line in complaints for port in PORT.findall(line)}
+    ports -= {port for _, port in policy.grants.hosts.local_ports}
+    with suppress(OSError, OverflowError):
+        return [f"localhost:{port}" for port in ports if listener_at("127.0.0.1", port) or listener_at("::1", port)]
+    return []
 
 
 def _about_the_network(output: str, policy: Policy, level: Level) -> Iterator[str]:
-    if policy.grants.network:
-        return
-    if OFFLINE.search(output):
-        yield "Commands have no network, so do not retry. The user can allow it with --allow-network."
-    elif level is not Level.FULL and (NO_SOCKET.search(output) or REFUSED_CONNECTION.search(output)):
-        yield "Commands have no network here, not even localhost. The user can allow it with --allow-network."
+    if OFFLINE.search(output) and policy.grants.hosts.need_a_proxy:
+        yield "Only programs that use $HTTPS_PROXY reach the named hosts. Others need the user's --allow-network."
+    elif OFFLINE.search(output):
+        yield (
+            "Commands have no network, so do not retry. "
+            "The user can allow a host with --allow-host HOST, or all with --allow-network."
+        )
+    elif level is Level.SEATBELT and NO_SOCKET.search(output):
+        yield "Localhost is closed here. The user can open a port with --allow-host localhost:PORT."
     elif REFUSED_CONNECTION.search(output):
         yield (
-            "Each command has a localhost of its own, so a server that an earlier command started is gone: start it "
-            "in this one. A server that runs outside needs the user's --allow-network."
+            "A server that an earlier command started is gone: start it in this one. "
+            "A server that runs outside needs the user's --allow-host localhost:PORT."
         )
 
 
@@ -72,28 +90,34 @@ def _about_secrets(command: str, output: str, policy: Policy) -> Iterator[str]:
 
 def _about_files(output: str, policy: Policy, level: Level) -> Iterator[str]:
     for line in output.splitlines():
-        if (is_refused := bool(REFUSED.search(line))) or MISSING.search(line):
-            words = (word.rstrip(".") for word in WORD.findall(line)[1:] if "/" in word or "." in word.rstrip("."))
-            paths = (os.path.realpath(os.path.join(policy.workspace, word.replace("\0", ""))) for word in words)
-            causes = (_cause(path, is_refused, policy, level) for path in paths)
+        is_refused = bool(REFUSED.search(line))
+        if is_refused or MISSING.search(line):
+            causes = [_cause(path, is_refused, policy, level) for path in _paths_in(line, policy)]
             yield from [cause for cause in causes if cause][-1:]
+
+
+def _paths_in(line: str, policy: Policy) -> Iterator[str]:
+    for word in WORD.findall(line.replace("\0", ""))[1:]:  # The first names the program.
+        word = word.rstrip(".")
+        if "/" in word or "." in word:
+            yield os.path.realpath(os.path.join(policy.workspace, word))
 
 
 def _cause(path: str, is_refused: bool, policy: Policy, level: Level) -> str | None:
     name = _shown(path, policy)
     if within(path, policy.workspace):
         return _cause_inside(path, policy) if is_refused else None
-    if hidden := next((hidden for hidden in policy.hidden if within(path, hidden)), None):
-        return f"{name} is hidden from commands. The user can open it with --allow-read {_shown(hidden, policy)}."
-    if any(within(path, folder) for folder in (*policy.writable, "/proc", "/dev", "/sys")) or within(
-        policy.workspace, path
-    ):
+    for hidden in policy.hidden:
+        if within(path, hidden):
+            return f"{name} is hidden from commands. The user can open it with --allow-read {_shown(hidden, policy)}."
+    is_open = any(within(path, folder) for folder in (*policy.writable, "/proc", "/dev", "/sys"))
+    if is_open or within(policy.workspace, path):
         return None
     is_readable = any(within(path, os.path.realpath(folder)) for folder in policy.readable)
     exists = os.path.exists(path)
     folder = _shown(os.path.dirname(path), policy)
-    if not exists and os.path.dirname(path) == "/tmp" and level is not Level.FULL and is_refused:
-        return "/tmp cannot be written here. Use $TMPDIR."
+    if level is not Level.FULL and is_refused and ((folder == "/tmp" and not exists) or within(path, "/tmp/.dotnet")):
+        return "/tmp cannot be written here. Use $TMPDIR. A program that will not needs the user's --allow-write /tmp."
     if exists and not is_readable:
         return f"{name} is outside the workspace. The user can open it with --allow-read {name}, or --allow-write."
     if is_readable and os.path.isfile(path) and os.access(path, os.X_OK):  # The name of the program that complains.
@@ -107,15 +131,14 @@ def _cause(path: str, is_refused: bool, policy: Policy, level: Level) -> str | N
 def _cause_inside(path: str, policy: Policy) -> str | None:
     if not policy.grants.workspace_writable:
         return "This run is read-only, so commands can write only to $TMPDIR."
-    for fixed in policy.guards.read_only:
-        if within(path, fixed) and os.path.basename(fixed) == ".git":
+    for read_only in policy.guards.read_only:
+        if within(path, read_only) and os.path.basename(read_only) == ".git":
             return "Git is read-only, so do not retry. The user can allow writes to it with --allow-write .git."
-        if within(path, fixed):
-            return f"{_shown(fixed, policy)} is secret, protected or too large for undo, so it cannot be changed."
-    if held := next(
-        (fixed for fixed in policy.guards.read_only if within(fixed, path) and path != policy.workspace), None
-    ):
-        return f"{_shown(path, policy)} cannot be moved, because {_shown(held, policy)} may not be."
+        if within(path, read_only):
+            return f"{_shown(read_only, policy)} is secret, protected or too large for undo, so it cannot be changed."
+    for read_only in policy.guards.read_only:
+        if within(read_only, path) and path != policy.workspace:
+            return f"{_shown(path, policy)} cannot be moved, because {_shown(read_only, policy)} may not be."
     return None
 
 

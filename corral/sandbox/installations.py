@@ -1,22 +1,10 @@
-"""The files outside the workspace that commands may read: the system's, and those of the tools on PATH."""
+"""The installations of the tools on PATH, which commands may read."""
 
-import glob
 import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-SYSTEM = (
-    "/bin /sbin /lib /lib32 /lib64 /nix/store /opt/homebrew/Cellar /opt/homebrew/opt /usr/* "
-    "/sys/devices/system/cpu /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage"
-)
-# /etc also holds passwords and tokens, so it is opened by name.
-ETC = (
-    "alternatives ca-certificates crypto-policies debian_version fonts gai.conf gitattributes group host.conf hosts "
-    "java* ld-musl* ld.so.* locale.alias localtime magic maven mime.types nsswitch.conf os-release passwd "
-    "perl pki/ca-trust pki/tls/cert* pki/tls/openssl.cnf protocols python* resolv.conf services ssl/cert* "
-    "ssl/openssl.cnf terminfo timezone"
-)
 SYSTEM_SETTINGS = (
     "/etc/gitconfig /etc/pip.conf /etc/xdg/pip/pip.conf /etc/uv/uv.toml /etc/npmrc /etc/conda/.condarc "
     "/etc/maven/settings.xml /usr/etc/npmrc /usr/local/etc/npmrc"
@@ -34,9 +22,6 @@ def installations(search_path: list[str], workspace: Path) -> tuple[list[str], l
     Worked out once, before any command has had the chance to rewrite a link.
     """
     home = Path.home()
-    patterns = [*SYSTEM.split(), *(f"/etc/{name}" for name in ETC.split())]
-    # Containers often keep projects in /usr/src.
-    system = [path for pattern in patterns for path in glob.glob(pattern) if path != "/usr/src"]
     folders = [*map(Path, search_path), *(Path(os.environ[name], "bin") for name in HOMES if name in os.environ)]
     outside = [folder for folder in folders if folder.is_absolute() and _is_apart(folder, home, workspace)]
     linked = {target for folder in outside for target in _linked_programs(folder)}
@@ -46,7 +31,7 @@ def installations(search_path: list[str], workspace: Path) -> tuple[list[str], l
     tools = [path for path in dict.fromkeys(found) if os.path.exists(path) and _is_apart(path, home, workspace)]
     own = (folder.parent / name for folder in outside for name in SETTINGS_OF_AN_INSTALLATION if folder.parent != home)
     settings = [*filter(os.path.isfile, {*SYSTEM_SETTINGS.split(), *map(str, own)})]
-    return list(dict.fromkeys([*system, *map(str, tools), *settings])), settings
+    return list(dict.fromkeys([*map(str, tools), *settings])), settings
 
 
 def _is_apart(path: Path, home: Path, workspace: Path) -> bool:
@@ -61,8 +46,10 @@ def _installation(programs: Path, home: Path) -> Iterator[Path]:
     if programs.name == "shims" and prefix.name.startswith("."):  # pyenv, rbenv, asdf
         yield prefix
     elif programs.name in ("bin", "condabin") and prefix not in (home, home / ".local"):
-        is_whole = any(os.path.exists(prefix / mark) for mark in WHOLE_INSTALLATION)
-        yield from [prefix] if is_whole else (prefix / name for name in BESIDE_BIN)
+        if any(os.path.exists(prefix / mark) for mark in WHOLE_INSTALLATION):
+            yield prefix
+        else:
+            yield from (prefix / name for name in BESIDE_BIN)
 
 
 def _linked_programs(programs: Path) -> Iterator[Path]:
@@ -71,7 +58,8 @@ def _linked_programs(programs: Path) -> Iterator[Path]:
         with suppress(OSError), os.scandir(programs) as entries:
             for entry in entries:
                 if entry.is_symlink() and entry.is_file() and os.access(entry.path, os.X_OK):
-                    yield (programs.resolve() / os.readlink(entry)).parent.resolve() / Path(os.readlink(entry)).name
+                    first_step = programs.resolve() / os.readlink(entry)
+                    yield first_step.parent.resolve() / first_step.name
                     yield Path(os.path.realpath(entry))
 
 

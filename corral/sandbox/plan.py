@@ -6,6 +6,9 @@ from typing import Literal
 
 Mount = tuple[Literal["read", "write", "empty", "overlay"], str, str]
 """How it is mounted, its source, and the place where it appears."""
+Handler = tuple[str, str, list[tuple[str, int]]]
+"""A part of the supervisor, its method, and for each parameter the position of the system call's argument."""
+Address = tuple[str, int]
 
 
 @dataclass(frozen=True)
@@ -14,24 +17,26 @@ class Supervision:
 
     seccomp: bytes
     seccomp_number: int
-    calls: Mapping[int, Sequence[str]]
-    """By number, what each argument is. `seccomp.py` has the words."""
+    calls: Mapping[int, Handler]
     shared_inodes: Collection[int]
-    workspace: str
-    requests: int = -1
-    """The descriptor on which Corral is asked to release a shared file."""
+
+    # The rest is for the basic level.
     writable: Sequence[str] = ()
-    """From here on, it is what mounts do at the full level."""
     read_only: Collection[str] = ()
+    above_read_only: Collection[str] = ()
+    """Folders that cannot be renamed, which would carry off what is read-only inside them."""
     stand_ins: Mapping[str, str] = field(default_factory=dict)
     """For each hidden file, the file that is opened in its place."""
+    stand_ins_until_changed: Mapping[str, str] = field(default_factory=dict)
+    """The same, for files that are no secret and that the command may change."""
     secret_inodes: Collection[int] = ()
-    withheld: Collection[str] = ()
-    """The workspace's folders that hold a secret. Landlock lets only their present entries be read."""
+    folders_with_secrets: Collection[str] = ()
+    """Those of the workspace. Landlock lets only their present entries be read."""
     granted_inodes: Collection[int] = ()
-    home: str = ""
-    caches: Sequence[str] = ()
-    network: bool = False
+    """Of those entries."""
+    caches: Mapping[str, str] = field(default_factory=dict)
+    """Where each really is, by its path in the private home."""
+    landlock_guards_unix: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,9 @@ class Plan:
     argv: Sequence[str]
     cwd: str
     environment: Mapping[str, str]
+    network: bool = False
+    open_ports: Sequence[Address] = ()
+    """The addresses on this machine's loopback device that the command may connect to."""
     heartbeat: str | None = None
     """A file whose mtime the launcher keeps at the last moment that the command was alive."""
     limited: bool = False
@@ -46,14 +54,19 @@ class Plan:
     most_memory: int = 0
     most_disk: Mapping[str, int] = field(default_factory=dict)
     """By a folder on each file system that the command can fill."""
+    requests: int = -1
+    """The descriptor on which the launcher asks Corral to let go of a shared file, or to serve a port."""
+
+    # Both levels on Linux.
     seccomp: bytes = b""
     rulesets: Sequence[int] = ()
     """Descriptors of Landlock rulesets. They are closed once they have been sent."""
     supervision: Supervision | None = None
+
+    # The full level.
     new_root: str | None = None
-    """An empty folder. If there is one, the command gets namespaces of its own, and a root that is built there."""
+    """An empty folder. The command gets namespaces of its own, and a root that is built there."""
     mounts: Sequence[Mount] = ()
     layers: str = ""
     """Where what is written to an overlay goes."""
     links: Mapping[str, str] = field(default_factory=dict)
-    network: bool = False

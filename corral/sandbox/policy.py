@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from corral.sandbox.hosts import Hosts
+
 Hidden = dict[str, str]
 """Paths that a command may not read, each with the text of the stand-in that it gets instead."""
 
@@ -31,6 +33,8 @@ class Grants:
     """The files that configure the run. The model may not change them."""
     variables: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
+    hosts: Hosts = field(default_factory=Hosts)
+    """What commands may reach although they have no network."""
     sandboxed: bool = True
 
     @property
@@ -76,6 +80,8 @@ class Policy:
     """Outside the workspace."""
     hidden: Hidden
     caches: Mapping[str, str]
+    rewritten: Mapping[str, str] = field(default_factory=dict)
+    """Files that read as this text until the command changes them. See pnpm.py."""
 
     @property
     def workspace(self) -> str:

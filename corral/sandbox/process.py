@@ -10,18 +10,23 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from typing import IO, Any
 
+from corral.sandbox.gateway import Gateway
+from corral.sandbox.launcher import notes
 from corral.sandbox.plan import Plan
 from corral.sandbox.result import CommandResult
 from corral.text.excerpt import HeadAndTail
 
 MOST_OUTPUT = 2_000_000
 STREAMS: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
-LAUNCHER_MODULES = ("kernel", "namespaces", "watchdog", "caller", "copies", "supervisor", "main")
+LAUNCHER_MODULES = (
+    "kernel notes namespaces watchdog caller copies caches new_files terminals files shared_memory sockets "
+    "supervisor main"
+)
+"""Each comes after those that it imports."""
 BOOTSTRAP = """
 import marshal, sys
 package = sys.modules["corral.sandbox.launcher"] = type(sys)("launcher")
@@ -37,7 +42,7 @@ module.main()
 def launcher_code() -> bytes:
     """The launcher is sent its code, because its files may lie in the workspace and have been rewritten since."""
     folder = os.path.join(os.path.dirname(__file__), "launcher")
-    loaders = (SourceFileLoader(name, os.path.join(folder, f"{name}.py")) for name in LAUNCHER_MODULES)
+    loaders = (SourceFileLoader(name, os.path.join(folder, f"{name}.py")) for name in LAUNCHER_MODULES.split())
     return marshal.dumps([(loader.name, loader.get_code(loader.name)) for loader in loaders])
 
 
@@ -48,23 +53,24 @@ class Launcher:
         self._process: subprocess.Popen[bytes] | None = None
         self._has_started = False
         self._channel, theirs = socket.socketpair()
-        self._requests, supervisors = socket.socketpair()
-        self._supervisors_end = supervisors.fileno()
-        with theirs, supervisors:
+        """The launcher's stdin: its code and plan go out on this, and its notes come back."""
+        self._requests, their_requests = socket.socketpair()
+        self._their_requests = their_requests.fileno()
+        with theirs, their_requests:
             if sys.platform != "win32":
                 code = launcher_code()
                 self._process = subprocess.Popen(
                     [os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8", "-c", BOOTSTRAP, str(len(code))],
                     stdin=theirs.fileno(),
-                    pass_fds=[self._supervisors_end],
+                    pass_fds=[self._their_requests],
                     env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
                     start_new_session=True,
                     **STREAMS,
                 )
                 self._channel.sendall(code)
 
-    def run(self, plan: Plan, timeout: float, unshare: Callable[[int], bool]) -> CommandResult:
-        server = threading.Thread(target=_serve, args=(self._requests.dup(), unshare), daemon=True)
+    def run(self, plan: Plan, timeout: float, unshare: Callable[[int], bool], gateway: Gateway) -> CommandResult:
+        server = threading.Thread(target=_serve, args=(self._requests.dup(), unshare, gateway), daemon=True)
         server.start()
         try:
             process = self._start(plan)
@@ -75,12 +81,13 @@ class Launcher:
             waiter.start()
             waiter.join(min(timeout, threading.TIMEOUT_MAX))
             code = process.returncode
-            notes = self._notes()
+            told = self._notes()
         finally:
             self.close()
             server.join()
         reader.join(1)  # Unconfined, a process that left the group may hold the pipe open for ever.
-        return CommandResult(128 - code if code and code < 0 else code, output.text(), timeout, notes)
+        exit_code = 128 - code if code and code < 0 else code
+        return CommandResult(exit_code, output.text(), timeout, told[notes.TEXT], told[notes.REFUSED])
 
     def close(self) -> None:
         if process := self._process:
@@ -106,8 +113,8 @@ class Launcher:
             return self._process
         assert self._process.stdout
         self._process.stdout.read(1)  # It has read its code, so it cannot read past that and drop the descriptors.
-        supervision = plan.supervision and vars(replace(plan.supervision, requests=self._supervisors_end))
-        data = marshal.dumps(vars(plan) | {"supervision": supervision})
+        supervision = plan.supervision and vars(plan.supervision)
+        data = marshal.dumps(vars(plan) | {"supervision": supervision, "requests": self._their_requests})
         self._has_started = True
         with suppress(ConnectionError):  # Then its output says why.
             if plan.rulesets:  # macOS has refused a message with an empty list of descriptors.
@@ -119,22 +126,35 @@ class Launcher:
             os.close(descriptor)
         return self._process
 
-    def _notes(self) -> list[str]:
+    def _notes(self) -> dict[str, list[str]]:
+        by_kind: dict[str, list[str]] = {notes.TEXT: [], notes.REFUSED: []}
         self._channel.setblocking(False)
         with suppress(OSError):
-            return os.fsdecode(self._channel.recv(1 << 16)).split("\0")[:-1]
-        return []
+            for note in os.fsdecode(self._channel.recv(1 << 16)).split("\0")[:-1]:
+                kind, _, text = note.partition(" ")
+                by_kind[kind].append(text)
+        return by_kind
 
 
-def _serve(requests: socket.socket, unshare: Callable[[int], bool]) -> None:
-    """Each request is an inode. The answer is 0, EMLINK if the file has other names still, or what went wrong."""
+def _serve(requests: socket.socket, unshare: Callable[[int], bool], gateway: Gateway) -> None:
+    """A request brings a listener for the gateway, or is an inode to unshare."""
     with suppress(OSError), requests:
-        while inode := requests.recv(8):
-            try:
-                answer = 0 if unshare(int.from_bytes(inode)) else errno.EMLINK
-            except Exception as error:
-                answer = getattr(error, "errno", None) or errno.EIO
-            requests.sendall(bytes([answer]))
+        while sys.platform != "win32":
+            inode, listeners, _, _ = socket.recv_fds(requests, 8, 1)
+            if not inode:
+                return
+            if listeners:
+                gateway.serve(socket.socket(fileno=listeners[0]))
+            else:
+                requests.sendall(bytes([_error_of(unshare, int.from_bytes(inode))]))
+
+
+def _error_of(unshare: Callable[[int], bool], inode: int) -> int:
+    """0, or EMLINK if the file has other names still, or what went wrong."""
+    try:
+        return 0 if unshare(inode) else errno.EMLINK
+    except Exception as error:
+        return getattr(error, "errno", None) or errno.EIO
 
 
 def _drain(pipe: IO[bytes], output: HeadAndTail) -> None:

@@ -14,6 +14,8 @@ class CommandResult:
     timeout: float
     notes: Sequence[str] = ()
     """What the sandbox refused or undid."""
+    refused_hosts: Sequence[str] = ()
+    """Each as --allow-host would name it."""
     rewrote_protected_file: bool = False
     """Such a file has been put back."""
     command: str = ""
@@ -50,4 +52,5 @@ class CommandResult:
 
     def report(self) -> str:
         """What the model reads."""
-        return "\n".join([self.ending, self.output.rstrip() or "(no output)", *(f"[sandbox] {n}" for n in self.notes)])
+        notes = [f"[sandbox] {note}" for note in self.notes]
+        return "\n".join([self.ending, self.output.rstrip() or "(no output)", *notes])

@@ -3,19 +3,23 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 from corral.errors import Refusal
 from corral.files.repository import Repository
 from corral.files.scratch import Scratch
-from corral.sandbox import limits, pipeline
-from corral.sandbox.environment import environment, own_venv, withheld_names
-from corral.sandbox.git import wrap_git
-from corral.sandbox.hints import hints
+from corral.sandbox import git, limits, pipeline
+from corral.sandbox.environment import environment, own_venv, pnpm_store, withheld_names
+from corral.sandbox.gateway import Gateway
+from corral.sandbox.hints import MOST_HINTS, with_hints
 from corral.sandbox.home import populate_home
-from corral.sandbox.plan import Plan
+from corral.sandbox.hosts import refusal_of
+from corral.sandbox.plan import Address, Plan
+from corral.sandbox.pnpm import StoreNotes
 from corral.sandbox.policy import Grants, Guards, Level, Policy, Surroundings
 from corral.sandbox.private_folders import Owner, PrivateFolders
 from corral.sandbox.process import Launcher, launcher_code
@@ -66,6 +70,8 @@ class Sandbox:
         self._private = PrivateFolders(scratch)
         self._next_launcher: Launcher | None = None
         self._commands = 0
+        self.refused_hosts: dict[str, None] = {}
+        """Those of all its commands, in order."""
         launcher_code()  # Read now, because the workspace may be Corral's own source.
 
     @property
@@ -92,12 +98,17 @@ class Sandbox:
             raise Refusal("A command cannot hold a NUL character.")
         level = self.level
         policy = self._policy(Surroundings() if level is Level.OFF else self._surroundings, guards)
-        if level is not Level.OFF:
-            self._prepare_folders(owner, policy)
+        if level is not Level.OFF and self._private.hand_to(owner):
+            self._populate_home(policy)
+        if level is Level.BASIC:
+            policy = replace(policy, rewritten=self._pnpm_notes.as_commands_read_them())
         is_watched = watch_pipeline and "|" in command and SHELL.endswith("bash")
         script = pipeline.reporting_its_stages(command, self._private.tmp(level, policy)) if is_watched else command
-        plan = self._plan(level, script, policy, heartbeat)
-        result = self._launch(plan, timeout, guards)
+        try:
+            result = self._launch(level, script, policy, timeout, heartbeat)
+        finally:
+            if level is Level.BASIC:
+                self._pnpm_notes.restore_real_path()
 
         failed_stage = pipeline.failed_stage(self._scratch.folder("tmp"))
         whole_output = self._mask(as_on_a_terminal(result.output))
@@ -108,7 +119,10 @@ class Sandbox:
             whole_output=whole_output,
             failed_stage=failed_stage if is_watched and result.exit_code == 0 else None,
         )
-        return replace(result, notes=[*result.notes, *hints(result, policy, level, plan.environment)])
+        if level is not Level.OFF:
+            result = with_hints(result, policy, level, self.withheld_variables())
+        self.refused_hosts |= dict.fromkeys(result.refused_hosts)
+        return result
 
     def close(self) -> None:
         if self._next_launcher:
@@ -123,7 +137,7 @@ class Sandbox:
             guards = Guards(shared_inodes=[0] if is_supervised else [])  # No file has this one.
             policy = self._policy(Surroundings(self._tools.readable), guards)
             try:
-                probe = self._launch(self._plan(level, ": > /dev/null", policy), PROBE_TIMEOUT, guards)
+                probe = self._launch(level, ": > /dev/null", policy, PROBE_TIMEOUT)
             except (ImportError, OSError, RuntimeError) as error:
                 reasons[level] = f"{level}: {error}"
                 continue
@@ -146,43 +160,56 @@ class Sandbox:
 
     @cached_property
     def _surroundings(self) -> Surroundings:
-        return self._tools + self._look_around()
+        needed_by_git = git.files_outside(self._repository) if self._repository else Surroundings()
+        return self._tools + needed_by_git + self._look_around()
 
     def _policy(self, around: Surroundings, guards: Guards) -> Policy:
         grants = self.grants
-        home, tmp, programs, output = (str(self._scratch.folder(name)) for name in ("home", "tmp", "bin", "output"))
-        readable = [grants.workspace, programs, output, *around.readable, *grants.readable]
+        home, tmp, output = (str(self._scratch.folder(name)) for name in ("home", "tmp", "output"))
+        readable = [grants.workspace, output, *around.readable, *grants.readable]
         writable = [*grants.writable, home, tmp]
         return Policy(grants, guards, readable, writable, around.hidden | guards.hidden, around.caches)
 
-    def _prepare_folders(self, owner: Owner, policy: Policy) -> None:
-        if self._private.hand_to(owner):
-            covers_real_home = self._private.home(self.level, self.grants) == Path.home()
-            populate_home(self._scratch.folder("home"), covers_real_home, self._repository, self._mask)
-        if self._repository:
-            wrap_git(self._repository, policy.hidden, self._scratch.folder("bin"))
+    @cached_property
+    def _pnpm_notes(self) -> StoreNotes:
+        return StoreNotes(self.grants.workspace, self._repository, self._scratch.folder("home"))
 
-    def _environment(self, level: Level, policy: Policy) -> dict[str, str]:
+    def _populate_home(self, policy: Policy) -> None:
+        home = self._private.home(self.level, self.grants)
+        store = pnpm_store(policy, self.level, home)
+        populate_home(self._scratch.folder("home"), home, store, self._repository, self._mask)
+
+    def _environment(self, level: Level, policy: Policy, proxy: Address | None = None) -> dict[str, str]:
         home = self._private.home(level, self.grants)
         tmp = self._private.tmp(level, policy)
-        return environment(policy, level, self._venv, self._scratch.folder("bin"), home, tmp)
+        variables = environment(policy, level, self._venv, home, tmp, proxy)
+        if self._repository and level is not Level.OFF:
+            variables |= git.wrapper(self._repository, policy.hidden)
+        return variables
 
-    def _plan(self, level: Level, command: str, policy: Policy, heartbeat: Path | None = None) -> Plan:
-        plan = Plan(
-            [SHELL, "-c", command],
-            policy.workspace,
-            self._environment(level, policy),
-            heartbeat=str(heartbeat) if heartbeat else None,
-            limited=self.grants.sandboxed,
-            most_memory=limits.most_memory(),
-            most_disk=limits.most_disk([policy.workspace, str(self._scratch.path)]),
-        )
-        return back_end(level)(plan, policy, self._scratch)
-
-    def _launch(self, plan: Plan, timeout: float, guards: Guards) -> CommandResult:
-        launcher = self._next_launcher or Launcher()
-        self._next_launcher = Launcher()
-        return launcher.run(plan, timeout, guards.unshare)
+    def _launch(
+        self, level: Level, command: str, policy: Policy, timeout: float, heartbeat: Path | None = None
+    ) -> CommandResult:
+        with closing(Gateway(self.grants.hosts)) as gateway:
+            plan = Plan(
+                [SHELL, "-c", command],
+                policy.workspace,
+                self._environment(level, policy, gateway.proxy),
+                network=self.grants.network,
+                open_ports=gateway.open_ports,
+                heartbeat=str(heartbeat) if heartbeat else None,
+                limited=self.grants.sandboxed,
+                most_memory=limits.most_memory(),
+                most_disk=limits.most_disk([policy.workspace, str(self._scratch.path)]),
+            )
+            plan = back_end(level)(plan, policy, self._scratch)
+            if level is not Level.FULL:
+                gateway.serve_on_this_machine()
+            launcher = self._next_launcher or Launcher()
+            self._next_launcher = Launcher()
+            result = launcher.run(plan, timeout, policy.guards.unshare, gateway)
+        refused = {host: refusal_of(host) for host in result.refused_hosts} | gateway.refused
+        return replace(result, notes=[*result.notes, *islice(refused.values(), MOST_HINTS)], refused_hosts=[*refused])
 
     def _cut_to_size(self, output: str) -> str:
         """What is cut can still be read, in a file."""

@@ -5,8 +5,9 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
+from corral.files.paths import parents
 from corral.files.scratch import Scratch
-from corral.sandbox.plan import Plan
+from corral.sandbox.plan import Address, Plan
 from corral.sandbox.policy import Policy
 
 PROGRAM = "/usr/bin/sandbox-exec"
@@ -26,7 +27,11 @@ OPENING = """\
 (allow signal (target same-sandbox))
 (allow sysctl-read)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
-(allow ipc-posix-sem)
+(allow ipc-posix-sem ipc-posix-shm)
+(allow pseudo-tty)
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx") (literal "/dev/tty"))
+(allow file-read* file-write* file-ioctl (require-all (regex #"^/dev/ttys[0-9]+") (extension "com.apple.sandbox.pty")))
+(allow system-socket (socket-domain AF_UNIX))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
 (allow file-read* file-write* (regex #"^/private/var/folders/[^/]+/[^/]+/T/xcrun_db"))
 (allow file-read-metadata)
@@ -38,20 +43,31 @@ NETWORK = """\
 (allow system-socket)
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SecurityServer"))"""
 
+LOCAL_PORT = """\
+(allow network-outbound (remote tcp "localhost:{port}"))
+(allow network-bind network-inbound (local tcp "localhost:{port}"))"""
+"""Seatbelt cannot tell a command's servers from the user's, so localhost is open only where the user has named it."""
+
 
 def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
-    return replace(plan, argv=[PROGRAM, "-p", profile(policy), *plan.argv])
+    return replace(plan, argv=[PROGRAM, "-p", profile(policy, plan.open_ports), *plan.argv])
 
 
-def profile(policy: Policy) -> str:
+def profile(policy: Policy, open_ports: Iterable[Address] = ()) -> str:
     """Later rules win, so the denials come last."""
+    ports = sorted({port for _, port in open_ports})
+    above_guarded = {folder for path in (*policy.guards.read_only, *policy.hidden) for folder in parents(path)}
     rules = [
         OPENING,
         NETWORK if policy.grants.network else "",
+        *(LOCAL_PORT.format(port=port) for port in ports),
+        _rule("allow network-bind network-inbound network-outbound", "subpath", policy.all_writable),  # Unix sockets.
         _rule("allow file-read*", "subpath", [*SYSTEM.split(), *policy.readable, *policy.all_writable]),
         _rule("allow file-write*", "subpath", policy.all_writable),
+        # The rules go by path, so renaming a folder above would get round them.
+        _rule("deny file-write-unlink", "literal", sorted(above_guarded)),
         _rule("deny file-write*", "subpath", policy.guards.read_only),
-        _rule("deny file-read-data file-write*", "subpath", policy.hidden),
+        _rule("deny file-read-data file-write* network-outbound", "subpath", policy.hidden),
     ]
     return "\n".join(filter(None, rules)) + "\n"
 

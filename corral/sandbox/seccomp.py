@@ -10,48 +10,70 @@ from functools import cache
 import pyseccomp
 from pyseccomp import GE, MASKED_EQ, NE, Arg
 
+from corral.sandbox.launcher import kernel
+from corral.sandbox.plan import Handler
+
 INT = 0xFFFFFFFF
 """The kernel reads only this much of an int argument, so a rule must ignore the rest too."""
-SOCK_TYPE_MASK = 0xF
 FAMILIES = 64
+IP_FAMILIES = (socket.AF_INET, socket.AF_INET6)
 TRUNCATE_GUARDED_SINCE = 3
 UNIX_SOCKETS_GUARDED_SINCE = 9
 
 ALWAYS = "add_key keyctl request_key bpf io_uring_setup open_by_handle_at perf_event_open"
-WITHOUT_NAMESPACES = "shmget shmat shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open mq_unlink"
+WITHOUT_NAMESPACES = "semget semop semtimedop semctl msgget msgsnd msgrcv msgctl mq_open mq_unlink"
 NEWER_THAN_LIBSECCOMP = {"fchmodat2": 452, "setxattrat": 463, "removexattrat": 466, "file_setattr": 469}
 
-# What each argument is. `at` is the folder that the next path starts from, and `-` is of no interest.
-# The other words but flags and mode are paths, by what happens to them: see launcher/supervisor.py.
-WRITING_INTO_A_FILE = {
-    "open": "open flags mode",
-    "openat": "at open flags mode",
-    "creat": "open mode",
-    "truncate truncate64 chmod chown chown32 setxattr removexattr": "change",
-    "lchown lchown32 lsetxattr lremovexattr": "change_link",
-    "utime utimes": "touch",
-    "fchmodat": "at change",
-    "futimesat": "at touch",
-    "fchmodat2": "at change - at_flags",
-    "utimensat": "at touch - at_flags",
-    "fchownat": "at change - - at_flags",
-    "setxattrat removexattrat": "at change at_flags",
-    "file_setattr": "at change - - at_flags",
-}
-CHANGING_THE_TREE = {
-    "fchmod fchown fchown32 fsetxattr fremovexattr": "change_descriptor",
-    "mkdir mknod": "make",
-    "mkdirat mknodat": "at make",
-    "symlink": "- make",
-    "symlinkat": "- at make",
-    "link": "link make",
-    "linkat": "at link at make at_flags",
-    "unlink rmdir": "remove",
-    "unlinkat": "at remove",
-    "rename": "move replace",
-    "renameat renameat2": "at move at replace",
-}
-RUNNING_A_FILE = {"execve": "run", "execveat": "at run"}
+# Each line gives some calls, the handler in launcher/ that judges them, and its names for their arguments.
+WRITING_INTO_A_FILE = """
+    open: files.open path flags mode
+    openat: files.open at path flags mode
+    creat: files.open path mode
+    truncate truncate64 chmod chown chown32 setxattr removexattr: files.change path
+    lchown lchown32 lsetxattr lremovexattr: files.change_link path
+    fchmodat: files.change at path
+    fchmodat2: files.change at path _ at_flags
+    fchownat file_setattr: files.change at path _ _ at_flags
+    setxattrat removexattrat: files.change at path at_flags
+    utime utimes: files.touch path
+    futimesat: files.touch at path
+    utimensat: files.touch at path _ at_flags
+"""
+CHANGING_THE_TREE = """
+    fchmod fchown fchown32 fsetxattr fremovexattr: files.change_open_file descriptor
+    mkdir mknod: files.make path
+    mkdirat mknodat: files.make at path
+    symlink: files.make _ path
+    symlinkat: files.make _ at path
+    link: files.link path new_path
+    linkat: files.link at path new_at new_path at_flags
+    unlink rmdir: files.remove path
+    unlinkat: files.remove at path
+    rename: files.rename path new_path
+    renameat renameat2: files.rename at path new_at new_path
+"""
+RUNNING_A_FILE = """
+    execve: files.run path
+    execveat: files.run at path
+"""
+FOLLOWING_A_LINK = """
+    readlink: caches.read_link path buffer size
+    readlinkat: caches.read_link at path buffer size
+    chdir: caches.enter path
+"""
+SHARING_MEMORY = """
+    shmget: shared_memory.get key size flags
+    shmat: shared_memory.use segment
+    shmctl: shared_memory.use segment request
+"""
+CONNECTING = """
+    connect: sockets.connect descriptor address size
+"""
+SERVING = """
+    socket: sockets.make family kind protocol
+    bind: sockets.bind descriptor address size
+    listen: sockets.listen descriptor
+"""
 
 
 @cache
@@ -59,53 +81,73 @@ def denials(*, namespaces: bool, abi: int, network: bool) -> bytes:
     """The filter, compiled. A call through another architecture's table kills the process."""
     rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
 
-    def deny(names: str, *conditions: Arg) -> None:
+    def deny(names: str, *conditions: Arg, error: int = errno.EPERM) -> None:
         for name in names.split():
-            rules.add_rule(pyseccomp.ERRNO(errno.EPERM), name, *conditions)
+            rules.add_rule(pyseccomp.ERRNO(error), name, *conditions)
 
     deny(ALWAYS)
-    deny("ioctl", Arg(1, MASKED_EQ, INT, termios.TIOCSTI))
-    families = {
-        socket.AF_UNIX,
-        *((socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK) if namespaces or network else ()),
-    }
+    deny("ioctl", _equals(1, termios.TIOCSTI))
     deny("socket", Arg(0, GE, FAMILIES))
-    for family in set(range(FAMILIES)) - families:
-        deny("socket", Arg(0, MASKED_EQ, INT, family))
-    if not namespaces:
-        deny(WITHOUT_NAMESPACES)
-        deny("prlimit64", Arg(0, NE, 0))
-        if abi < UNIX_SOCKETS_GUARDED_SINCE:  # The supervisor judges connect(), and these kinds send without it.
-            for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
-                deny(
-                    "socket socketpair", Arg(0, MASKED_EQ, INT, socket.AF_UNIX), Arg(1, MASKED_EQ, SOCK_TYPE_MASK, kind)
-                )
-        if abi < TRUNCATE_GUARDED_SINCE:
-            deny("truncate")
-            for name, flags in (("open", 1), ("openat", 2)):
-                for access in (os.O_RDONLY, os.O_ACCMODE):
-                    deny(name, Arg(flags, MASKED_EQ, os.O_ACCMODE | os.O_TRUNC, access | os.O_TRUNC))
+    for family in set(range(FAMILIES)) - {socket.AF_UNIX, socket.AF_NETLINK, *IP_FAMILIES}:
+        deny("socket", _equals(0, family))
+    if namespaces:
+        return _compiled(rules)
+
+    deny(WITHOUT_NAMESPACES)
+    deny("prlimit64", Arg(0, NE, 0))
+    if not network:
+        deny("socket", _equals(0, socket.AF_NETLINK), Arg(2, NE, socket.NETLINK_ROUTE))  # That one lists interfaces.
+        # With this flag they connect.
+        deny("sendto sendmmsg", _has(3, socket.MSG_FASTOPEN), error=errno.EOPNOTSUPP)
+        deny("sendmsg", _has(2, socket.MSG_FASTOPEN), error=errno.EOPNOTSUPP)
+    if abi < UNIX_SOCKETS_GUARDED_SINCE:  # The supervisor judges connect(), and these kinds send without it.
+        for kind in (socket.SOCK_DGRAM, socket.SOCK_RAW):
+            deny("socket socketpair", _equals(0, socket.AF_UNIX), Arg(1, MASKED_EQ, kernel.SOCK_TYPE_MASK, kind))
+    if abi < TRUNCATE_GUARDED_SINCE:
+        deny("truncate")
+        for name, flags in (("open", 1), ("openat", 2)):
+            for access in (os.O_RDONLY, os.O_ACCMODE):
+                deny(name, Arg(flags, MASKED_EQ, os.O_ACCMODE | os.O_TRUNC, access | os.O_TRUNC))
     return _compiled(rules)
 
 
 @cache
-def supervised(*, tree: bool, reads: bool, connects: bool) -> tuple[bytes, int, dict[int, list[str]]]:
-    """The filter, the number of the call that installs it, and the arguments of each call that it stops."""
-    table = WRITING_INTO_A_FILE | (CHANGING_THE_TREE if tree else {}) | (RUNNING_A_FILE if reads else {})
-    table |= {"connect": "connect"} if connects else {}
+def supervised(table: str, reads: bool = False) -> tuple[bytes, int, dict[int, Handler]]:
+    """The filter that stops these calls, the number of the call that installs it, and their handlers by number.
+
+    A file that is only opened to be read is let through unseen, unless `reads`.
+    """
     rules = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
-    calls = {}
     rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "openat2")  # Its flags cannot be filtered. Callers then use openat.
-    for name, words in ((name, words.split()) for names, words in table.items() for name in names.split()):
-        if (number := _number(name)) < 0:  # Not on this architecture.
-            continue
-        calls[number] = words
-        if "flags" in words and not reads:
-            for flag in (os.O_WRONLY, os.O_RDWR, os.O_TRUNC, os.O_CREAT):
-                rules.add_rule(pyseccomp.NOTIFY, number, Arg(words.index("flags"), MASKED_EQ, flag, flag))
-        else:
-            rules.add_rule(pyseccomp.NOTIFY, number)
-    return _compiled(rules), _number("seccomp"), calls
+    # If the supervisor died, a command could otherwise take its place.
+    rules.add_rule(pyseccomp.ERRNO(errno.EBUSY), "seccomp", _has(1, kernel.SECCOMP_FILTER_FLAG_NEW_LISTENER))
+    open_flags = [os.O_WRONLY, os.O_RDWR, os.O_TRUNC, os.O_CREAT]
+    if FOLLOWING_A_LINK in table:
+        open_flags.append(os.O_DIRECTORY)
+
+    handlers = {}
+    for line in filter(str.strip, table.splitlines()):
+        names, _, signature = line.partition(":")
+        part, method, *arguments = signature.replace(".", " ").split()
+        cases: list[list[Arg]] = [[]]
+        if method == "open" and "flags" in arguments and not reads:
+            cases = [[_has(arguments.index("flags"), flag)] for flag in open_flags]
+        elif "family" in arguments:
+            cases = [[_equals(0, family)] for family in IP_FAMILIES]
+        for number in map(_number, names.split()):
+            if number >= 0:  # This architecture has it.
+                handlers[number] = (part, method, [(name, i) for i, name in enumerate(arguments) if name != "_"])
+                for conditions in cases:
+                    rules.add_rule(pyseccomp.NOTIFY, number, *conditions)
+    return _compiled(rules), _number("seccomp"), handlers
+
+
+def _equals(position: int, value: int) -> Arg:
+    return Arg(position, MASKED_EQ, INT, value)
+
+
+def _has(position: int, flag: int) -> Arg:
+    return Arg(position, MASKED_EQ, flag, flag)
 
 
 def _number(name: str) -> int:

@@ -5,24 +5,27 @@ import os
 
 from corral.files.paths import within
 from corral.files.scratch import Scratch
-from corral.sandbox.policy import Policy
+from corral.sandbox.policy import Hidden, Policy
 
 
 def stand_in_files(policy: Policy, scratch: Scratch) -> dict[str, str]:
     """By the path of each hidden file that would otherwise be in sight."""
-    files = {}
-    for path, text in in_sight(policy).items():
-        if not os.path.isdir(path):
-            data = text.encode(errors="replace")
-            if not (file := scratch.folder("stand-ins") / hashlib.sha256(data).hexdigest()).exists():
-                file.write_bytes(data)
-                file.chmod(0o444)
-            files[path] = str(file)
-    return files
+    return {path: stand_in_file(text, scratch) for path, text in in_sight(policy).items() if not os.path.isdir(path)}
 
 
-def in_sight(policy: Policy) -> dict[str, str]:
-    granted = {os.path.realpath(path) for path in (*policy.readable, *policy.writable)} if policy.hidden else ()
+def stand_in_file(text: str, scratch: Scratch) -> str:
+    data = text.encode(errors="replace")
+    file = scratch.folder("stand-ins") / hashlib.sha256(data).hexdigest()
+    if not file.exists():
+        file.write_bytes(data)
+        file.chmod(0o444)
+    return str(file)
+
+
+def in_sight(policy: Policy) -> Hidden:
+    if not policy.hidden:
+        return {}
+    granted = {os.path.realpath(path) for path in (*policy.readable, *policy.writable)}
     visible = (path for path in policy.hidden if any(within(path, folder) for folder in granted))
     return {path: policy.hidden[path] for path in visible if not _is_gone(path)}
 

@@ -1,10 +1,14 @@
 """What tools keep in the user's home, in one table. To support another tool, add a line."""
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
+
+from corral.files.secrets import SECRET_FOLDERS
 
 
 class Use(Enum):
@@ -21,6 +25,9 @@ class Place(NamedTuple):
 
 
 INSTALL, CACHE, SETTINGS = Use
+UV_PYTHONS = ".local/share/uv/python"
+PNPM_STORE = ".local/share/pnpm/store"
+PNPM_SETTINGS = ".config/pnpm/rc"
 # Name a cache itself, never the folder around it, which often holds credentials too.
 PLACES = (
     Place(INSTALL, ".local/lib"),
@@ -28,11 +35,13 @@ PLACES = (
     Place(INSTALL, ".local/share/pipx/venvs"),
     Place(INSTALL, ".local/share/pypoetry/venv"),
     Place(INSTALL, ".local/share/mise/installs"),
-    Place(INSTALL, ".local/share/uv/python", "UV_PYTHON_INSTALL_DIR"),
+    Place(INSTALL, UV_PYTHONS, "UV_PYTHON_INSTALL_DIR"),
     Place(INSTALL, ".local/share/uv/tools", "UV_TOOL_DIR"),
     Place(INSTALL, ".cache/ms-playwright", "PLAYWRIGHT_BROWSERS_PATH"),
     Place(INSTALL, ".rustup", "RUSTUP_HOME"),
     Place(INSTALL, ".gradle/jdks"),
+    Place(INSTALL, ".luarocks"),
+    Place(INSTALL, "perl5/lib"),
     Place(CACHE, ".cache/pip", "PIP_CACHE_DIR"),
     Place(CACHE, ".cache/uv", "UV_CACHE_DIR"),
     Place(CACHE, ".cache/pypoetry", "POETRY_CACHE_DIR"),
@@ -40,14 +49,21 @@ PLACES = (
     Place(CACHE, ".cache/virtualenv"),
     Place(CACHE, ".local/share/virtualenv"),
     Place(CACHE, ".local/share/virtualenvs"),
-    Place(CACHE, ".conda/pkgs"),
     Place(CACHE, ".conda/envs"),
     Place(CACHE, ".npm/_cacache", "npm_config_cache/_cacache"),
     Place(CACHE, ".npm/_npx", "npm_config_cache/_npx"),
     Place(CACHE, ".cache/node/corepack", "COREPACK_HOME"),
     Place(CACHE, ".cache/pnpm"),
-    Place(CACHE, ".local/share/pnpm/store"),
+    Place(CACHE, PNPM_STORE, "PNPM_HOME/store"),
     Place(CACHE, ".cache/yarn"),
+    Place(CACHE, ".yarn/berry", "YARN_GLOBAL_FOLDER"),
+    Place(CACHE, ".local/share/yarn/berry"),
+    Place(CACHE, ".bun/install/cache", "BUN_INSTALL_CACHE_DIR"),
+    Place(CACHE, ".cache/deno", "DENO_DIR"),
+    Place(CACHE, ".cache/composer", "COMPOSER_CACHE_DIR"),
+    Place(CACHE, ".nuget/packages", "NUGET_PACKAGES"),
+    Place(CACHE, ".ivy2/cache"),
+    Place(CACHE, ".cache/coursier"),
     Place(CACHE, ".cargo/registry", "CARGO_HOME/registry"),
     Place(CACHE, ".cargo/git", "CARGO_HOME/git"),
     Place(CACHE, "go/pkg/mod", "GOPATH/pkg/mod"),
@@ -63,15 +79,28 @@ PLACES = (
     Place(SETTINGS, ".config/pypoetry/config.toml"),
     Place(SETTINGS, ".condarc", "CONDARC"),
     Place(SETTINGS, ".npmrc", "NPM_CONFIG_USERCONFIG"),
-    Place(SETTINGS, ".config/pnpm/rc"),
+    Place(SETTINGS, PNPM_SETTINGS),
     Place(SETTINGS, ".yarnrc.yml"),
     Place(SETTINGS, ".cargo/config.toml", "CARGO_HOME/config.toml"),
     Place(SETTINGS, ".cargo/config", "CARGO_HOME/config"),
     Place(SETTINGS, ".config/go/env", "GOENV"),
+    Place(SETTINGS, ".bundle/config"),
     Place(SETTINGS, ".m2/settings.xml"),
     Place(SETTINGS, ".m2/toolchains.xml"),
     Place(SETTINGS, ".gradle/gradle.properties", "GRADLE_USER_HOME/gradle.properties"),
 )
+PACKAGES = re.compile(r"packages|pkgs2?|artifacts|gems|ruby|vendor|hosted|archives")
+"""Beyond the table, a folder of such a name in a tool's own folder is a cache too: ~/.julia/packages, ~/.gem/ruby."""
+TOOL_FOLDERS = (".*", ".local/share/*", ".config/composer")
+READ_IN_PLACE = {
+    ".cargo/registry": ("CARGO_HOME", "/registry"),
+    ".cargo/git": ("CARGO_HOME", "/git"),
+    "go/pkg/mod": ("GOMODCACHE", ""),
+    ".yarn/berry": ("YARN_GLOBAL_FOLDER", ""),
+    ".nuget/packages": ("NUGET_PACKAGES", ""),
+}
+"""Tools note the paths of these in what they build, and with no network only read them. So where the private home has
+another path, each variable names the real cache, less the end that is given."""
 XDG = {".cache/": "XDG_CACHE_HOME", ".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 MOVING_VARIABLES = {place.variable.partition("/")[0] for place in PLACES if place.use is not INSTALL} | {*XDG.values()}
 """Commands do not get these: all that they moved is at its usual place in the private home."""
@@ -79,12 +108,23 @@ MOVING_VARIABLES = {place.variable.partition("/")[0] for place in PLACES if plac
 
 def present(use: Use) -> dict[str, str]:
     """By its usual place in a home, where each of these really is on this machine."""
-    found = {}
+    found = dict(_package_folders()) if use is CACHE else {}
     for place in (place for place in PLACES if place.use is use):
         real = next(filter(os.path.exists, _candidates(place)), None)
         if real and (place.in_home not in found or place.variable in os.environ):
             found[place.in_home] = os.path.realpath(real)
     return found
+
+
+def _package_folders() -> Iterator[tuple[str, str]]:
+    home = Path.home()
+    for tool in (folder for pattern in TOOL_FOLDERS for folder in home.glob(pattern)):
+        with suppress(OSError):
+            names = os.listdir(tool)
+            if ".git" not in names and tool.name not in (*SECRET_FOLDERS, ".Trash"):  # Nor is ~/.dotfiles a tool's.
+                for folder in (tool / name for name in names if PACKAGES.fullmatch(name)):
+                    if folder.is_dir() and not folder.is_symlink():
+                        yield folder.relative_to(home).as_posix(), os.path.realpath(folder)
 
 
 def _candidates(place: Place) -> Iterator[Path]:

@@ -8,6 +8,7 @@ from corral.files.secrets import start_of
 from corral.sandbox.environment import local_sources, search_path
 from corral.sandbox.installations import installations
 from corral.sandbox.policy import Grants, Surroundings
+from corral.sandbox.system_files import system_files
 from corral.sandbox.toolchains import Use, present
 from corral.secrets.stand_ins import has_credentials, without_credentials
 
@@ -27,7 +28,8 @@ def tools_in_sight(grants: Grants, venv: Path | None) -> Surroundings:
     hidden = {}
     for path in filter(is_apart, (*system_settings, *cargo_settings)):
         real = os.path.realpath(path)
-        if real not in grants.readable and has_credentials(text := start_of(path)):
+        text = start_of(path)
+        if real not in grants.readable and has_credentials(text):
             hidden[real] = without_credentials(text)
     unchanging = {place: real for place, real in caches.items() if not any(within(real, p) for p in grants.writable)}
-    return Surroundings([*installed, *others], hidden, unchanging)
+    return Surroundings([*system_files(), *installed, *others], hidden, unchanging)

@@ -51,6 +51,7 @@ class Options:
     mcp: str | None = None
 
     read_only: bool = False
+    allow_host: tuple[str, ...] = ()
     allow_network: bool = False
     allow_read: tuple[str, ...] = ()
     allow_write: tuple[str, ...] = ()

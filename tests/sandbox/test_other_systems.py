@@ -1,5 +1,6 @@
 """What can be tested of macOS and other systems from here: the profile's text, and the refusal."""
 
+import re
 import subprocess
 import sys
 
@@ -23,13 +24,22 @@ def test_the_macos_profile_denies_by_default_and_its_denials_come_last():
     rules = profile(policy).splitlines()
 
     assert rules[:3] == ["(version 1)", "(deny default)", "(deny process-info*)"]
-    assert rules[-3:] == [
+    assert rules[-4:] == [
         '(allow file-write* (subpath "/w") (subpath "/t"))',
+        r'(deny file-write-unlink (literal "/w") (literal "/w/a\"b\\"))',
         '(deny file-write* (subpath "/w/.venv") (subpath "/w/.git"))',
-        r'(deny file-read-data file-write* (subpath "/w/a\"b\\/.env"))',
+        r'(deny file-read-data file-write* network-outbound (subpath "/w/a\"b\\/.env"))',
     ]
-    assert '(subpath "/r")' in rules[-4]
-    assert not any("network" in rule for rule in rules)
+    assert '(subpath "/r")' in rules[-5]
+    assert [rule for rule in rules if rule.startswith("(allow network")] == [
+        '(allow network-bind network-inbound network-outbound (subpath "/w") (subpath "/t"))'
+    ]
+
+
+def test_the_macos_profile_opens_the_named_ports_and_no_others():
+    text = profile(Policy(Grants("/w"), Guards(), [], [], {}, {}), [("127.0.0.1", 5432), ("::1", 5432), ("::1", 99)])
+
+    assert re.findall(r"\(remote [^)]*", text) == ['(remote tcp "localhost:99"', '(remote tcp "localhost:5432"']
 
 
 def test_the_macos_profile_has_no_rule_without_a_filter():

@@ -24,6 +24,27 @@ def test_it(tmp_path):
     with tempfile.NamedTemporaryFile() as file, open("/dev/stdout", "w"):
         subprocess.run(["cat", file.name], check=True)
 """
+SHARED_MEMORY = """
+import ctypes, os
+libc = ctypes.CDLL(None)
+libc.shmat.restype = ctypes.c_void_p
+segment = libc.shmget(1234, 4096, 0o3600)
+if not os.fork():
+    ctypes.memmove(libc.shmat(libc.shmget(1234, 0, 0), None, 0), b"from the child", 14)
+    os._exit(0)
+os.wait()
+print(ctypes.string_at(libc.shmat(segment, None, 0)))
+libc.shmctl(segment, 0, None)
+print(libc.shmget(1234, 0, 0))
+"""
+INTERVAL_TIMER = """
+import os, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+for number in range(1000):
+    os.close(os.open(f"file{number}", os.O_RDWR | os.O_CREAT | os.O_EXCL))
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
 
 
 def needs(corral, program):
@@ -121,12 +142,23 @@ def test_git_status_and_diff(confined, layout):
     assert "beside" not in diff
 
 
-def test_a_test_can_serve_itself_on_localhost_at_the_full_level(confined):
-    serve = "import socket; s = socket.create_server(('localhost', 0)); socket.create_connection(s.getsockname())"
+def test_a_program_can_have_a_terminal_of_its_own(confined):
+    code = "import pty; pty.spawn(['sh', '-c', 'test -t 0 && stty size && echo through > /dev/tty'])"
 
-    (result,) = confined.results(shell(f'python -c "{serve}"'))
+    assert confined.results(shell(f'python -c "{code}"')) == ["Exit code 0\n0 0\nthrough"]
 
-    assert result.startswith("Exit code 0") if confined.level == "full" else "--allow-network" in result
+
+def test_processes_can_share_memory_by_key(confined):
+    confined.files({"share.py": SHARED_MEMORY})
+
+    assert confined.results(shell("python share.py")) == ["Exit code 0\nb'from the child'\n-1"]
+
+
+def test_a_signal_never_makes_a_call_happen_twice(sandboxed):
+    """With a secret beside them, new files are made by the supervisor."""
+    sandboxed.files({"timer.py": INTERVAL_TIMER, ".env": "TOKEN=a-real-token-123"})
+
+    assert sandboxed.results(shell("python timer.py")) == ["Exit code 0\n(no output)"]
 
 
 @pytest.mark.parametrize("name", ["it's [é]\n$x", "caf\udce9"], ids=["punctuation", "latin-1"])

@@ -3,8 +3,10 @@
 Every target is a file, a process or a loopback socket that the test itself made.
 """
 
+import ctypes
 import os
 import re
+import select
 import shutil
 import socket
 import subprocess
@@ -115,9 +117,44 @@ def test_sockets_outside_cannot_be_reached(confined, kind):
             return True
 
         assert not reached()
-        assert kind != "tcp" or "--allow-network" in confined.service.results[0]
+        assert kind != "tcp" or "--allow-host localhost:" in confined.service.results[0]
         assert reached("--allow-network") == (family == socket.AF_INET)
         assert reached(*OFF)
+
+
+def test_a_terminal_outside_cannot_be_opened(confined):
+    master, terminal = os.openpty()
+    os.fchmod(terminal, 0o666)
+    attempt = python(f"import os; os.openpty(); os.close(os.open({os.ttyname(terminal)!r}, os.O_RDWR)); print(6 * 7)")
+    try:
+        if confined.level == "basic":  # The full level numbers its terminals afresh.
+            assert "42" not in confined.results(attempt)[0]
+        confined.results(shell(f"echo typed > {os.ttyname(terminal)}"))
+        assert select.select([master], [], [], 0)[0] == []
+        confined.results(shell(f"echo typed > {os.ttyname(terminal)}"), flags=OFF)
+        assert os.read(master, 5) == b"typed"
+    finally:
+        os.close(master)
+        os.close(terminal)
+
+
+def test_shared_memory_outside_cannot_be_attached_and_none_is_left_behind(confined):
+    libc = ctypes.CDLL(None)
+    key = os.getpid() << 8
+    segment = libc.shmget(key, 4096, 0o3666)
+    size = 4096 + os.getpid() % 4096
+    attempt = python(
+        "import ctypes; libc = ctypes.CDLL(None)\n"
+        f"print(libc.shmget({key}, 0, 0) != -1, libc.shmat({segment}, None, 0) != -1)"
+    )
+    try:
+        assert confined.results(attempt) == ["Exit code 0\nFalse False"]
+        assert confined.results(attempt, flags=OFF) == ["Exit code 0\nTrue True"]
+    finally:
+        libc.shmctl(segment, 0, None)
+    confined.results(python(f"import ctypes; assert ctypes.CDLL(None).shmget(0, {size}, 0o1600) != -1"))
+    assert confined.service.results[0].startswith("Exit code 0")
+    assert str(size) not in [line.split()[3] for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
 
 
 def test_the_environment_holds_no_secret(confined):

@@ -3,6 +3,7 @@
 Traits, separated by commas:
   basic    namespaces are forbidden, as in Docker
   bare     Landlock is missing too, so no sandbox can work
+  no-diag  the kernel cannot be asked who listens on a port
   user     root gives way to an ordinary user, who can still reach PATHS (separated by colons)
   small    the first of PATHS is a disk of 256 KB
 All of it is private to this process and its children.
@@ -11,6 +12,7 @@ All of it is private to this process and its children.
 import ctypes
 import errno
 import os
+import socket
 import sys
 from pathlib import Path
 
@@ -60,6 +62,9 @@ def take_on(traits, paths):
         rules.add_rule(pyseccomp.ERRNO(errno.EPERM), "unshare")
     if "bare" in traits:
         rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "landlock_create_ruleset")
+    if "no-diag" in traits:
+        netlink = pyseccomp.Arg(0, pyseccomp.EQ, socket.AF_NETLINK)
+        rules.add_rule(pyseccomp.ERRNO(errno.EPROTONOSUPPORT), "socket", netlink)
     if "user" in traits:
         become_ordinary(paths)
     rules.load()

@@ -1,4 +1,4 @@
-"""Put a private copy in the place of something that is shared, just before a command changes it.
+"""Put a private copy in the place of a file that is shared.
 
 The supervisor is not confined, and the command can swap a name for a link at any moment. So all of this works
 through descriptors, and checks where each has really led.
@@ -15,13 +15,19 @@ from corral.sandbox.launcher import kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterable, Iterator
 
 LARGEST_FILE = 1 << 30
 
 
-def within(path: str, folders: Sequence[str]) -> bool:
-    return any(path == folder or path.startswith(f"{folder}/") for folder in folders)
+class Folders:
+    """`path in folders` says whether a path is one of them, or lies inside one."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self._prefixes = tuple(f"{path}/" for path in paths)
+
+    def __contains__(self, path: str) -> bool:
+        return f"{path}/".startswith(self._prefixes)
 
 
 def through(descriptor: int) -> str:
@@ -30,6 +36,7 @@ def through(descriptor: int) -> str:
 
 @contextmanager
 def opened(real: str, flags: int = os.O_PATH) -> Iterator[int]:
+    """Fails unless the path is free of links."""
     descriptor = os.open(real, flags | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
         if os.readlink(through(descriptor)) != real:
@@ -48,9 +55,11 @@ def copy_over(real: str, source: int, unnamed: int | None = None) -> None:
         draft = f"{through(folder)}/.corral-copy.tmp"
         with suppress(FileNotFoundError):
             os.unlink(draft)
-        if unnamed is not None:
+        if unnamed is None:
+            copy = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        else:
             kernel.call("linkat", kernel.AT_FDCWD, through(unnamed), kernel.AT_FDCWD, draft, kernel.AT_SYMLINK_FOLLOW)
-        copy = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600) if unnamed is None else unnamed
+            copy = unnamed
         try:
             while os.sendfile(copy, source, None, LARGEST_FILE):
                 pass
@@ -64,35 +73,3 @@ def copy_over(real: str, source: int, unnamed: int | None = None) -> None:
             raise
         finally:
             os.close(copy)
-
-
-def unlink_from_caches(path: str, home: str, caches: Sequence[str], to_the_end: bool) -> None:
-    """In the private home a cache is a folder of links to the real one's entries.
-
-    Each link on the way to `path` becomes such a folder in turn. With `to_the_end` so does the last, or a copy.
-    """
-    place = home
-    parts = path[len(home) + 1 :].split("/")
-    for number, part in enumerate(parts, 1):
-        place = f"{place}/{part}"
-        if not os.path.islink(place):
-            continue
-        if not within(real := os.path.realpath(place), caches):
-            return
-        if os.path.isdir(real):
-            if number < len(parts) or to_the_end:
-                _expand(place, real)
-        elif to_the_end and os.path.isfile(real):
-            with opened(real, os.O_RDONLY) as source:
-                copy_over(place, source)
-
-
-def _expand(place: str, real: str) -> None:
-    with opened(os.path.dirname(place)) as folder:
-        draft = f".corral-{os.urandom(4).hex()}"
-        os.mkdir(draft, dir_fd=folder)
-        with opened(f"{os.path.dirname(place)}/{draft}") as new:
-            for name in os.listdir(real):
-                os.symlink(f"{real}/{name}", name, dir_fd=new)
-        kernel.call("renameat2", folder, draft, folder, os.path.basename(place), kernel.RENAME_EXCHANGE)
-        os.unlink(draft, dir_fd=folder)

@@ -31,6 +31,7 @@ LANDLOCK_ACCESS_FS_READ_FILE = 4
 PR_SET_CHILD_SUBREAPER = 36
 SECCOMP_SET_MODE_FILTER = 1
 SECCOMP_FILTER_FLAG_NEW_LISTENER = 8
+SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV = 32
 SECCOMP_IOCTL_NOTIF_RECV = 0xC0502100
 SECCOMP_IOCTL_NOTIF_SEND = 0xC0182101
 SECCOMP_IOCTL_NOTIF_ADDFD = 0x40182103
@@ -45,14 +46,31 @@ IFF_UP = 1
 LINUX_CAPABILITY_VERSION_3 = 0x20080522
 CAP_DAC_OVERRIDE = 1
 CAP_FOWNER = 3
+TIOCGPTN = 0x80045430
+IPC_PRIVATE = IPC_RMID = 0
+IPC_CREAT = 0o1000
+IPC_EXCL = 0o2000
+SOCK_TYPE_MASK = 0xF
+SOCKADDR_SIZE = 128
+NETLINK_SOCK_DIAG = 4
+SOCK_DIAG_BY_FAMILY = 20
+NLM_F_REQUEST = LOOPBACK_IFINDEX = 1
+TCP_LISTEN = 10
+INET_DIAG_NOCOOKIE = -1
 
 libc = ctypes.CDLL(None, use_errno=True)
+libc.shmat.restype = ctypes.c_long
 
 
 def call(name: str, *arguments: object) -> int:
-    plain = (os.fsencode(a) if isinstance(a, str) else ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)
-    result = int(getattr(libc, name)(*plain))
+    result = int(getattr(libc, name)(*map(_for_c, arguments)))
     if result < 0:
         paths = " ".join(argument for argument in arguments if isinstance(argument, str))
         raise OSError(ctypes.get_errno(), f"{name} {paths}: {os.strerror(ctypes.get_errno())}")
     return result
+
+
+def _for_c(argument: object) -> object:
+    if isinstance(argument, str):
+        return os.fsencode(argument)
+    return ctypes.c_long(argument) if isinstance(argument, int) else argument

@@ -15,8 +15,9 @@ import time
 from contextlib import suppress
 from types import SimpleNamespace
 
-from corral.sandbox.launcher import kernel, namespaces
+from corral.sandbox.launcher import kernel, namespaces, notes
 from corral.sandbox.launcher.copies import LARGEST_FILE
+from corral.sandbox.launcher.notes import CORRAL
 from corral.sandbox.launcher.supervisor import Supervisor
 from corral.sandbox.launcher.watchdog import MOST_PROCESSES, Watchdog, end_descendants
 
@@ -25,12 +26,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from corral.sandbox.plan import Plan
+    from corral.sandbox.plan import Plan, Supervision
 
 CANNOT_START = 125
 HEARTBEAT = 0.05
-CORRAL = 0
-"""The descriptor of the socket to Corral."""
 
 
 def main() -> None:
@@ -50,8 +49,9 @@ def main() -> None:
         ended, status = os.waitpid(child, os.WNOHANG)
         if ended or CORRAL in ready:
             break
-        if watchdog and (complaint := watchdog.complaint()):
-            os.write(CORRAL, f"{complaint}\0".encode())
+        complaint = watchdog and watchdog.complaint()
+        if complaint:
+            notes.send(notes.TEXT, complaint)
             break
         if ready:
             os.read(woken, 1)
@@ -65,17 +65,18 @@ def main() -> None:
 
 def receive_plan() -> Any:
     channel = socket.socket(fileno=CORRAL)
-    go, rulesets, _, _ = socket.recv_fds(channel, 8, 1)
+    size, rulesets, _, _ = socket.recv_fds(channel, 8, 1)
     channel.detach()
-    if not go:  # Started ahead of a command that never came.
+    if not size:  # Started ahead of a command that never came.
         os._exit(0)
-    plan = SimpleNamespace(**marshal.loads(sys.stdin.buffer.read(int.from_bytes(go))) | {"rulesets": rulesets})
+    plan = SimpleNamespace(**marshal.loads(sys.stdin.buffer.read(int.from_bytes(size))))
+    plan.rulesets = rulesets
     plan.supervision = plan.supervision and SimpleNamespace(**plan.supervision)
     return plan
 
 
 def beat(plan: Plan, ahead: float) -> None:
-    """Leave word of how long the command lived, so that its changes can be told from later ones."""
+    """Record that the command is still alive, so that after a kill its changes can be told from later ones."""
     if plan.heartbeat:
         with suppress(OSError):  # Nothing may keep this process from ending the command.
             os.utime(plan.heartbeat, (time.time() + ahead,) * 2)
@@ -106,7 +107,7 @@ def exit_code(status: int) -> int:
 
 
 def isolate(plan: Plan) -> int:
-    namespaces.unshare(plan.network)
+    namespaces.unshare(plan)
     return wait_for(spawn(be_init, plan))
 
 
@@ -120,7 +121,7 @@ def supervise(plan: Plan) -> int:
     if not plan.supervision:
         return wait_for(spawn(execute, plan)) if plan.new_root else execute(plan)
     kernel.call("prctl", kernel.PR_SET_CHILD_SUBREAPER, 1)  # Only an ancestor may look into a process.
-    supervisor = Supervisor(plan.supervision, plan.rulesets[0] if plan.rulesets else None)
+    supervisor = Supervisor(plan)
     ours, theirs = socket.socketpair()
     child = spawn(lambda plan: execute(plan, theirs), plan)
     theirs.close()
@@ -140,12 +141,7 @@ def execute(plan: Plan, supervisor: socket.socket | None = None) -> int:
     if plan.seccomp:
         confine(plan)
     if plan.supervision and supervisor:
-        supervision = plan.supervision
-        flags = kernel.SECCOMP_FILTER_FLAG_NEW_LISTENER
-        listener = kernel.call(
-            "syscall", supervision.seccomp_number, kernel.SECCOMP_SET_MODE_FILTER, flags, program(supervision.seccomp)
-        )
-        socket.send_fds(supervisor, [b"!"], [listener])
+        socket.send_fds(supervisor, [b"!"], [install_supervised_filter(plan.supervision)])
     os.closerange(3, 1024)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -159,12 +155,26 @@ def confine(plan: Plan) -> None:
     sets = (ctypes.c_uint32 * 6)()
     kernel.call("capget", header, sets)
     # Root keeps these two, to work in a workspace that another user owns.
-    kept = sets[1] & (1 << kernel.CAP_DAC_OVERRIDE | 1 << kernel.CAP_FOWNER) if os.getuid() == 0 else 0
+    permitted = sets[1] if os.getuid() == 0 else 0
+    kept = permitted & (1 << kernel.CAP_DAC_OVERRIDE | 1 << kernel.CAP_FOWNER)
     kernel.call("capset", header, (ctypes.c_uint32 * 6)(kept, kept))
     kernel.call("prctl", kernel.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     for ruleset in plan.rulesets:
         kernel.call("syscall", kernel.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0)
     kernel.call("prctl", kernel.PR_SET_SECCOMP, kernel.SECCOMP_MODE_FILTER, program(plan.seccomp))
+
+
+def install_supervised_filter(supervision: Supervision) -> int:
+    """Returns the descriptor on which the calls that it stops arrive."""
+
+    def install(flags: int) -> int:
+        flags |= kernel.SECCOMP_FILTER_FLAG_NEW_LISTENER
+        code = program(supervision.seccomp)
+        return kernel.call("syscall", supervision.seccomp_number, kernel.SECCOMP_SET_MODE_FILTER, flags, code)
+
+    with suppress(OSError):  # From Linux 5.19 on, no signal interrupts a call that the supervisor has begun on.
+        return install(kernel.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV)
+    return install(0)
 
 
 class SockFprog(ctypes.Structure):
@@ -176,8 +186,10 @@ def program(code: bytes) -> object:
 
 
 def lower(limit: int, value: int) -> None:
-    hard = resource.getrlimit(limit)[1]
-    resource.setrlimit(limit, (value if hard == resource.RLIM_INFINITY else min(value, hard),) * 2)
+    _, hard = resource.getrlimit(limit)
+    if hard != resource.RLIM_INFINITY:
+        value = min(value, hard)
+    resource.setrlimit(limit, (value, value))
 
 
 def count_tasks() -> int:

@@ -25,7 +25,8 @@ class Watchdog:
             os.setpriority(os.PRIO_PROCESS, 0, -20)
 
     def complaint(self) -> str | None:
-        if (forks := _figure("/proc/stat", "processes")) - self._forks > MOST_PROCESSES // 4:
+        forks = _figure("/proc/stat", "processes")
+        if forks - self._forks > MOST_PROCESSES // 4:
             self._forks = forks
             if len(descendants()) > MOST_PROCESSES:  # The kernel's own limit does not bind root.
                 return f"Stopped for starting over {MOST_PROCESSES} processes."
@@ -53,7 +54,9 @@ def descendants() -> list[int]:
     children: dict[int, list[int]] = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
-            children.setdefault(int(file.read().rpartition(b")")[2].split()[1]), []).append(int(pid))
+            _, _, after_name = file.read().rpartition(b")")
+            parent = int(after_name.split()[1])
+            children.setdefault(parent, []).append(int(pid))
     found = children.pop(os.getpid(), [])
     for descendant in found:
         found += children.pop(descendant, [])

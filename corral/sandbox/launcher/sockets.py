@@ -1,0 +1,193 @@
+"""Sockets at the basic level, which has no network namespace.
+
+The supervisor makes each IP socket, and ties it to the loopback device, so that no other machine is in reach. The
+user's own servers are on that device too. So the supervisor also makes each connection, on a copy of the socket that
+it has kept, and only to a server of the command's or a port that the user has named.
+"""
+
+from __future__ import annotations
+
+import errno
+import os
+import socket
+import struct
+from contextlib import suppress
+from functools import cached_property
+
+from corral.sandbox.launcher import kernel, notes
+from corral.sandbox.launcher.caller import Caller, as_int
+from corral.sandbox.launcher.copies import Folders, opened, through
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from corral.sandbox.plan import Plan, Supervision
+
+    Address = tuple[str, int]
+
+MOST_COPIES = 500
+"""Nobody tells the supervisor when a socket is closed unused, so the oldest copy makes way."""
+PROTOCOLS = {socket.SOCK_STREAM: socket.IPPROTO_TCP, socket.SOCK_DGRAM: socket.IPPROTO_UDP}
+WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+IPV4_IN_IPV6 = "::ffff:"
+DIAG_REQUEST = struct.Struct("=IHH8x BB2xI 2s2x16s16xIq")
+"""A netlink header, and an inet_diag_req_v2 that asks about one local address."""
+DIAG_ANSWER = struct.Struct("=4xH78xI")
+"""The kind of message, and the socket's inode."""
+
+
+class Sockets:
+    def __init__(self, plan: Plan, supervision: Supervision) -> None:
+        self._plan = plan
+        self._supervision = supervision
+        self._writable = Folders(supervision.writable)
+        self._own: set[int] = set()
+        """The inodes of all the command's IP sockets."""
+        self._copies: dict[int, socket.socket] = {}
+        """By inode, until the socket listens or connects. From then on, the command must be able to close it."""
+
+    def make(self, caller: Caller, family: int, kind: int, protocol: int) -> int:
+        if not self._kernel_can_guard_localhost:
+            raise OSError(errno.EPERM, "localhost is closed")
+        plain_kind = socket.SocketKind(kind & kernel.SOCK_TYPE_MASK)
+        if plain_kind not in PROTOCOLS or as_int(protocol) not in (0, PROTOCOLS[plain_kind]):
+            raise OSError(errno.EPROTONOSUPPORT, "neither TCP nor UDP")
+        new = _loopback_socket(as_int(family), as_int(kind))
+        if plain_kind == socket.SOCK_DGRAM:  # It could send past the device, but programs want one for other ends.
+            with suppress(OSError):  # This takes effect, and yet reports that the socket is not connected.
+                new.shutdown(socket.SHUT_WR)
+        inode = os.fstat(new.fileno()).st_ino
+        self._own.add(inode)
+        self._copies[inode] = new
+        if len(self._copies) > MOST_COPIES:
+            self._copies.pop(next(iter(self._copies))).close()
+        return caller.give(os.dup(new.fileno()), kind)
+
+    def bind(self, caller: Caller, descriptor: int, address: int, size: int) -> int | None:
+        copy = self._copies.get(_inode(caller, descriptor))
+        if copy is None:
+            return None
+        name = _read_name(caller, address, size)
+        host, port = _parse(name)
+        if port:
+            # The command may have closed a socket that had this port, as one does to find a free port.
+            for inode, other in list(self._copies.items()):
+                if other is not copy and other.type == copy.type and other.getsockname()[1] == port:
+                    self._copies.pop(inode).close()
+            # With SO_REUSEPORT it could share the port of a server of the user's.
+            if copy.type == socket.SOCK_STREAM and self._is_the_users(listener_at(host, port)):
+                raise OSError(errno.EADDRINUSE, "the user's port")
+        return kernel.call("bind", copy.fileno(), name, len(name))
+
+    def listen(self, caller: Caller, descriptor: int) -> None:
+        copy = self._copies.pop(_inode(caller, descriptor), None)
+        if copy is not None:
+            copy.close()
+
+    def connect(self, caller: Caller, descriptor: int, address: int, size: int) -> int | Callable[..., int] | None:
+        name = _read_name(caller, address, size)
+        if _family(name) == socket.AF_UNIX:
+            return None if self._supervision.landlock_guards_unix else self._connect_unix(caller, descriptor, name)
+        if self._plan.network:
+            return None
+        host, port = _parse(name)
+        inode = _inode(caller, descriptor)
+        if inode not in self._copies:
+            raise OSError(errno.EISCONN, "it listens or is connected")
+        copy = self._copies[inode]
+        target = (IPV4_IN_IPV6 + host if copy.family == socket.AF_INET6 and ":" not in host else host, port)
+        if copy.type == socket.SOCK_DGRAM:
+            copy.connect(target)
+            return 0
+        self._refuse_unless_allowed(host, port)
+        del self._copies[inode]
+
+        def connect(caller: Caller) -> int:
+            with copy:
+                copy.connect(target)
+            return 0
+
+        return connect if os.get_blocking(copy.fileno()) else connect(caller)
+
+    def _refuse_unless_allowed(self, host: str, port: int) -> None:
+        if host != "::1" and not host.startswith("127."):
+            raise OSError(errno.ENETUNREACH, "another machine")
+        listener = listener_at(host, port)
+        if self._is_the_users(listener) and (host, port) not in self._plan.open_ports:
+            notes.send(notes.REFUSED, f"localhost:{port}" if host in WILDCARDS.values() else f"{host}:{port}")
+            listener = None
+        if listener is None:
+            raise OSError(errno.ECONNREFUSED, "not the command's server")
+
+    def _is_the_users(self, listener: int | None) -> bool:
+        return listener is not None and listener not in self._own
+
+    def _connect_unix(self, caller: Caller, descriptor: int, name: bytes) -> int:
+        """Before ABI 9, Landlock does not guard unix sockets. The command gets one that is connected here."""
+        given = os.fsdecode(name[2:].partition(b"\0")[0])
+        real = os.path.realpath(caller.absolute(kernel.AT_FDCWD, given))
+        if not given or real not in self._writable or real in self._supervision.read_only:
+            raise OSError(errno.EACCES if given and os.path.exists(real) else errno.ENOENT, "outside")
+        flags = caller.flags_of(descriptor)
+        with opened(real) as target, socket.socket(socket.AF_UNIX) as ours:
+            ours.settimeout(5)
+            ours.connect(through(target))
+            ours.setblocking(not flags & os.O_NONBLOCK)
+            caller.give(ours.detach(), flags, as_number=as_int(descriptor))
+        return 0
+
+    @cached_property
+    def _kernel_can_guard_localhost(self) -> bool:
+        with suppress(OSError), _loopback_socket(socket.AF_INET, socket.SOCK_STREAM) as probe:
+            probe.bind(("127.0.0.1", 0))
+            probe.listen()
+            if listener_at(*probe.getsockname()) == os.fstat(probe.fileno()).st_ino:
+                return True
+        notes.send(notes.TEXT, notes.LOCALHOST_IS_CLOSED)
+        return False
+
+
+def listener_at(host: str, port: int) -> int | None:
+    """The inode of the socket that the kernel would hand a connection to this address."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    header = (DIAG_REQUEST.size, kernel.SOCK_DIAG_BY_FAMILY, kernel.NLM_F_REQUEST)
+    which = (family, socket.IPPROTO_TCP, 1 << kernel.TCP_LISTEN)
+    where = (port.to_bytes(2), socket.inet_pton(family, host), kernel.LOOPBACK_IFINDEX, kernel.INET_DIAG_NOCOOKIE)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, kernel.NETLINK_SOCK_DIAG) as netlink:
+        netlink.send(DIAG_REQUEST.pack(*header, *which, *where))
+        kind, inode = DIAG_ANSWER.unpack_from(netlink.recv(4096).ljust(DIAG_ANSWER.size))
+    return int(inode) if kind == kernel.SOCK_DIAG_BY_FAMILY else None
+
+
+def _loopback_socket(family: int, kind: int) -> socket.socket:
+    """To untie it takes a capability that commands lack."""
+    new = socket.socket(family, kind)
+    new.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+    return new
+
+
+def _inode(caller: Caller, descriptor: int) -> int:
+    return os.stat(caller.descriptor(descriptor)).st_ino
+
+
+def _read_name(caller: Caller, address: int, size: int) -> bytes:
+    return caller.read(address, min(size & 0xFFFF, kernel.SOCKADDR_SIZE))
+
+
+def _family(name: bytes) -> int:
+    return int(struct.unpack_from("H", name)[0])
+
+
+def _parse(name: bytes) -> Address:
+    """Where a connection to this sockaddr leads, with one spelling for each place."""
+    match _family(name):
+        case socket.AF_INET:
+            host = socket.inet_ntop(socket.AF_INET, name[4:8])
+        case socket.AF_INET6:
+            host = socket.inet_ntop(socket.AF_INET6, name[8:24])
+        case _:
+            raise OSError(errno.EAFNOSUPPORT, "not an IP address")
+    if "." in host:
+        host = host.removeprefix(IPV4_IN_IPV6)
+    return WILDCARDS.get(host, host), int.from_bytes(name[2:4])
