@@ -1,41 +1,56 @@
 """The files that a prompt or a pasted traceback names."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 MENTION = re.compile(r"""["`'](?P<quoted>[^"`'\n]{1,300})["`']|(?<![\w./\\@+~-])[\w./\\@+~-]{1,300}""")
 WORD = re.compile(r"[\w./\\@+~-]+")
 LINE = re.compile(r"(?::|, line | line |#L)(\d{1,9})")
-FOREIGN = re.compile(r"site-packages/|dist-packages/|node_modules/|/lib/python\d")
+INSTALLED = re.compile(r"site-packages/|dist-packages/|node_modules/|/lib/python\d")
+MOST_LINES = 50
+
+Mentions = dict[str, list[int]]
+"""Files, each with the line numbers given for it, in the order in which they were last named."""
 
 
-def mentioned(text: str, names: Sequence[str]) -> dict[str, list[int]]:
-    """Each file named by its path or by an ending that is its alone, with the lines given, the last named last."""
-    by_base: dict[str, list[str]] = {}
+def mentioned(text: str, names: Sequence[str]) -> Mentions:
+    """A file counts if the text has its path, or an ending of its path that no other file has."""
+    by_basename = defaultdict(list)
     for name in names:
-        by_base.setdefault(name.rpartition("/")[2], []).append(name)
-    found: dict[str, list[int]] = {}
-    identified: dict[str, str | None] = {}
+        by_basename[name.rpartition("/")[2]].append(name)
+
+    @cache
+    def file_named(word: str) -> str | None:
+        path = word.replace("\\", "/").rstrip(".")
+        return _identify(path, by_basename[path.rpartition("/")[2]])
+
+    found: Mentions = {}
     for match in MENTION.finditer(text):
         line = LINE.match(text, match.end())
-        # Quotes may hold a name with spaces in it, or just be two apostrophes.
-        for word in [match["quoted"], *WORD.findall(match["quoted"])] if match["quoted"] else [match[0]]:
-            if word not in identified:
-                identified[word] = _identify(word.replace("\\", "/").rstrip("."), by_base)
-            if named := identified[word]:
-                found[named] = found.pop(named, [])[-50:] + ([int(line[1])] if line else [])
-                if word == match["quoted"]:
-                    break
+        whole = match["quoted"] or match[0]
+        # Quotes may hold a name with spaces in it, or just be two apostrophes with words between them.
+        words = [whole] if file_named(whole) else WORD.findall(whole)
+        for name in filter(None, map(file_named, words)):
+            found[name] = found.pop(name, [])[-MOST_LINES:]
+            if line:
+                found[name].append(int(line[1]))
     return found
 
 
-def _identify(path: str, by_base: dict[str, list[str]]) -> str | None:
-    candidates = by_base.get(path.rpartition("/")[2], [])
-    if installed := FOREIGN.search(path):  # It is ours only if this project is the package that was installed.
+def _identify(path: str, candidates: list[str]) -> str | None:
+    installed = INSTALLED.search(path)
+    if installed:  # It is ours only if this project is the package that was installed.
         package = path[installed.end() :].rpartition("-packages/")[2]
-        return next((name for name in candidates if "/" in package and f"/{name}".endswith(f"/{package}")), None)
+        return next((name for name in candidates if "/" in package and _ends_in(name, package)), None)
     # The path may start above the workspace, as in a traceback or a diff, or below its root.
-    if longer := [name for name in candidates if f"/{path}".endswith(f"/{name}")]:
-        return max(longer, key=len)
-    shorter = [name for name in candidates if name.endswith(f"/{path.removeprefix('./')}")]
-    return shorter[0] if len(shorter) == 1 else None
+    from_above = [name for name in candidates if _ends_in(path, name)]
+    if from_above:
+        return max(from_above, key=len)
+    from_below = [name for name in candidates if name.endswith(f"/{path.removeprefix('./')}")]
+    return from_below[0] if len(from_below) == 1 else None
+
+
+def _ends_in(path: str, ending: str) -> bool:
+    return f"/{path}".endswith(f"/{ending}")

@@ -1,4 +1,4 @@
-"""The weight of each sign in ranking.py, fitted by logistic regression to real reports and their fixes."""
+"""The weight of each feature in ranking.py, fitted by logistic regression to real reports and their fixes."""
 
 FIRST_PASS_WEIGHTS = {
     "words": 3.0,
@@ -11,7 +11,7 @@ FIRST_PASS_WEIGHTS = {
     "quoted": 1.0,
     "size": -0.1,
     "churn": 0.3,
-    "alike": 0.7,
+    "commit_similarity": 0.7,
 }
 FILE_WEIGHTS = {
     "words": 1.4,
@@ -24,28 +24,28 @@ FILE_WEIGHTS = {
     "quoted": -0.5,
     "size": -0.4,
     "churn": 0.4,
-    "alike": 0.7,
+    "commit_similarity": 0.7,
     "callee": 0.3,
     "sibling": 0.5,
     "best_name_words": 1.8,
     "best_symbol": 1.3,
     "best_quoted": 1.7,
 }
-DEFINITION_WEIGHTS = {
+PIECE_WEIGHTS = {
     "words": 0.5,
-    "base": -3.9,
+    "intercept": -3.9,
     "name_words": 0.4,
     "symbol": 0.7,
     "owner": 0.3,
     "frame": -0.8,
-    "line": 1.9,
-    "top": 1.5,
+    "named_line": 1.9,
+    "starts_file": 1.5,
     "constructor": 0.5,
     "unnamed": 0.5,
     "size": 0.2,
     "pieces": -0.4,
-    "local": 2.0,
-    "local_name": 0.5,
+    "words_in_file": 2.0,
+    "name_words_in_file": 0.5,
     "neighbours": 0.3,
     "callee": 0.2,
     "caller": 0.3,
