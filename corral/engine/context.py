@@ -6,17 +6,18 @@ A service's cache needs the start of a history to stay the same, so each cut goe
 import json
 import string
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from corral.engine import notes
 from corral.engine.events import Shortened, Sink
 from corral.engine.memory import Memory
-from corral.engine.messages import Call, Message, Part, Text, turns
+from corral.engine.messages import Call, Message, Part, Text
 from corral.engine.model import CONTEXT_FULL, Model, Reply, Request
 from corral.errors import ContextFullError
 
 NEARLY_FULL = 0.85
-ROOMY = 0.6
+AFTER_A_CUT = 0.6
+"""Both are shares of the context."""
 MEDIA_TOKENS = 1500
 SHORT = 200
 """Characters. A result this short costs little more than the note that would replace it."""
@@ -25,26 +26,26 @@ DIGITS = string.digits.encode()
 BLANKS = b" \t"
 
 
+@dataclass
 class ContextKeeper:
-    def __init__(self, model: Model, memory: Memory, emit: Sink) -> None:
-        self._model = model
-        self._memory = memory
-        self._emit = emit
-        self._correction = 1.0
-        """How far the service's own count has been above our estimate."""
+    model: Model
+    memory: Memory
+    emit: Sink
+    _correction: float = 1.0
+    """How far the service's own count has been above our estimate."""
 
     def ask(self, request: Request) -> Reply:
-        """Some servers cut a long history without a word, so one that is known not to fit is never sent."""
-        fixed = tokens_in(request.system + json.dumps(request.tools))
+        """Some servers cut a long history without an error, so one that is known not to fit is never sent."""
+        fixed = _text_tokens(request.system + json.dumps(request.tools))
         while True:
-            size = fixed + tokens_of(self._memory.messages)
-            window = self._model.window
+            size = fixed + _history_tokens(self.memory.messages)
+            window = self.model.window
             if window and size * self._correction > NEARLY_FULL * window:
-                size = self._shorten(fixed, size, int(ROOMY * window / self._correction))
+                size = self._shorten(fixed, size, int(AFTER_A_CUT * window / self._correction))
                 if size * self._correction > window:
                     raise ContextFullError(f"{CONTEXT_FULL} It holds {window:,} tokens, and about {size:,} are needed.")
             try:
-                reply = self._model.ask(replace(request, messages=self._memory.messages))
+                reply = self.model.ask(replace(request, messages=self.memory.messages))
             except ContextFullError:
                 if self._shorten(fixed, size, size // 2) == size:
                     raise
@@ -53,53 +54,44 @@ class ContextKeeper:
             return reply
 
     def _shorten(self, fixed: int, size: int, target: int) -> int:
-        """Returns the new size. A cut that gains little is not made."""
-        messages = _shortened_to(self._memory.messages, target - fixed)
-        if (new_size := fixed + tokens_of(messages)) > 0.9 * size:
+        """Make the mildest cut that is enough, or else the deepest, unless it gains little. Returns the new size.
+
+        `fixed` tokens go to the system prompt and the tools.
+        """
+        for messages in _cuts(self.memory.messages):
+            new_size = fixed + _history_tokens(messages)
+            if new_size <= target:
+                break
+        if new_size > 0.9 * size:
             return size
-        self._memory.rewrite(0, messages)
-        self._emit(Shortened(size, new_size))
+        self.memory.rewrite(0, messages)
+        self.emit(Shortened(size, new_size))
         return new_size
 
 
-def tokens_in(text: str) -> int:
-    """An estimate that errs on the high side. Tokenizers take words whole, and digits and punctuation one by one."""
-    data = text.encode(errors="replace")
-    letters, digits, blanks = (len(data) - len(data.translate(None, kind)) for kind in (LETTERS, DIGITS, BLANKS))
-    return int(letters / 4 + digits + blanks / 10 + (len(data) - letters - digits - blanks) * 0.6)
-
-
-def tokens_of(messages: Sequence[Message]) -> int:
-    return sum(8 + sum(map(_part_tokens, message.parts)) for message in messages)
-
-
-def _shortened_to(messages: Sequence[Message], tokens: int) -> list[Message]:
-    """The mildest cut that is enough, or else the deepest. What the user said is always kept."""
-    cut = list(messages)
-    for cut in _cuts(list(messages)):
-        if tokens_of(cut) <= tokens:
-            break
-    return cut
-
-
 def _cuts(messages: list[Message]) -> Iterator[list[Message]]:
+    """Ever shorter histories. The latest calls and their results are cut last, and what the user said never."""
     latest = max((number for number, message in enumerate(messages) if message.calls), default=len(messages))
-    old = [_without_result(message) for message in messages[:latest]]
+    old = list(map(_without_result, messages[:latest]))
     new = messages[latest:]
     yield old + new
-    old, new = ([_without_briefing(message) for message in side] for side in (old, new))
+    old = list(map(_without_briefing, old))
+    new = list(map(_without_briefing, new))
     yield old + new
-    old = [message for message, _ in turns(old) if not message.calls]
+    old = [message for message in old if message.role != "tool" and not message.calls]
     yield old + new
     for length in (4000, 1000, SHORT):
         yield old + [_without_result(message, length) for message in new]
 
 
 def _without_result(message: Message, kept: int = 0) -> Message:
+    """Of a long result, only the first `kept` characters stay."""
     if message.role != "tool" or (len(message.content) <= max(kept, SHORT) and not message.media):
         return message
-    start = [Text(message.content[:kept])] if kept else []
-    return replace(message, parts=(*start, notes.DROPPED, *(p for p in message.parts if p.type == "countdown")))
+    parts = [notes.DROPPED, *(part for part in message.parts if part.type == "countdown")]
+    if kept:
+        parts.insert(0, Text(message.content[:kept]))
+    return replace(message, parts=tuple(parts))
 
 
 def _without_briefing(message: Message) -> Message:
@@ -107,7 +99,21 @@ def _without_briefing(message: Message) -> Message:
     return replace(message, parts=tuple(parts))
 
 
+def _history_tokens(messages: Sequence[Message]) -> int:
+    return sum(8 + sum(map(_part_tokens, message.parts)) for message in messages)
+
+
 def _part_tokens(part: Part) -> int:
+    if isinstance(part, Text):
+        return _text_tokens(part.text)
     if isinstance(part, Call):
-        return 10 + tokens_in(json.dumps(part.args, ensure_ascii=False))
-    return tokens_in(part.text) if isinstance(part, Text) else MEDIA_TOKENS
+        return 10 + _text_tokens(json.dumps(part.args, ensure_ascii=False))
+    return MEDIA_TOKENS
+
+
+def _text_tokens(text: str) -> int:
+    """An estimate that errs on the high side. Tokenizers take words whole, and digits and punctuation one by one."""
+    data = text.encode(errors="replace")
+    letters, digits, blanks = (len(data) - len(data.translate(None, kind)) for kind in (LETTERS, DIGITS, BLANKS))
+    others = len(data) - letters - digits - blanks
+    return int(letters / 4 + digits + blanks / 10 + others * 0.6)

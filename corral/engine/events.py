@@ -13,8 +13,7 @@ class Event:
     type: ClassVar[str]
 
     def as_json(self) -> Json:
-        values = {name: value for name, value in vars(self).items() if name != "details"}
-        return {name: asdict(value) if isinstance(value, Usage) else value for name, value in values.items()}
+        return {name: value for name, value in vars(self).items() if name != "details"}
 
 
 @dataclass(frozen=True)
@@ -56,6 +55,9 @@ class Replied(Event):
     usage: Usage
     seconds: float
     flaw: str | None
+
+    def as_json(self) -> Json:
+        return asdict(self)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,10 @@ import copy
 import json
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from corral.engine import notes
-from corral.engine.messages import Json, Message, Part, Text, turns
+from corral.engine.messages import Json, Message, Part, Role, Text, turns
 from corral.errors import ConfigurationError
 
 
@@ -25,8 +25,7 @@ class Memory:
         if role not in ("user", "assistant") or not isinstance(content, str):
             raise ConfigurationError("A message needs the role 'user' or 'assistant', and text as content.")
         self.close_calls()
-        speaker: Any = role
-        self.append(Message(speaker, (Text(content),), metadata=_as_json(metadata or {})))
+        self.append(Message(cast(Role, role), (Text(content),), metadata=_as_json(metadata or {})))
 
     def get_history(self, last_n: int | None = None) -> list[Json]:
         start = 0 if last_n is None else max(len(self.messages) - last_n, 0)
@@ -43,9 +42,8 @@ class Memory:
 
     def append(self, message: Message) -> None:
         self.messages.append(message)
-        if self.max_history and (excess := len(self.messages) - self.max_history) > 0:
-            starts = [i for i, m in enumerate(self.messages) if m.role == "user" and not m.is_note] or [0]
-            del self.messages[: next((start for start in starts if start >= excess), starts[-1])]
+        if self.max_history:
+            del self.messages[: _first_kept(self.messages, self.max_history)]
 
     def rewrite(self, start: int, messages: Sequence[Message]) -> None:
         """Replace the history from `start` on."""
@@ -58,15 +56,28 @@ class Memory:
 
     def close_calls(self) -> None:
         """Answer the calls that an interruption left open, so that none is ever run twice unasked."""
-        for message, results in turns(self.messages)[-1:]:
-            for number in range(len(message.calls) - len(results)):
-                self.append(Message("tool", (notes.SKIPPED_CALL if number else notes.CUT_OFF_CALL,), failed=True))
+        if self.messages:
+            for number in range(turns(self.messages)[-1].open_calls):
+                text = notes.CUT_OFF_CALL if number == 0 else notes.SKIPPED_CALL
+                self.append(Message("tool", (text,), failed=True))
 
     def close_turn(self) -> None:
         """Make it the user's turn: servers differ on user text that follows anything but a reply."""
         self.close_calls()
         if self.messages and self.messages[-1].role != "assistant":
             self.append(Message("assistant", (notes.NO_REPLY,)))
+
+
+def _first_kept(messages: list[Message], most: int) -> int:
+    """Where the oldest exchange that fits starts, or else the newest."""
+    excess = len(messages) - most
+    start = 0
+    for number, message in enumerate(messages):
+        if start >= excess:
+            break
+        if message.role == "user" and not message.is_note:
+            start = number
+    return start
 
 
 def _entry(message: Message) -> Json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Json = dict[str, Any]
 Role = Literal["user", "assistant", "tool"]
@@ -82,17 +82,24 @@ def note(text: str) -> Text:
     return Text(text, "note")
 
 
-Turn = tuple[Message, list[Message]]
+class Turn(NamedTuple):
+    """A user or assistant message, with the tool messages that answer its calls."""
+
+    message: Message
+    results: list[Message]
+
+    @property
+    def open_calls(self) -> int:
+        return len(self.message.calls) - len(self.results)
 
 
 def turns(messages: Iterable[Message]) -> list[Turn]:
-    """Pair each user or assistant message with the tool messages that answer it."""
-    paired: list[Turn] = []
+    found: list[Turn] = []
     for message in messages:
         if message.role != "tool":
-            paired.append((message, []))
-        elif paired and len(paired[-1][1]) < len(paired[-1][0].calls):
-            paired[-1][1].append(message)
+            found.append(Turn(message, []))
+        elif found and found[-1].open_calls:
+            found[-1].results.append(message)
         else:
             raise ValueError("a tool result answers no call")
-    return paired
+    return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import astuple, dataclass
-from enum import Enum
+from enum import StrEnum
 from typing import Protocol
 
 from corral.engine.messages import Json, Message
@@ -26,8 +26,8 @@ class Usage:
         return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
-class Flaw(Enum):
-    """Why a reply cannot be used."""
+class Flaw(StrEnum):
+    """Why a reply cannot be used. Each value completes the words "The reply"."""
 
     EMPTY = "was empty"
     CUT_OFF = "was cut off at the output limit"

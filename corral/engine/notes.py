@@ -5,6 +5,7 @@ from corral.engine.model import Flaw
 
 FEW_ITERATIONS = 4
 
+LAST_ITERATION = "[This is the last iteration: no more calls. Say what you did and what remains to be done.]"
 NUDGE = note("[You keep making the same call and getting the same result. Try something else, or stop and report.]")
 GO_ON = note("Go on with the task from where you stopped.")
 NO_REPLY = note("(I was interrupted here.)")
@@ -23,7 +24,8 @@ ADVICE = {
 
 
 def countdown(left: int) -> list[Text]:
-    text = f"[{left} iterations left; the last allows no calls.]"
     if left == 1:
-        text = "[This is the last iteration: no more calls. Say what you did and what remains to be done.]"
-    return [Text(text, "countdown")] if left <= FEW_ITERATIONS else []
+        return [Text(LAST_ITERATION, "countdown")]
+    if left <= FEW_ITERATIONS:
+        return [Text(f"[{left} iterations left; the last allows no calls.]", "countdown")]
+    return []

@@ -3,9 +3,10 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from corral.engine.messages import Call
+from corral.engine.tools import ToolResult
 
 NUDGE_AT = 3
 STOP_AT = 5
@@ -23,10 +24,11 @@ class RepetitionCounter:
         self._known: set[int] = set()
         self._counts: Counter[int] = Counter()
 
-    def count(self, turn: Iterable[tuple[Call, str]]) -> int:
+    def count(self, calls: Sequence[Call], results: Sequence[ToolResult]) -> int:
         """Take in one turn's calls and results; return how often the most repeated has now come."""
         steps = {
-            hash((call.name, json.dumps(call.args, sort_keys=True), DURATION.sub("", result))) for call, result in turn
+            hash((call.name, json.dumps(call.args, sort_keys=True), DURATION.sub("", result.content)))
+            for call, result in zip(calls, results, strict=True)
         }
         if not steps <= self._known:
             self._known |= steps

@@ -14,7 +14,8 @@ VERSION = 2
 
 
 def save(memory: Memory, path: str | os.PathLike[str]) -> None:
-    saved = {"format": FORMAT, "version": VERSION, "facts": memory.facts, "messages": [*map(to_json, memory.messages)]}
+    messages = list(map(to_json, memory.messages))
+    saved = {"format": FORMAT, "version": VERSION, "facts": memory.facts, "messages": messages}
     target = Path(path).resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -38,7 +39,9 @@ def load(memory: Memory, path: str | os.PathLike[str]) -> None:
             raise ConversationError(f"{path} is not a conversation saved by Corral.")
         if saved["version"] not in (1, VERSION):
             raise ConversationError(f"{path} has format version {saved['version']!r}. Upgrade Corral.")
-        messages = [*map(from_version_1, saved["messages"])] if saved["version"] == 1 else saved["messages"]
+        messages = saved["messages"]
+        if saved["version"] == 1:
+            messages = list(map(from_version_1, messages))
         facts = {**saved["facts"]}  # First, because it may raise.
         memory.messages = from_json(messages)
         memory.facts = facts

@@ -12,6 +12,8 @@ from corral.errors import ConfigurationError
 Function = Callable[..., Any]
 Validator = Callable[[Json], Json]
 """Turns the model's arguments into keyword arguments, or raises ValueError saying what is wrong."""
+FIELD_PREFIX = "argument_"
+"""So that a parameter may share its name with an attribute of a pydantic model."""
 
 
 def unwrapped(function: Function) -> Function:
@@ -25,66 +27,76 @@ def bound_names(function: Function) -> Collection[str]:
 
 def call_by_name(function: Function, arguments: Json) -> Any:
     """Call with the model's arguments, which all have names, also where the function takes them by position."""
-    positional: list[inspect.Parameter] = []
-    with suppress(ValueError):  # Some built-in functions have no signature.
-        positional = [p for p in inspect.signature(function).parameters.values() if p.kind is p.POSITIONAL_ONLY]
     keywords = dict(arguments)
-    values = [keywords.pop(p.name, p.default) for p in positional if p.name in keywords or p.default is not p.empty]
-    return function(*values, **keywords)
+    positional = []
+    with suppress(ValueError):  # Some built-in functions have no signature.
+        for name, parameter in inspect.signature(function).parameters.items():
+            has_value = name in keywords or parameter.default is not parameter.empty
+            if parameter.kind is parameter.POSITIONAL_ONLY and has_value:
+                positional.append(keywords.pop(name, parameter.default))
+    return function(*positional, **keywords)
 
 
-def read_docstring(function: Function) -> tuple[str, dict[str, str]]:
-    """The description, and the text for each argument, in any of the usual styles."""
-    from docstring_parser import parse
-
-    parsed = parse(inspect.getdoc(unwrapped(function)) or "")
-    descriptions = {p.arg_name: " ".join((p.description or "").split()) for p in parsed.params}
-    return " ".join((parsed.description or "").split()), descriptions
+def description_of(function: Function) -> str:
+    return _one_line(_docstring(function).description)
 
 
 def from_signature(function: Function) -> tuple[Json, Validator]:
     import pydantic
 
-    _, descriptions = read_docstring(function)
     try:
-        # Fields are numbered so that a parameter may share a name with an attribute of pydantic's.
-        fields: dict[str, Any] = {
-            f"field{number}": (
-                Any if p.annotation is p.empty else p.annotation,
-                pydantic.Field(
-                    ... if p.default is p.empty else p.default,
-                    alias=p.name,
-                    description=descriptions.get(p.name),
-                ),
-            )
-            for number, p in enumerate(inspect.signature(function, eval_str=True).parameters.values())
-            if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD) and p.name not in bound_names(function)
-        }
-        arguments = pydantic.create_model("Arguments", __config__={"extra": "forbid"}, **fields)
-        schema = arguments.model_json_schema()
+        model = pydantic.create_model("Arguments", __config__={"extra": "forbid"}, **_fields(function))
+        schema = model.model_json_schema()
     except (NameError, ValueError, pydantic.PydanticUserError) as error:
         raise ConfigurationError(f"Cannot derive a schema for {function}; give parameters. {error}") from error
-    names = {field: str(info.alias) for field, info in arguments.model_fields.items()}
 
     def validate(args: Json) -> Json:
         try:
-            valid = arguments.model_validate(args)
+            valid = model.model_validate(args)
         except pydantic.ValidationError as error:
-            problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+            problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
             raise ValueError("; ".join(problems)) from None
-        return {names[field]: getattr(valid, field) for field in valid.model_fields_set}
+        return {field.removeprefix(FIELD_PREFIX): getattr(valid, field) for field in valid.model_fields_set}
 
-    schema["properties"] = {name: _plain(spec) for name, spec in schema["properties"].items()}
-    return {k: v for k, v in schema.items() if k not in ("title", "additionalProperties")}, validate
+    del schema["title"], schema["additionalProperties"]
+    schema["properties"] = {name: _without_noise(spec) for name, spec in schema["properties"].items()}
+    return schema, validate
 
 
-def _plain(spec: Json) -> Json:
+def _fields(function: Function) -> Json:
+    """For pydantic: the type and the field of each parameter that the model may set."""
+    from pydantic import Field
+
+    descriptions = {argument.arg_name: _one_line(argument.description) for argument in _docstring(function).params}
+    fields = {}
+    for name, parameter in inspect.signature(function, eval_str=True).parameters.items():
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) or name in bound_names(function):
+            continue
+        annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
+        default = ... if parameter.default is parameter.empty else parameter.default
+        fields[FIELD_PREFIX + name] = (annotation, Field(default, alias=name, description=descriptions.get(name)))
+    return fields
+
+
+def _docstring(function: Function) -> Any:
+    """Parsed, in any of the usual styles."""
+    from docstring_parser import parse
+
+    return parse(inspect.getdoc(unwrapped(function)) or "")
+
+
+def _one_line(text: str | None) -> str:
+    return " ".join((text or "").split())
+
+
+def _without_noise(spec: Json) -> Json:
     """Drop what costs tokens and says nothing: titles, and the null of an optional argument."""
     if "default" in spec and spec["default"] is None:
         del spec["default"]
-        if len(choices := spec.get("anyOf", ())) == 2 and choices[1] == {"type": "null"}:
+        if spec.get("anyOf", [])[1:] == [{"type": "null"}]:
             spec = spec.pop("anyOf")[0] | spec
-    return {key: value for key, value in spec.items() if key != "title"}
+    spec.pop("title", None)
+    return spec
 
 
 def from_schema(schema: Json) -> tuple[Json, Validator]:
@@ -92,12 +104,13 @@ def from_schema(schema: Json) -> tuple[Json, Validator]:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
-    kind = jsonschema.validators.validator_for(schema)
+    dialect = jsonschema.validators.validator_for(schema)
     try:
-        kind.check_schema(schema)
+        dialect.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise ConfigurationError(f"That is not a JSON Schema: {error.message}") from error
-    checker = kind(schema, registry=Registry(), format_checker=kind.FORMAT_CHECKER)  # This registry fetches nothing.
+    # The default registry would fetch a $ref from the network.
+    checker = dialect(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
 
     def validate(args: Json) -> Json:
         try:

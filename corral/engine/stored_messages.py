@@ -18,7 +18,7 @@ def from_json(stored: Any) -> list[Message]:
     from pydantic import TypeAdapter
 
     messages = TypeAdapter(list[Message]).validate_python(stored)
-    if any(len(results) < len(message.calls) for message, results in turns(messages)[:-1]):
+    if any(turn.open_calls for turn in turns(messages)[:-1]):
         raise ValueError("a call has no result")
     return messages
 
@@ -26,7 +26,11 @@ def from_json(stored: Any) -> list[Message]:
 def from_version_1(old: Json) -> Json:
     text, *countdown = VERSION_1_COUNTDOWN.split(old["content"])
     parts = [{"type": "note" if old.get("aside") else "text", "text": text}]
-    parts += [{"type": "countdown", "text": line} for line in countdown[:1]]
+    if countdown:
+        parts.append({"type": "countdown", "text": countdown[0]})
     parts += [{"type": "call", **call} for call in old.get("calls", ())]
-    details = {"provider": "gemini", "provider_details": {"parts": old["parts"]}} if old.get("parts") else {}
-    return {name: old[name] for name in ("role", "failed", "metadata") if name in old} | {"parts": parts} | details
+    new: Json = {name: old[name] for name in ("role", "failed", "metadata") if name in old}
+    new["parts"] = parts
+    if old.get("parts"):
+        new |= {"provider": "gemini", "provider_details": {"parts": old["parts"]}}
+    return new

@@ -11,9 +11,9 @@ from corral.engine.signature import (
     Validator,
     bound_names,
     call_by_name,
+    description_of,
     from_schema,
     from_signature,
-    read_docstring,
     unwrapped,
 )
 from corral.errors import ConfigurationError, ToolError
@@ -68,14 +68,15 @@ class ToolRegistry:
     ) -> None:
         """Add a tool, or replace the one of that name. What is not given comes from the function."""
         if callable(name):
-            name, function = None, name
+            function = name
+            name = None
         if not callable(function) or inspect.iscoroutinefunction(function):
             raise ConfigurationError("A tool needs a function, and not an async one.")
-        title = str(name or getattr(unwrapped(function), "__name__", ""))
-        if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", title, re.ASCII):
-            raise ConfigurationError(f"{title!r} cannot name a tool: use up to 64 letters, digits, _ or -.")
+        name = str(name or getattr(unwrapped(function), "__name__", ""))
+        if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name, re.ASCII):
+            raise ConfigurationError(f"{name!r} cannot name a tool: use up to 64 letters, digits, _ or -.")
         schema, validate = from_signature(function) if parameters is None else from_schema(parameters)
-        self.add(Tool(title, description or read_docstring(function)[0], schema, function, validate))
+        self.add(Tool(name, description or description_of(function), schema, function, validate))
 
     def add(self, tool: Tool) -> None:
         self._tools[tool.name] = tool
@@ -110,8 +111,9 @@ class ToolRegistry:
                 value = json.dumps(value, ensure_ascii=False, default=str)
             return value if isinstance(value, ToolResult) else ToolResult(str(value))
         except Exception as error:
-            plain = isinstance(error, ToolError | ValueError) and str(error)
-            raise ToolError(plain or f"{type(error).__name__}: {error}") from error
+            if isinstance(error, ToolError | ValueError) and str(error):  # Its message is written for the model.
+                raise ToolError(str(error)) from error
+            raise ToolError(f"{type(error).__name__}: {error}") from error
 
 
 def _arguments(tool: Tool, given: Json | str) -> Json:
@@ -120,10 +122,11 @@ def _arguments(tool: Tool, given: Json | str) -> Json:
     try:
         if not isinstance(given, dict):
             raise ValueError(f"they are not a JSON object: {given!r:.200}")
-        if bound := given.keys() & bound_names(tool.function):
+        bound = given.keys() & bound_names(tool.function)
+        if bound:
             raise ValueError(f"there is no argument {min(bound)}")
         # Models often send null for an argument that they mean to leave out.
-        return tool.validate({k: v for k, v in given.items() if v is not None or k in required})
+        return tool.validate({name: value for name, value in given.items() if value is not None or name in required})
     except ValueError as error:
         usage = ", ".join(name if name in required else f"[{name}]" for name in known)
         raise ToolError(f"Wrong arguments: {error}. Call it as {tool.name}({usage}).") from None

@@ -7,12 +7,12 @@ from corral.engine.events import Called, Calling, Event, FallingBack, Replied, R
 from corral.engine.model import Usage
 
 # Control characters other than tab and newline, and the marks that reorder text on the screen.
-ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
     """Spell out every character that a terminal would obey."""
-    return ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return CONTROL_CHARACTER.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def describe_usage(usage: Usage) -> str:
@@ -22,7 +22,8 @@ def describe_usage(usage: Usage) -> str:
     )
 
 
-def describe(event: Event) -> str | None:
+def describe(event: Event) -> str:
+    """Empty for an event that is not traced."""
     match event:
         case Retrying(_, wait, reason):
             return f"{reason}\nTrying again in {wait:g} s."
@@ -37,7 +38,7 @@ def describe(event: Event) -> str | None:
             return f"→ {name}({json.dumps(args, ensure_ascii=False)})"
         case Called(_, text, failed):
             return indent(f"error: {text}" if failed else text)
-    return None
+    return ""
 
 
 def indent(text: str) -> str:

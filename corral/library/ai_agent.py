@@ -3,13 +3,15 @@
 import json
 import os
 import sys
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 from corral.engine import saved_conversation
 from corral.engine.events import Event
-from corral.engine.loop import MAX_ITERATIONS, Loop, Reviewer
+from corral.engine.loop import MAX_ITERATIONS, Loop
 from corral.engine.memory import Memory
 from corral.engine.messages import Json, Text
+from corral.engine.reviewer import Reviewer
 from corral.engine.signature import Function
 from corral.engine.tools import Answer, ToolRegistry
 from corral.engine.trace import describe, printable
@@ -39,7 +41,7 @@ class AIAgent:
     ) -> None:
         if max_iterations < 1:
             raise ConfigurationError("max_iterations must be at least 1.")
-        self._find = partial(find_endpoint, model=model, key=api_key, base_url=base_url, max_tokens=max_tokens)
+        self._find_endpoint = partial(find_endpoint, model=model, key=api_key, base_url=base_url, max_tokens=max_tokens)
         self.system_prompt = SYSTEM_PROMPT if system_prompt is None else system_prompt
         self.max_iterations = max_iterations
         self._connections = Connections()
@@ -61,23 +63,20 @@ class AIAgent:
         """Return the model's answer, or raise an AgentError. `verbose` traces the work on stderr."""
         if not isinstance(message, str) or not message.strip():
             raise ConfigurationError("The message is empty, or not text.")
-        facts = self.memory.facts and f"Facts to remember: {json.dumps(self.memory.facts, ensure_ascii=False)}"
+        system = self.system_prompt
+        if self.memory.facts:
+            facts = f"Facts to remember: {json.dumps(self.memory.facts, ensure_ascii=False)}"
+            system = f"{system}\n\n{facts}" if system else facts
         emit = _trace if verbose else lambda event: None
-        loop = Loop(
-            RetryingModel([self._endpoint], self._connections, emit, Mask([self._endpoint.key])),
-            "\n\n".join(filter(None, [self.system_prompt, facts or ""])),
-            self.tools.get_tool_definitions(),
-            self.tools.dispatch,
-            self.memory,
-            emit,
-            _CallAsText([tool["name"] for tool in self.tools.get_tool_definitions()]),
-            self.max_iterations,
-        )
+        model = RetryingModel([self._endpoint], self._connections, emit, Mask([self._endpoint.key]))
+        tools = self.tools.get_tool_definitions()
+        reviewer = _CallAsTextReviewer([tool["name"] for tool in tools])
+        loop = Loop(model, system, tools, self.tools.dispatch, self.memory, emit, reviewer, self.max_iterations)
         before = list(self.memory.messages)
         try:
             return loop.run([Text(message)])
         except BaseException:
-            if loop.called:  # The tools have acted, so the model must remember it.
+            if loop.has_run_calls:  # The tools have acted, so the model must remember it.
                 self.memory.close_calls()
             else:
                 self.memory.messages = before
@@ -98,24 +97,26 @@ class AIAgent:
 
     @cached_property
     def _endpoint(self) -> Endpoint:
-        return self._find(Variables())
+        """Looked for at the first message, so that the tools and the memory work with no key."""
+        return self._find_endpoint(Variables())
 
 
-class _CallAsText(Reviewer):
+@dataclass
+class _CallAsTextReviewer(Reviewer):
     """Asks once about an answer that starts like a call. Whatever comes then is the answer."""
 
-    def __init__(self, tools: list[str]) -> None:
-        self._tools = tools
-        self._has_asked = False
+    tools: list[str]
+    _has_asked: bool = False
 
     def of_answer(self, answer: Answer) -> str | None:
-        line = next(lines_like_calls(answer.text, self._tools), None)
-        if self._has_asked or not (line and starts_with(answer.text, line)):
-            return None
-        self._has_asked = True
-        return CALL_AS_TEXT
+        line = next(lines_like_calls(answer.text, self.tools), None)
+        if line and starts_with(answer.text, line) and not self._has_asked:
+            self._has_asked = True
+            return CALL_AS_TEXT
+        return None
 
 
 def _trace(event: Event) -> None:
-    if text := describe(event):
+    text = describe(event)
+    if text:
         print(printable(text), file=sys.stderr)

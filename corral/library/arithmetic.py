@@ -7,7 +7,7 @@ from typing import Any
 
 LONGEST_EXPRESSION = 1000
 MOST_DIGITS = 4000
-MATHS = (
+MATH_FUNCTIONS = (
     "sqrt cbrt exp log log2 log10 sin cos tan asin acos atan atan2 sinh cosh tanh "
     "degrees radians hypot floor ceil trunc fabs gcd lcm"
 )
@@ -37,26 +37,28 @@ def calculator(expression: str) -> str:
 
 
 def _is_arithmetic(node: ast.AST) -> bool:
-    return isinstance(node.value, int | float) if isinstance(node, ast.Constant) else isinstance(node, GRAMMAR)
+    if isinstance(node, ast.Constant):
+        return isinstance(node.value, int | float)
+    return isinstance(node, GRAMMAR)
 
 
-def _afford(digits: float) -> None:
+def _refuse_if_huge(digits: float) -> None:
     if digits > MOST_DIGITS:
         raise OverflowError(f"the number is too large (over {MOST_DIGITS} digits)")
 
 
 def _power(base: float, exponent: float) -> Any:
-    _afford(exponent * math.log10(abs(base) or 1))
+    _refuse_if_huge(exponent * math.log10(abs(base) or 1))
     return base**exponent
 
 
 def _factorial(number: int) -> int:
-    _afford(math.lgamma(max(number, 0) + 1) / math.log(10))
+    _refuse_if_huge(math.lgamma(max(number, 0) + 1) / math.log(10))
     return math.factorial(number)
 
 
 def _round(number: float, places: int | None = None) -> float:
-    _afford(abs(places or 0))
+    _refuse_if_huge(abs(places or 0))
     return round(number, places)
 
 
@@ -71,7 +73,7 @@ OPERATORS = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
-FUNCTIONS = {name: getattr(math, name) for name in MATHS.split()} | {
+FUNCTIONS = {name: getattr(math, name) for name in MATH_FUNCTIONS.split()} | {
     "abs": abs,
     "factorial": _factorial,
     "max": max,

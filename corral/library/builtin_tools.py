@@ -27,27 +27,27 @@ def save_note(create: Create, title: str, content: str) -> str:
         content: The text of the note.
     """
     stem = "-".join(re.findall(r"\w+", title.lower()))[:50] or "untitled"
+    name = f"notes/{stem}.md"
     number = 1
     while True:
-        name = f"notes/{stem}.md" if number == 1 else f"notes/{stem}-{number}.md"
         with suppress(FileExistsError):
             create(name, f"# {title}\n\n{content}\n")
             return f"Saved the note as {name}."
         number += 1
+        name = f"notes/{stem}-{number}.md"
 
 
-def create_here(name: str, text: str) -> None:
-    data = text.encode(errors="replace")
+def _create_in_current_folder(name: str, text: str) -> None:
     path = Path(name)
     try:
         path.parent.mkdir(exist_ok=True)
     except FileExistsError:
         raise NotADirectoryError(f"{path.parent} is not a directory") from None
     with path.open("xb") as file:
-        file.write(data)
+        file.write(text.encode(errors="replace"))
 
 
-def register_builtin_tools(registry: ToolRegistry, create: Create = create_here) -> None:
+def register_builtin_tools(registry: ToolRegistry, create: Create = _create_in_current_folder) -> None:
     registry.register_tool(calculator)
     registry.register_tool(get_current_time)
     registry.register_tool(partial(save_note, create))

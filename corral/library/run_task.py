@@ -1,6 +1,6 @@
 """Run a coding task from Python.
 
-The task runs in a process of its own, because it sets signal handlers and tunes the collector, and because its
+The task runs in a process of its own, because it sets signal handlers and tunes the garbage collector, and because its
 modules (`config`, `prompts`) have names that the caller's project may use too.
 """
 
@@ -32,7 +32,8 @@ def run_task(
     """
     environment = dict(os.environ)
     if api_key:
-        environment |= dict.fromkeys([SERVER_KEY] if options.get("base_url") else GEMINI_KEYS, api_key)
+        variables = [SERVER_KEY] if options.get("base_url") else GEMINI_KEYS
+        environment |= dict.fromkeys(variables, api_key)
     finished = subprocess.run(
         [sys.executable, os.path.join(APP, "task_process.py")],
         input=json.dumps({"prompt": prompt or None, "workspace": workspace, **options}, default=str).encode(),

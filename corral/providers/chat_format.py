@@ -3,20 +3,24 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from corral.engine.messages import Call, Json, Media, Message, Text, turns
 from corral.engine.model import Flaw, Reply, Usage
 
+UNEXPECTED_JSON = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What is raised on reading JSON that is broken, or has another shape than it should."""
 FLAWS = {
     **dict.fromkeys(["stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", ""], None),
     **dict.fromkeys(["length", "model_length", "max_tokens"], Flaw.CUT_OFF),
     "content_filter": Flaw.BLOCKED,
 }
-"""Any other reason is no success either."""
+"""By finish reason. Any other counts as withheld."""
 THINKING = re.compile(r"\A\s*<think>.*?(?:</think>\s*|\Z)|\A(?:(?!<think>).)*?(?<!`)</think>\s*", re.S)
 """Some templates open it themselves, so that only its end arrives."""
-UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+FOREIGN_SIGNATURE = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+"""What Gemini accepts in place of a signature on a call that another model made."""
 
 
 def messages(history: Sequence[Message], provider: str, model: str) -> Iterator[Json]:
@@ -25,13 +29,16 @@ def messages(history: Sequence[Message], provider: str, model: str) -> Iterator[
         # Some templates insist on nine letters or digits, so that is the form of an id that we make up.
         ids = [call.id or f"c{turn:05}{number:03}" for number, call in enumerate(message.calls)]
         yield _message(message, ids, attached, model.lower())
-        for id_, result in zip(ids, results, strict=True):
-            yield {"role": "tool", "tool_call_id": id_, "content": "Error: " * result.failed + result.content}
-        if media := [part for result in results for part in result.media]:  # A result can hold only text.
-            yield {"role": "user", "content": [*map(_media, media)]}
+        for call_id, result in zip(ids, results, strict=True):
+            content = f"Error: {result.content}" if result.failed else result.content
+            yield {"role": "tool", "tool_call_id": call_id, "content": content}
+        media = [_media(part) for result in results for part in result.media]
+        if media:  # A result can hold only text.
+            yield {"role": "user", "content": media}
 
 
 def _message(message: Message, ids: list[str], attached: Json, model: str) -> Json:
+    """`attached` is what this server sent with the message and with each of its calls, and wants back."""
     content: Any = message.content
     if message.media:
         content = [*map(_media, message.media), {"type": "text", "text": content}]
@@ -39,15 +46,18 @@ def _message(message: Message, ids: list[str], attached: Json, model: str) -> Js
     if not message.calls:
         return sent
     extras = attached.get("calls")
-    if not extras:  # Another model made these calls, or they were written as text. Two servers miss their own marks.
-        sent = ({"reasoning_content": ""} if "deepseek" in model else {}) | sent | {"content": content}
-        extras = [UNSIGNED if "gemini" in model else {}] * len(ids)
-    calls = [
-        {"id": id_, "type": "function", "function": {"name": call.name, "arguments": json.dumps(call.args_for_history)}}
-        | extra
-        for id_, call, extra in zip(ids, message.calls, extras, strict=True)
-    ]
-    return sent | {"tool_calls": calls}
+    if not extras:  # Another model made these calls, or they were written as text.
+        sent["content"] = content
+        if "deepseek" in model:  # It refuses calls that come without this field.
+            sent = {"reasoning_content": ""} | sent
+        extras = [FOREIGN_SIGNATURE if "gemini" in model else {}] * len(ids)
+    sent["tool_calls"] = list(map(_call, message.calls, ids, extras))
+    return sent
+
+
+def _call(call: Call, call_id: str, extra: Json) -> Json:
+    function = {"name": call.name, "arguments": json.dumps(call.args_for_history)}
+    return {"id": call_id, "type": "function", "function": function} | extra
 
 
 def _media(media: Media) -> Json:
@@ -61,24 +71,29 @@ def reply(body: Json, provider: str) -> Reply:
     choice = body["choices"][0]
     if choice.get("error"):
         raise ValueError("a failure inside a 200")
-    content = choice["message"].get("content") or ""
-    received = choice["message"].get("tool_calls") or ()
+    reason = str(choice.get("finish_reason") or "")
+    flaw = FLAWS.get(reason.lower(), Flaw.WITHHELD)
+    return Reply(_received_message(choice["message"], provider), _usage(body.get("usage") or {}), flaw, reason)
+
+
+def _received_message(received: Json, provider: str) -> Message:
+    tool_calls = received.get("tool_calls") or ()
     calls = [
         Call(str(call["function"]["name"]), _decoded(call["function"].get("arguments")), call.get("id") or None)
-        for call in received
+        for call in tool_calls
     ]
-    understood = ("role", "tool_calls", *(["content"] if isinstance(content, str) else []))
-    details = {
-        "message": _without(choice["message"], *understood),
-        "calls": [_without(call, "id", "index", "type", "function") for call in received],
-    }
-    if isinstance(content, list):
+    content = received.get("content") or ""
+    understood = ["role", "tool_calls"]
+    if isinstance(content, list):  # Mistral's chunks hold its thinking too, so they go back as they came.
         content = "".join(chunk["text"] for chunk in content if chunk["type"] == "text")
-    text = THINKING.sub("", content)
-    reason = str(choice.get("finish_reason") or "")
-    flaw = FLAWS.get(reason.lower(), Flaw.WITHHELD) or (None if calls or text.strip() else Flaw.EMPTY)
-    message = Message("assistant", (Text(text), *calls), provider=provider, provider_details=details)
-    return Reply(message, _usage(body.get("usage") or {}), flaw, reason)
+    else:
+        understood.append("content")
+    details = {
+        "message": _without(received, *understood),
+        "calls": [_without(call, "id", "index", "type", "function") for call in tool_calls],
+    }
+    text = Text(THINKING.sub("", content))
+    return Message("assistant", (text, *calls), provider=provider, provider_details=details)
 
 
 def _without(received: Json, *understood: str) -> Json:
@@ -86,11 +101,12 @@ def _without(received: Json, *understood: str) -> Json:
 
 
 def _decoded(arguments: Any) -> Json | str:
-    try:
-        args = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments or {}
-    except (RecursionError, ValueError):
-        return str(arguments)
-    return args if isinstance(args, dict) else str(arguments)
+    """The arguments as an object, or else as the text that the model gave."""
+    decoded = arguments or {}
+    if isinstance(decoded, str):
+        with suppress(RecursionError, ValueError):
+            decoded = json.loads(decoded)
+    return decoded if isinstance(decoded, dict) else str(arguments)
 
 
 def _usage(counts: Json) -> Usage:

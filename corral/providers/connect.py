@@ -2,6 +2,7 @@
 
 import threading
 from contextlib import suppress
+from functools import cache
 
 from corral.engine.model import Model
 from corral.errors import ConfigurationError
@@ -12,17 +13,15 @@ class Connections:
     """Called with an endpoint, it gives the one model for that."""
 
     def __init__(self) -> None:
-        self._models: dict[Endpoint, Model] = {}
+        self._connect_once = cache(_connect)
         self._lock = threading.Lock()
 
     def __call__(self, endpoint: Endpoint) -> Model:
         with self._lock:
-            if endpoint not in self._models:
-                self._models[endpoint] = _connect(endpoint)
-            return self._models[endpoint]
+            return self._connect_once(endpoint)
 
     def prepare(self, endpoint: Endpoint) -> None:
-        """The SDK's import is most of a short run, so it goes on while the caller waits for other things."""
+        """Connect in the background, because the import of the SDK is most of a short run."""
 
         def connect() -> None:
             with suppress(Exception):  # It fails again when it is asked for.

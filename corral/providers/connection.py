@@ -1,24 +1,19 @@
-"""What both providers need of HTTP: connections that last, one deadline for a request, and replies that can go back."""
+"""What both providers need of HTTP: connections that last, and one deadline for a whole request."""
 
-import json
-import queue
 import socket
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import httpx2
 
-from corral.engine.messages import Call
-from corral.engine.model import Flaw, Reply
 from corral.providers.retry import TransientError
 
 REQUEST_TIMEOUT = 600
 """Seconds. One long reply from a thinking model has been seen to take 273."""
 IDLE_SECONDS = 30
-DEEPEST = 100
 T = TypeVar("T")
 
 
@@ -32,7 +27,10 @@ def client_settings() -> dict[str, Any]:
 
 def _keep_alive(event: str, details: dict[str, Any]) -> None:
     """A router drops a connection that is silent for minutes, as one is while a model thinks."""
-    if event.endswith("connect_tcp.complete") and (connected := details["return_value"].get_extra_info("socket")):
+    if not event.endswith("connect_tcp.complete"):
+        return
+    connected = details["return_value"].get_extra_info("socket")
+    if connected:
         with suppress(OSError):
             connected.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             for name in ("TCP_KEEPIDLE", "TCP_KEEPALIVE", "TCP_KEEPINTVL"):  # Each system has some of them.
@@ -41,40 +39,17 @@ def _keep_alive(event: str, details: dict[str, Any]) -> None:
 
 
 def within_deadline(send: Callable[[], T], seconds: float | None = None) -> T:
-    """The client's own timeout is for each read, so a reply that drips would never reach it."""
-    outcome: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
+    """The client's own timeout is for each read, so a reply that comes a byte at a time would never reach it."""
+    seconds = seconds or REQUEST_TIMEOUT
+    outcome = Future[T]()
 
     def work() -> None:
         try:
-            outcome.put((send(), None))
+            outcome.set_result(send())
         except BaseException as error:
-            outcome.put((None, error))
+            outcome.set_exception(error)
 
-    threading.Thread(target=work, daemon=True).start()
-    try:
-        value: T
-        value, error = outcome.get(timeout=seconds or REQUEST_TIMEOUT)
-    except queue.Empty:
-        raise TransientError(
-            f"The service gave no whole answer in {seconds or REQUEST_TIMEOUT:g} s.", attempts=2
-        ) from None
-    if error:
-        raise error
-    return value
-
-
-def sendable(reply: Reply) -> Reply:
-    """A reply that could not be stored or sent back is malformed, or it would spoil every later request."""
-    held = [reply.message.provider_details, *(call.args for call in reply.message.calls)]
-    with suppress(RecursionError, UnicodeEncodeError, ValueError):
-        json.dumps([held, [(c.name, c.id) for c in reply.message.calls]], ensure_ascii=False, allow_nan=False).encode()
-        if _depth(held) < DEEPEST:
-            return reply
-    parts = tuple(part for part in reply.message.parts if not isinstance(part, Call))
-    flaw = reply.flaw or (Flaw.MALFORMED if reply.message.calls else None)
-    return replace(reply, flaw=flaw, message=replace(reply.message, parts=parts, provider_details={}))
-
-
-def _depth(value: object) -> int:
-    inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return 1 + max(map(_depth, inside), default=0)
+    threading.Thread(target=work, daemon=True).start()  # An executor's thread would be waited for at exit.
+    if not wait([outcome], seconds).done:
+        raise TransientError(f"The service gave no whole answer in {seconds:g} s.", attempts=2)
+    return outcome.result()

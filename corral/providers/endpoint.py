@@ -58,27 +58,38 @@ def find_endpoint(
     vertex: bool = False,
 ) -> Endpoint:
     """Fill in what was not given from the variables, and refuse what cannot work."""
-    if base_url is None:
-        provider = Provider.VERTEX if vertex else Provider.GEMINI
-        # A stranger's .env must not choose the project that the user's own credentials are spent on.
-        project = os.environ.get("GOOGLE_CLOUD_PROJECT") if vertex else None
-        model = model or variables.first("GEMINI_MODEL") or DEFAULT_MODEL
-        key = None if project else key or variables.first(*GEMINI_KEYS[:: -1 if vertex else 1])
-        if not (key or project):
-            raise ConfigurationError(VERTEX_HELP if vertex else f"No API key. {KEY_HELP}")
-        if not re.fullmatch(r"(\w+/)?\w[\w.-]*", model, re.ASCII):
-            raise ConfigurationError(f"{model!r} is not a Gemini model id, such as {DEFAULT_MODEL}.")
-    else:
+    project = None
+    if base_url is not None:
         provider = Provider.CHAT_COMPLETIONS
-        project = None
         _check_url(base_url)
         key = key or variables.first(SERVER_KEY)
         if not model:
             raise ConfigurationError("A base URL needs a model too: name one that the server has (-m).")
+    elif vertex:
+        provider = Provider.VERTEX
+        # A stranger's .env must not choose the project that the user's own credentials are spent on.
+        project = os.environ.get("GOOGLE_CLOUD_PROJECT")
+        key = None if project else key or variables.first(*reversed(GEMINI_KEYS))
+        if not (key or project):
+            raise ConfigurationError(VERTEX_HELP)
+        model = _gemini_model(model, variables)
+    else:
+        provider = Provider.GEMINI
+        key = key or variables.first(*GEMINI_KEYS)
+        if not key:
+            raise ConfigurationError(f"No API key. {KEY_HELP}")
+        model = _gemini_model(model, variables)
     key = key and key.strip()
     if key and not re.fullmatch(r"[!-~]+", key):
         raise ConfigurationError("The API key holds a space, a curly quote or the like. Copy it again.")
     return Endpoint(provider, model, key, base_url, thinking, max_tokens, window, project)
+
+
+def _gemini_model(given: str | None, variables: Variables) -> str:
+    model = given or variables.first("GEMINI_MODEL") or DEFAULT_MODEL
+    if not re.fullmatch(r"(\w+/)?\w[\w.-]*", model, re.ASCII):
+        raise ConfigurationError(f"{model!r} is not a Gemini model id, such as {DEFAULT_MODEL}.")
+    return model
 
 
 def _check_url(url: str) -> None:

@@ -5,7 +5,6 @@ import os
 import ssl
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import httpx2
@@ -16,15 +15,13 @@ from google.genai import errors, types
 from corral.engine.messages import Call, Json, Message, Text, turns
 from corral.engine.model import Flaw, Reply, Request, Usage
 from corral.errors import ConfigurationError
-from corral.providers.connection import REQUEST_TIMEOUT, client_settings, sendable, within_deadline
+from corral.providers.connection import REQUEST_TIMEOUT, client_settings, within_deadline
 from corral.providers.endpoint import GEMINI_WINDOW, VERTEX_HELP, Endpoint, Provider
 from corral.providers.gemini_errors import explain
 from corral.providers.retry import TransientError
 
 FOREIGN_SIGNATURE = b"skip_thought_signature_validator"
 """What Gemini accepts in place of a signature on a call that another model made."""
-
-
 FLAWS = {
     **dict.fromkeys(["STOP", "FINISH_REASON_UNSPECIFIED"], None),
     **dict.fromkeys(["MAX_TOKENS", "CONTINUATION"], Flaw.CUT_OFF),
@@ -33,6 +30,7 @@ FLAWS = {
     **dict.fromkeys(["ESCALATION", "MODEL_ARMOR", "PUP_LIMITED_DISABLED"], Flaw.BLOCKED),
     **dict.fromkeys(["MISSING_THOUGHT_SIGNATURE", "TOO_MANY_TOOL_CALLS"], Flaw.BLOCKED),
 }
+"""By finish reason. Any other counts as withheld."""
 
 
 class Gemini:
@@ -61,9 +59,9 @@ class Gemini:
             response = within_deadline(
                 lambda: self._client.models.generate_content(model=endpoint.model, contents=contents, config=config)
             )
-            return sendable(replace(_reply(response, endpoint.provider), model=endpoint.model))
+            return _reply(response, endpoint.provider)
         except errors.APIError as error:
-            raise explain(error.code, error.details, endpoint) from None
+            raise explain(error.code, error.details, endpoint.model) from None
         except (httpx2.HTTPError, TransportError, AttributeError, RecursionError, TypeError, ValueError) as error:
             problem = f"No usable answer from Gemini ({type(error).__name__}: {error})."  # The SDK trusts any JSON.
             raise TransientError(problem, attempts=4) from None
@@ -77,19 +75,13 @@ class Gemini:
             "automatic_function_calling": {"disable": True},
             "automatic_continuation": False,  # It makes requests without limit.
         }
-        if self._endpoint.thinking:
-            level = "minimal" if self._endpoint.thinking == "none" else self._endpoint.thinking  # It has no less.
+        level = self._endpoint.thinking
+        if level == "none":  # Gemini cannot turn thinking off.
+            level = "minimal"
+        if level:
             config["thinking_config"] = {"thinking_level": level.upper()}
         if request.tools:
-            declarations = [
-                {
-                    "name": t["name"],
-                    "description": t["description"],
-                    "parameters_json_schema": t["parameters"],
-                }
-                for t in request.tools
-            ]
-            config["tools"] = [{"function_declarations": declarations}]
+            config["tools"] = [{"function_declarations": list(map(_declaration, request.tools))}]
             if not request.allow_calls:
                 config["tool_config"] = {"function_calling_config": {"mode": "NONE"}}
             elif request.required_tools:
@@ -98,54 +90,69 @@ class Gemini:
         return config
 
 
+def _declaration(tool: Json) -> Json:
+    return {"name": tool["name"], "description": tool["description"], "parameters_json_schema": tool["parameters"]}
+
+
 def _contents(messages: Sequence[Message], provider: str) -> Iterator[Json]:
     for message, results in turns(messages):
-        parts = message.provider_details.get("parts", []) if message.provider == provider else []
-        if sum("function_call" in part for part in parts) != len(message.calls):  # Corral 0.2.0 made calls of text.
-            parts = []
-        yield {"role": "user" if message.role == "user" else "model", "parts": parts or _parts(message)}
+        yield {"role": "user" if message.role == "user" else "model", "parts": _parts(message, provider)}
         if results:
-            responses = [
-                {"name": call.name, "id": call.id, "response": {"error" if r.failed else "output": r.content}}
-                | ({"parts": _media(r)} if r.media else {})
-                for call, r in zip(message.calls, results, strict=True)
-            ]
-            yield {"role": "user", "parts": [{"function_response": response} for response in responses]}
+            yield {"role": "user", "parts": list(map(_function_response, message.calls, results))}
 
 
-def _parts(message: Message) -> list[Json]:
-    calls: list[Json] = [
-        {
-            "function_call": {"name": c.name, "id": c.id, "args": c.args_for_history},
-            "thought_signature": FOREIGN_SIGNATURE,
-        }
-        for c in message.calls
-    ]
-    return [*_media(message), *([{"text": message.content}] if message.content else []), *calls] or [{"text": " "}]
+def _parts(message: Message, provider: str) -> Any:
+    """This service's own reply goes back as it came, unless a stored history gives it calls that it did not make."""
+    original = message.provider_details.get("parts") if message.provider == provider else None
+    if original and sum("function_call" in part for part in original) == len(message.calls):
+        return original
+    parts = _media(message)
+    if message.content:
+        parts.append({"text": message.content})
+    for call in message.calls:
+        function_call = {"name": call.name, "id": call.id, "args": call.args_for_history}
+        parts.append({"function_call": function_call, "thought_signature": FOREIGN_SIGNATURE})
+    return parts or [{"text": " "}]
+
+
+def _function_response(call: Call, result: Message) -> Json:
+    key = "error" if result.failed else "output"
+    response: Json = {"name": call.name, "id": call.id, "response": {key: result.content}}
+    if result.media:
+        response["parts"] = _media(result)
+    return {"function_response": response}
 
 
 def _media(message: Message) -> list[Json]:
-    return [{"inline_data": {"mime_type": m.mime_type, "data": base64.b64decode(m.base64)}} for m in message.media]
+    return [
+        {"inline_data": {"mime_type": media.mime_type, "data": base64.b64decode(media.base64)}}
+        for media in message.media
+    ]
 
 
 def _reply(response: types.GenerateContentResponse, provider: str) -> Reply:
     candidate = response.candidates[0] if response.candidates else types.Candidate()
-    parts = (candidate.content and candidate.content.parts) or []
-    text = Text("".join(part.text for part in parts if part.text and not part.thought))
-    calls = [Call(c.name or "", c.args or {}, c.id) for part in parts if (c := part.function_call)]
-    try:
-        as_sent = [dumped for part in parts if (dumped := part.model_dump(mode="json", exclude_none=True))]
-    except ValueError:  # Half of a surrogate pair.
-        as_sent = []
-    message = Message("assistant", (text, *calls), provider=provider, provider_details={"parts": as_sent})
+    message = _message((candidate.content and candidate.content.parts) or [], provider)
     usage = _usage(response.usage_metadata or types.GenerateContentResponseUsageMetadata())
-    if response.prompt_feedback and (blocked := response.prompt_feedback.block_reason):
-        return Reply(message, usage, Flaw.BLOCKED, f"the prompt was refused: {blocked.value}")
+    feedback = response.prompt_feedback
+    if feedback and feedback.block_reason:
+        return Reply(message, usage, Flaw.BLOCKED, f"the prompt was refused: {feedback.block_reason.value}")
     reason = candidate.finish_reason.value if candidate.finish_reason else "STOP"
     flaw = FLAWS.get(reason, Flaw.WITHHELD)
-    if not (flaw or message.calls or message.content.strip()):
-        flaw = Flaw.EMPTY
-    return Reply(message, usage, flaw, ": ".join(filter(None, [reason, candidate.finish_message])))
+    if candidate.finish_message:
+        reason += f": {candidate.finish_message}"
+    return Reply(message, usage, flaw, reason)
+
+
+def _message(parts: list[types.Part], provider: str) -> Message:
+    text = Text("".join(part.text for part in parts if part.text and not part.thought))
+    function_calls = filter(None, (part.function_call for part in parts))
+    calls = [Call(call.name or "", call.args or {}, call.id) for call in function_calls]
+    try:
+        original = list(filter(None, (part.model_dump(mode="json", exclude_none=True) for part in parts)))
+    except ValueError:  # Half of a surrogate pair.
+        original = []
+    return Message("assistant", (text, *calls), provider=provider, provider_details={"parts": original})
 
 
 def _usage(counts: types.GenerateContentResponseUsageMetadata) -> Usage:

@@ -5,10 +5,10 @@ import re
 
 from corral.engine.model import CONTEXT_FULL
 from corral.errors import ContextFullError, ModelUnavailableError, ServiceError
-from corral.providers.endpoint import KEY_HELP, Endpoint
+from corral.providers.endpoint import KEY_HELP
 from corral.providers.retry import http_failure
 
-ROOMIER_MODEL = "use a model with a larger free quota: -m gemini-3.5-flash-lite"
+LARGER_QUOTA = "use a model with a larger free quota: -m gemini-3.5-flash-lite"
 ADVICE = {
     401: f"The API key was refused. {KEY_HELP}",
     402: "The prepaid credit is used up. Add credit to the key's project.",
@@ -17,20 +17,33 @@ ADVICE = {
 }
 
 
-def explain(code: int, body: object, endpoint: Endpoint) -> ServiceError:
-    error = body.get("error", body) if isinstance(body, dict) else body
-    message = str(error.get("message", error) if isinstance(error, dict) else error)
+def explain(code: int, body: object, model: str) -> ServiceError:
+    message = _message_in(body)
     # Details come in any order and in several shapes, so they are searched as text.
     details = json.dumps(body, default=str)
-    if advice := _final_advice(code, details, endpoint.model):
-        is_of_the_model = code == 404 or (code == 429 and "spending cap" not in details)
-        kind = (
-            ContextFullError if advice == CONTEXT_FULL else ModelUnavailableError if is_of_the_model else ServiceError
-        )
-        return kind(f"{advice}\nGemini answered {code}: {message}")
-    if delay := re.search(r'"retryDelay": "(\d+(?:\.\d+)?)s"', details):
-        return http_failure(code, message, float(delay[1]) + 1)  # The service rounds its figure down.
-    return http_failure(code, message, 60 if "PerMinute" in details else None)
+    advice = _final_advice(code, details, model)
+    if not advice:
+        return http_failure(code, message, _delay(details))
+    text = f"{advice}\nGemini answered {code}: {message}"
+    if advice == CONTEXT_FULL:
+        return ContextFullError(text)
+    if code == 404 or (code == 429 and "spending cap" not in details):
+        return ModelUnavailableError(text)
+    return ServiceError(text)
+
+
+def _message_in(body: object) -> str:
+    for key in ("error", "message"):
+        if isinstance(body, dict):
+            body = body.get(key, body)
+    return str(body)
+
+
+def _delay(details: str) -> float | None:
+    asked = re.search(r'"retryDelay": "(\d+(?:\.\d+)?)s"', details)
+    if asked:
+        return float(asked[1]) + 1  # The service rounds its figure down.
+    return 60 if "PerMinute" in details else None
 
 
 def _final_advice(code: int, details: str, model: str) -> str | None:
@@ -38,9 +51,9 @@ def _final_advice(code: int, details: str, model: str) -> str | None:
     if code == 429 and "spending cap" in details:
         return "The project has reached its monthly spending cap. Raise it in AI Studio, or go on next month."
     if code == 429 and re.search(r"limit: 0\b", details):
-        return f"This plan has no quota for {model}. Turn on billing and go on later, or {ROOMIER_MODEL}"
+        return f"This plan has no quota for {model}. Turn on billing and go on later, or {LARGER_QUOTA}"
     if code == 429 and "PerDay" in details:
-        return f"The daily quota for {model} is used up. Go on after midnight Pacific time, or {ROOMIER_MODEL}"
+        return f"The daily quota for {model} is used up. Go on after midnight Pacific time, or {LARGER_QUOTA}"
     if "API_KEY_INVALID" in details:
         return ADVICE[401]
     if "exceeds the maximum number of tokens" in details:

@@ -8,6 +8,7 @@ from corral.engine.events import FallingBack, Retrying, Sink
 from corral.engine.model import Model, Reply, Request
 from corral.errors import ModelUnavailableError, ServiceError
 from corral.providers.endpoint import GEMINI_WINDOW, Endpoint, Provider
+from corral.providers.sendable import sendable
 from corral.secrets.mask import Mask
 from corral.text.excerpt import clip
 
@@ -61,30 +62,37 @@ class RetryingModel:
     def ask(self, request: Request) -> Reply:
         while True:
             try:
-                return self._ask_patiently(request)
+                reply = self._ask_with_retries(request)
+                return sendable(replace(reply, model=self.endpoint.model))
             except ModelUnavailableError as error:
                 if not self._fallbacks:
                     raise
                 self.endpoint = self._fallbacks.pop(0)
                 self._emit(FallingBack(self.endpoint.model, str(error)))
 
-    def _ask_patiently(self, request: Request) -> Reply:
+    def _ask_with_retries(self, request: Request) -> Reply:
         attempt = 1
         while True:
             try:
                 return self.connect().ask(request)
             except ServiceError as error:
                 error.args = (clip(self._mask(str(error)), LONGEST_MESSAGE),)
-                if type(error) is ServiceError and request.required_tools:  # Not every server can require a call.
+                if isinstance(error, TransientError):
+                    self._wait(error, attempt)
+                    attempt += 1
+                elif type(error) is ServiceError and request.required_tools:  # Not every server can require a call.
                     request = replace(request, required_tools=())
-                    continue
-                if not isinstance(error, TransientError):
+                else:
                     raise
-                wait = min(2 ** (attempt - 1), LONGEST_BACKOFF) if error.delay is None else error.delay
-                if wait > LONGEST_WAIT:
-                    raise ModelUnavailableError(f"{error}\nIt asks for a wait of {wait:.0f} s. Go on later.") from None
-                if attempt >= (min(error.attempts, ATTEMPTS) if self._fallbacks else error.attempts):
-                    raise ModelUnavailableError(f"{error}\nGave up after {attempt} tries. Go on later.") from None
-                self._emit(Retrying(attempt, wait, str(error)))
-                time.sleep(wait)
-                attempt += 1
+
+    def _wait(self, error: TransientError, attempt: int) -> None:
+        """Raises ModelUnavailableError if another try is not worth the wait."""
+        seconds = error.delay
+        if seconds is None:
+            seconds = min(2 ** (attempt - 1), LONGEST_BACKOFF)
+        if seconds > LONGEST_WAIT:
+            raise ModelUnavailableError(f"{error}\nIt asks for a wait of {seconds:.0f} s. Go on later.") from None
+        if attempt >= error.attempts or (self._fallbacks and attempt >= ATTEMPTS):
+            raise ModelUnavailableError(f"{error}\nGave up after {attempt} tries. Go on later.") from None
+        self._emit(Retrying(attempt, seconds, str(error)))
+        time.sleep(seconds)

@@ -17,7 +17,7 @@ class Variables:
 
     def every(self, *names: str) -> list[str]:
         values = ((source.get(name) or "").strip() for source in self._sources for name in names)
-        return [value for value in values if value]
+        return list(filter(None, values))
 
     def first(self, *names: str) -> str | None:
         return next(iter(self.every(*names)), None)

@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from corral.engine.messages import Call, Json, Text
 from corral.engine.model import Reply, Request
+from corral.providers.chat_format import UNEXPECTED_JSON
 
 OPENING = re.compile(r"<tool_call>|<function=|\[TOOL_CALLS\]|<\|python_tag\|>")
 TAGS = re.compile(r"(?:\s|</?tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>)*+")
@@ -19,7 +20,11 @@ XML_CALL = re.compile(r"<function=([\w.-]+)>((?:\s*<parameter=\w+>(?>.*?</parame
 XML_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.S)
 CLOSED_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+).*?\n *\1", re.S)
 ESCAPE = re.compile(r"\\+(?:u[0-9a-f]{4}|[nrtbf])")
-NOT_A_CALL = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class WrittenCall(NamedTuple):
+    call: Call
+    markup: str
 
 
 def with_written_calls(reply: Reply, request: Request) -> Reply:
@@ -29,7 +34,7 @@ def with_written_calls(reply: Reply, request: Request) -> Reply:
     if not opening or reply.flaw or reply.message.calls:
         return reply
     prose = text[: opening.start()]
-    with suppress(*NOT_A_CALL):
+    with suppress(*UNEXPECTED_JSON):
         written = list(_read_calls(text[opening.start() :], request))
         if written and not _opens_a_quotation(prose) and not _was_shown(written, request):
             return _with_calls(reply, prose, [call for call, _ in written])
@@ -52,7 +57,7 @@ def call_format(request: Request) -> Json:
 
 def with_formatted_call(reply: Reply) -> Reply:
     """For the reply to a request that gave `call_format`."""
-    with suppress(*NOT_A_CALL):
+    with suppress(*UNEXPECTED_JSON):
         if not reply.message.calls:
             return _with_calls(reply, "", [_json_call(json.loads(reply.message.content, strict=False))])
     return reply
@@ -62,17 +67,19 @@ def _with_calls(reply: Reply, prose: str, calls: list[Call]) -> Reply:
     return replace(reply, message=replace(reply.message, parts=(Text(prose), *calls)))
 
 
-def _read_calls(markup: str, request: Request) -> Iterator[tuple[Call, str]]:
-    """Each call with its text. Raises one of NOT_A_CALL if the markup holds anything else."""
+def _read_calls(markup: str, request: Request) -> Iterator[WrittenCall]:
+    """Raises one of UNEXPECTED_JSON if the markup holds anything else."""
     start = _after_tags(markup, 0)
     while start < len(markup):
-        if xml := XML_CALL.match(markup, start):
+        xml = XML_CALL.match(markup, start)
+        if xml:
             end = xml.end()
-            yield _xml_call(xml[1], xml[2], request), xml[0]
+            yield WrittenCall(_xml_call(xml[1], xml[2], request), xml[0])
         else:
             value, end = json.JSONDecoder(strict=False).raw_decode(markup, start)
-            for item in value if isinstance(value, list) else [value]:
-                yield _json_call(item), markup[start:end]
+            items = value if isinstance(value, list) else [value]
+            for item in items:
+                yield WrittenCall(_json_call(item), markup[start:end])
         start = _after_tags(markup, end)
 
 
@@ -103,16 +110,18 @@ def _xml_call(name: str, body: str, request: Request) -> Call:
 def _opens_a_quotation(prose: str) -> bool:
     """A template puts a call on a line of its own, or straight after the end of a sentence."""
     last_line = prose.rpartition("\n")[2]
-    is_in_a_fence = re.search("```|~~~", CLOSED_FENCE.sub("", prose)) is not None
-    return is_in_a_fence or not (last_line == "" or re.fullmatch(r"\w.*[.!。]", last_line))
+    if last_line and not re.fullmatch(r"\w.*[.!。]", last_line):
+        return True
+    return bool(re.search("```|~~~", CLOSED_FENCE.sub("", prose)))  # A code fence that is still open.
 
 
-def _was_shown(written: list[tuple[Call, str]], request: Request) -> bool:
+def _was_shown(written: list[WrittenCall], request: Request) -> bool:
     """Whether one text of the request has all the words of a call. A quotation seldom keeps its form exactly."""
     if any(message.media for message in request.messages):  # An image or a PDF may hold any text.
         return True
-    forms = [_words(text) for _, text in written]
-    forms += [_words(json.dumps([call.name, call.args])) for call, _ in written]
+    forms = []
+    for call, markup in written:
+        forms += [_words(markup), _words(json.dumps([call.name, call.args]))]
     return any(form <= shown for shown in map(_words, _texts_in(request)) for form in forms)
 
 
@@ -121,7 +130,7 @@ def _texts_in(request: Request) -> Iterator[str]:
     yield from (tool["description"] for tool in request.tools)
     for message in request.messages:
         yield from (part.text for part in message.parts if isinstance(part, Text))
-        yield from (json.dumps([*call.args_for_history.values()]) for call in message.calls)
+        yield from (json.dumps(list(call.args_for_history.values())) for call in message.calls)
 
 
 def _words(text: str) -> set[str]:
