@@ -3,12 +3,10 @@
 import os
 import re
 import signal
-from collections.abc import Callable
 
 from corral.console.output import Output
 from corral.console.summary import describe_changes
 from corral.engine import saved_conversation
-from corral.engine.messages import Text
 from corral.errors import AgentError, BlockedError, IterationLimitError
 from corral.journal.changes import net
 from corral.library.builtin_tools import register_builtin_tools
@@ -38,27 +36,23 @@ class Conversation:
     def __init__(self, run: Run, output: Output) -> None:
         self._run = run
         self._streams = output.streams
+        self._say = output.streams.err
         self._progress = output.progress
         self._always_verbose = output.progress.verbose
         self._journal = run.workspace.journal
         self._notes: list[str] = []
-        self._saved: set[str] = set()
+        """What the model is to be told with the next message."""
+        self._saved_paths: set[str] = set()
         register_builtin_tools(run.tools, run.workspace.create)
 
     def hold(self) -> None:
         from prompt_toolkit import PromptSession
 
-        reader: PromptSession[str] = PromptSession("> ")
-        self._streams.err(
-            f"Corral in {self._run.settings.workspace}, with {self._run.model.endpoint.model}. Try help.", "dim"
-        )
+        reader = PromptSession[str]("> ")
+        self._say(f"Corral in {self._run.settings.workspace}, with {self._run.model.endpoint.model}. Try help.", "dim")
         while True:
             try:
-                line = reader.prompt().strip()
-                if line.lower().removeprefix("/") in ("quit", "exit"):
-                    return
-                if line:
-                    self._obey(line)
+                self._handle(reader.prompt().strip())
             except EOFError:
                 return
             except KeyboardInterrupt:
@@ -66,29 +60,40 @@ class Conversation:
             except Interrupted as interruption:
                 if interruption.number != signal.SIGINT:
                     raise
-                self._streams.err("Stopped. The conversation is kept.", "yellow")
+                self._say("Stopped. The conversation is kept.", "yellow")
             except (AgentError, OutOfTime) as error:
-                self._streams.err(str(error), "red")
+                self._say(str(error), "red")
 
-    def _obey(self, line: str) -> None:
-        commands: dict[str, Callable[[], None]] = {
-            "clear": self._clear,
-            "diff": self._diff,
-            "redo": self._redo,
-            "help": lambda: self._streams.err(HELP),
-            "history": self._history,
-            "save": self._save,
-            "undo": self._undo,
-            "verbose": self._verbose,
-        }
-        if command := commands.get(line.lower().removeprefix("/")):
-            command()
-        elif path := re.fullmatch(r"/save +(.+)|save +(\S+\.json)", line):
-            self._save(os.path.expanduser(path[1] or path[2]))
-        elif re.fullmatch(r"/\w+", line):
-            self._streams.err(f"There is no command {line}. Try help.", "red")
-        else:
-            self._send(line)
+    def _handle(self, line: str) -> None:
+        save_as = re.fullmatch(r"/save +(.+)|save +(\S+\.json)", line)
+        match line.lower().removeprefix("/"):
+            case "quit" | "exit":
+                raise EOFError  # As Ctrl-D does.
+            case "undo":
+                self._undo()
+            case "redo":
+                self._redo()
+            case "diff":
+                self._diff()
+            case "history":
+                self._history()
+            case "clear":
+                self._run.transcript.clear_history()
+                self._notes = []
+                self._say("The conversation is forgotten. Files are as they were.")
+            case "verbose":
+                self._progress.verbose = True
+                self._say("The next message will be traced.")
+            case "help":
+                self._say(HELP)
+            case "save":
+                self._save(f"conversation-{self._journal.run_id}.json")
+            case _ if save_as:
+                self._save(os.path.expanduser(save_as[1] or save_as[2]))
+            case _ if re.fullmatch(r"/\w+", line):
+                self._say(f"There is no command {line}. Try help.", "red")
+            case _ if line:
+                self._send(line)
 
     def _send(self, message: str) -> None:
         notes = self._notes
@@ -108,53 +113,45 @@ class Conversation:
             self._progress.verbose = self._always_verbose
             self._run.workspace.recover()
             for line in describe_changes(Changed.of(self._journal.parts[-1], self._journal.store)):
-                self._streams.err(line)
+                self._say(line)
 
     def _undo(self) -> None:
-        if changing := [part for part in self._journal.standing if net(self._journal.parts[part])]:
-            self._report(take_back(self._journal, self._run.workspace.kinds, changing[-1:]), UNDONE)
+        parts_with_changes = [part for part in self._journal.standing if net(self._journal.parts[part])]
+        if parts_with_changes:
+            self._report(take_back(self._journal, self._run.workspace.kinds, parts_with_changes[-1:]), UNDONE)
         else:
-            self._streams.err("There is nothing to undo.")
+            self._say("There is nothing to undo.")
 
     def _redo(self) -> None:
         if self._journal.undos:
             self._report(bring_back(self._journal, self._run.workspace.kinds), REDONE)
         else:
-            self._streams.err("There is nothing to redo.")
-
-    def _diff(self) -> None:
-        self._streams.patch(patch_of(self._journal, self._journal.changes, self._run.settings.workspace))
-        if not net(self._journal.changes):
-            self._streams.err("Nothing has changed.")
+            self._say("There is nothing to redo.")
 
     def _report(self, result: Result, note: str) -> None:
         if result.remark:
             self._notes.append(note)
-        self._streams.err("\n".join(filter(None, [result.remark, result.ending.error])))
+        self._say("\n".join(filter(None, [result.remark, result.ending.error])))
+
+    def _diff(self) -> None:
+        self._streams.patch(patch_of(self._journal, self._journal.changes, self._run.settings.workspace))
+        if not net(self._journal.changes):
+            self._say("Nothing has changed.")
 
     def _history(self) -> None:
-        for message in self._run.transcript.messages:
-            text = " ".join(part.text for part in message.parts if isinstance(part, Text) and part.type == "text")
+        messages = self._run.transcript.messages
+        if not messages:
+            self._say("The conversation is empty.")
+        for message in messages:
             if message.role != "tool" and not message.is_note:
+                text = " ".join(part.text for part in message.parts if part.type == "text")
                 calls = [f"→ {call.name}" for call in message.calls]
-                self._streams.err(f"{message.role}: {' '.join([clip(text, 500), *calls]).strip()}")
-        if not self._run.transcript.messages:
-            self._streams.err("The conversation is empty.")
+                self._say(f"{message.role}: {' '.join([clip(text, 500), *calls]).strip()}")
 
-    def _save(self, path: str | None = None) -> None:
-        path = path or f"conversation-{self._journal.run_id}.json"
-        if os.path.lexists(path) and path not in self._saved:
-            self._streams.err(f"{path} exists already. Choose another name with /save PATH.", "red")
+    def _save(self, path: str) -> None:
+        if os.path.lexists(path) and path not in self._saved_paths:
+            self._say(f"{path} exists already. Choose another name with /save PATH.", "red")
             return
         saved_conversation.save(self._run.transcript, path)
-        self._saved.add(path)
-        self._streams.err(f"Saved to {path}.")
-
-    def _clear(self) -> None:
-        self._run.transcript.clear_history()
-        self._notes = []
-        self._streams.err("The conversation is forgotten. Files are as they were.")
-
-    def _verbose(self) -> None:
-        self._progress.verbose = True
-        self._streams.err("The next message will be traced.")
+        self._saved_paths.add(path)
+        self._say(f"Saved to {path}.")

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from corral.console import summary
+from corral.console.next_steps import next_steps
 from corral.console.progress import Progress
 from corral.console.streams import Streams
 from corral.engine.events import Event
@@ -42,7 +43,7 @@ class Output:
         except OSError as error:
             self.streams.err(f"Cannot write the result: {error.strerror}.", "red")
             exit_code = 1
-        self._close(result)
+        self._show_closing_lines(result)
         return exit_code
 
     def _deliver(self, result: Result) -> Result:
@@ -79,7 +80,7 @@ class Output:
         finally:
             self.streams.out('"}\n')
 
-    def _close(self, result: Result) -> None:
+    def _show_closing_lines(self, result: Result) -> None:
         say = self.streams.err
         if isinstance(result, RunResult):
             self._sum_up(result)
@@ -90,20 +91,20 @@ class Output:
         if result.ending.error:
             say(f"corral: {result.ending.error}", "red")
         if isinstance(result, RunResult):
-            for line in summary.next_steps(result, self._options):
+            for line in next_steps(result, self._options):
                 say(line, "dim")
 
     def _sum_up(self, result: RunResult) -> None:
         say = self.streams.err
         options = self._options
-        task = result if isinstance(result, TaskResult) else None
         for line in summary.describe_changes(result.changed, "Would change" if options.dry_run else "Changed"):
             say(line)
-        if task and task.replies and not (result.changed or result.taken_back or options.read_only):
+        could_have_changed = isinstance(result, TaskResult) and result.replies and not options.read_only
+        if could_have_changed and not (result.changed or result.taken_back):
             say("No file has changed.", "dim")
         for line in summary.describe_tests(result):
             say(line)
         if options.allow_write:
             say(f"Undo does not cover what commands wrote to {', '.join(options.allow_write)}.", "yellow")
-        if task and options.verbose:
-            say(summary.describe_totals(task, time.monotonic() - self._started), "dim")
+        if isinstance(result, TaskResult) and options.verbose:
+            say(summary.describe_totals(result, time.monotonic() - self._started), "dim")

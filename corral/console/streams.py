@@ -1,11 +1,11 @@
-"""The only writers to stdout and stderr. The key gets past neither, and control characters reach no terminal."""
+"""The only writers to stdout and stderr. They mask Corral's keys, and escape control characters on a terminal."""
 
 import io
 import os
 import sys
 import time
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
 from corral.engine.trace import printable
@@ -26,9 +26,10 @@ class Streams:
         self._mask = Mask(by_shape=False)
         self._spinner: Live | None = None
         self._doing = ""
+        self._console = cache(_new_console)
 
     def hide(self, keys: Iterable[str]) -> None:
-        """Corral's own. All else that is shown has been masked on its way to the model."""
+        """These are Corral's own. Every other secret has been masked on its way to the model."""
         self._mask = Mask(keys, by_shape=False)
 
     def safe(self, text: str) -> str:
@@ -37,8 +38,10 @@ class Streams:
     def out(self, text: str, masked: bool = True) -> None:
         """Into a pipe or a file, exactly as given. A patch is never masked, or it would not apply."""
         self.stop_spinner()
-        text = self._mask(text) if masked else text
-        text = printable(text) if sys.stdout.isatty() else text
+        if masked:
+            text = self._mask(text)
+        if sys.stdout.isatty():
+            text = printable(text)
         try:
             sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
             sys.stdout.buffer.flush()
@@ -49,18 +52,19 @@ class Streams:
 
     def patch(self, pieces: Iterable[bytes]) -> None:
         """On a terminal it is coloured."""
-        is_coloured = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        for text in (piece.decode(errors="surrogateescape") for piece in pieces):
+        is_coloured = _is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")
+        for piece in pieces:
+            text = piece.decode(errors="surrogateescape")
             if is_coloured:
-                style = next((style for start, style in PATCH_STYLES.items() if text.startswith(start)), "")
-                self._screen.print(printable(text), style=style, end="", soft_wrap=True)
+                style = next(style for start, style in PATCH_STYLES.items() if text.startswith(start))
+                self._console(sys.stdout).print(printable(text), style=style, end="", soft_wrap=True)
             else:
                 self.out(text, masked=False)
 
     def err(self, text: str, style: str = "") -> None:
         try:
-            if self._can_animate:
-                self._terminal.print(self.safe(text), style=style, soft_wrap=True)
+            if _is_terminal(sys.stderr):
+                self._console(sys.stderr).print(self.safe(text), style=style, soft_wrap=True)
             else:
                 print(self.safe(text), file=sys.stderr, flush=True)
         except OSError:
@@ -69,7 +73,7 @@ class Streams:
     def busy(self, doing: str) -> None:
         """On a terminal, show a spinner with what is going on and the time so far."""
         self._doing = doing
-        if self._can_animate and not self._spinner:
+        if _is_terminal(sys.stderr) and not self._spinner:
             from rich.live import Live
             from rich.spinner import Spinner
 
@@ -82,7 +86,7 @@ class Streams:
 
             self._spinner = Live(
                 get_renderable=frame,
-                console=self._terminal,
+                console=self._console(sys.stderr),
                 transient=True,
                 redirect_stdout=False,
                 refresh_per_second=10,
@@ -98,23 +102,11 @@ class Streams:
         from rich.markdown import Markdown
 
         self.stop_spinner()
-        self._screen.print(Markdown(self.safe(text), hyperlinks=False))
-
-    @cached_property
-    def _can_animate(self) -> bool:
-        return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-
-    @cached_property
-    def _screen(self) -> "Console":
-        return _console(sys.stdout)
-
-    @cached_property
-    def _terminal(self) -> "Console":
-        return _console(sys.stderr)
+        self._console(sys.stdout).print(Markdown(self.safe(text), hyperlinks=False))
 
 
 def _replace_closed_streams() -> None:
-    """One that the caller closed gets nothing. Left closed, its number would go to the next file that is opened."""
+    """Open a closed stream on the null device, or its descriptor would go to the next file that is opened."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
@@ -122,13 +114,18 @@ def _replace_closed_streams() -> None:
         sys.stderr.reconfigure(encoding="utf-8")
 
 
-def _console(file: TextIO) -> "Console":
+def _is_terminal(stream: TextIO) -> bool:
+    """One that can show colours and move its cursor."""
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _new_console(file: TextIO) -> "Console":
     from rich.console import Console
 
-    plain = bool(os.environ.get("NO_COLOR"))
-    return Console(file=file, markup=False, emoji=False, highlight=False, color_system=None if plain else "auto")
+    no_color = os.environ.get("NO_COLOR")
+    return Console(file=file, markup=False, emoji=False, highlight=False, color_system=None if no_color else "auto")
 
 
 def _discard(stream: TextIO) -> None:
-    """Point a dead stream at nothing, or Python fails once more when it flushes on exit."""
+    """Point a broken stream at the null device, or Python fails once more when it flushes on exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

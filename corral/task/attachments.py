@@ -22,13 +22,13 @@ from corral.text.reading import decode
 
 STDIN = "-"
 LONGEST_PROMPT = 4_000_000
-PATIENCE = 2
+STDIN_WAIT = 2
 """Seconds, for a pipe that nobody asked us to read."""
 MOST_BYTES = 14_000_000
 """Of all attachments together."""
 LONGEST_TEXT = 400_000
 """Characters. Of a longer one, such as a log, the ends and what failed are sent."""
-SILENT = f"Nothing came on stdin in {PATIENCE} s, so it is left out. --attach - waits; </dev/null does not."
+NOTHING_ON_STDIN = f"Nothing came on stdin in {STDIN_WAIT} s, so it is left out. --attach - waits; </dev/null does not."
 
 
 def read_prompt(given: str | None) -> str | None:
@@ -53,11 +53,7 @@ def read_attachments(paths: Sequence[str], may_read_stdin: bool, emit: Sink) -> 
     found = {}
     for path in paths:
         name = "stdin" if path == STDIN else path
-        try:
-            with open(0 if path == STDIN else os.path.expanduser(path), "rb", closefd=path != STDIN) as file:
-                data = file.read(LARGEST_MEDIA + 1)
-        except OSError as error:
-            raise ConfigurationError(f"--attach {path}: {error.strerror}.") from None
+        data = _read(path)
         if data:
             found[name] = data
         if len(data) > LARGEST_MEDIA or sum(map(len, found.values())) > MOST_BYTES:
@@ -68,7 +64,8 @@ def read_attachments(paths: Sequence[str], may_read_stdin: bool, emit: Sink) -> 
 
 def as_parts(attachments: Mapping[str, bytes], mask: Mask, window: int, emit: Sink) -> Iterator[Part]:
     for name, data in attachments.items():
-        if kind := media_type(data):
+        kind = media_type(data)
+        if kind:
             emit(Attached(name, kind, len(data), whole=True))
             yield Media(os.path.basename(name), kind, base64.b64encode(data).decode())
             continue
@@ -79,6 +76,17 @@ def as_parts(attachments: Mapping[str, bytes], mask: Mask, window: int, emit: Si
         short = shortened(text, min(LONGEST_TEXT, window * 3 // 2) // len(attachments))
         emit(Attached(name, "text/plain", len(data), whole=short == text))
         yield Text(f'<attachment name="{name}">\n{short}</attachment>', "attachment")
+
+
+def _read(path: str) -> bytes:
+    """At most one byte more than an attachment may have."""
+    try:
+        if path == STDIN:
+            return sys.stdin.buffer.read(LARGEST_MEDIA + 1)
+        with open(os.path.expanduser(path), "rb") as file:
+            return file.read(LARGEST_MEDIA + 1)
+    except OSError as error:
+        raise ConfigurationError(f"--attach {path}: {error.strerror}.") from None
 
 
 def _decoded(name: str, data: bytes) -> str:
@@ -98,14 +106,14 @@ def _is_piped(emit: Sink) -> bool:
             return stat.S_ISREG(mode)
         if _has_input():
             return True
-        emit(Notice(SILENT))
+        emit(Notice(NOTHING_ON_STDIN))
     return False
 
 
 def _has_input() -> bool:
     if sys.platform != "win32":
-        return bool(select.select([0], [], [], PATIENCE)[0])
-    deadline = time.monotonic() + PATIENCE
+        return bool(select.select([0], [], [], STDIN_WAIT)[0])
+    deadline = time.monotonic() + STDIN_WAIT
     while not os.fstat(0).st_size and time.monotonic() < deadline:
         time.sleep(0.02)
     return os.fstat(0).st_size > 0

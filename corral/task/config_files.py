@@ -40,6 +40,7 @@ def read_options(values: Mapping[str, object]) -> Options:
 
 
 def _applying_to(asked: Options, values: dict[str, Any]) -> dict[str, Any]:
+    """Those of a file's values that have a meaning for the kind of command that was asked for."""
     if asked.is_about_past_runs:
         return {name: value for name, value in values.items() if name in FOR_PAST_RUNS}
     if asked.exec or asked.resume:
@@ -63,11 +64,15 @@ def _read(path: Path) -> dict[str, Any]:
             raise ConfigurationError(f"A file cannot give {key!r}. Give it as a flag.")
         if name == "env" and isinstance(value, dict):
             value = [f"{variable}={text}" for variable, text in value.items()]
-        values[name] = _relative_to(path.parent, value) if name in RELATIVE_TO_THE_FILE else value
+        if name in RELATIVE_TO_THE_FILE:
+            value = _relative_to(path.parent, value)
+        values[name] = value
     return values
 
 
 def _relative_to(folder: Path, value: object) -> object:
     if isinstance(value, list):
         return [_relative_to(folder, item) for item in value]
-    return str(folder / os.path.expanduser(value)) if isinstance(value, str) and value != "-" else value
+    if isinstance(value, str) and value != "-":  # A dash is stdin.
+        return str(folder / os.path.expanduser(value))
+    return value

@@ -24,7 +24,7 @@ class Budget:
             raise LimitError(f"Stopped at the token budget: {spent} of {self._tokens} are spent.")
         if not self._dollars:
             return
-        if any(not (reply.flaw or reply.usage.total_tokens) for reply in replies):
+        if any(reply.usage.total_tokens == 0 for reply in replies if not reply.flaw):
             raise LimitError("Stopped, because the server reports no tokens and so --max-cost cannot be kept.")
         cost = cost_usd(self._endpoint, replies) or 0
         if cost >= self._dollars:
@@ -34,7 +34,9 @@ class Budget:
 def cost_usd(endpoint: Endpoint, replies: Sequence[Reply]) -> float | None:
     """None for a model that the table does not know. Each request is priced alone, as rates go by its size."""
     prices = [_price(endpoint, reply.model, reply.usage) for reply in replies]
-    return round(sum(filter(None, prices)), 8) if prices and None not in prices else None
+    if not prices or None in prices:
+        return None
+    return round(sum(filter(None, prices)), 8)
 
 
 def _price(endpoint: Endpoint, model: str, usage: Usage) -> float | None:

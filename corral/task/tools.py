@@ -44,12 +44,14 @@ class Dispatcher:
         touched = [change.path for change in work_changes(journal.made[changes_before:])]
         if call.name != "finish":
             self.reviewer.note(call, result)
-        if instructions := self.instructions.for_files([*touched, *self._files_named_in(call)]):
+        instructions = self.instructions.for_files(touched + self._files_named_in(call))
+        if instructions:  # The model must read them before it may finish.
             result = replace(result, content="\n\n".join([result.content, *instructions]), went_well=False)
         return replace(result, content=self.workspace.mask(result.content))
 
     def _files_named_in(self, call: Call) -> list[str]:
-        with suppress(Refusal):
-            if isinstance(given := call.args_for_history.get("file_path"), str):
+        given = call.args_for_history.get("file_path")
+        if isinstance(given, str):
+            with suppress(Refusal):
                 return [self.workspace.name(resolve(self.workspace.root, given))]
         return []
