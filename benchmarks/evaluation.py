@@ -37,7 +37,8 @@ class Evaluation:
         """The result line's figures."""
         command = [CORRAL, *self.flags, "--json", *map(str, rules), "-"]
         done = subprocess.run(command, input=prompt, capture_output=True, encoding="utf-8", errors="replace")
-        if folder := self.options.transcripts:
+        folder = self.options.transcripts
+        if folder:
             folder.mkdir(parents=True, exist_ok=True)
             (folder / f"{task[self.key].replace('/', '-')}.jsonl").write_text(done.stdout, encoding="utf-8")
         if not done.stdout.strip().endswith("}"):
@@ -49,19 +50,22 @@ class Evaluation:
 
     def run(self, attempt: Callable[["Evaluation", Row], Row], report: Callable[[list[Row]], list[str]]) -> int:
         """Attempt each task that has no row yet, and print the report. Returns the exit code."""
-        lock, reasons, rows = threading.Lock(), list[str](), self.rows
+        lock = threading.Lock()
+        reasons: list[str] = []
+        rows = self.rows
 
         def work(task: Row) -> None:
+            if reasons:
+                return
             try:
-                row = None if reasons else {self.key: task[self.key], "flags": self.flags} | attempt(self, task)
+                row = {self.key: task[self.key], "flags": self.flags} | attempt(self, task)
             except Stopped as reason:
                 reasons.append(str(reason))
                 return
-            if row:
-                with lock, self.options.results.open("a", encoding="utf-8") as file:
-                    file.write(json.dumps(row) + "\n")
-                    rows[row[self.key]] = row
-                    print(f"[{len(rows)}/{len(self.tasks)}] {row[self.key]}: {row['status']}", file=sys.stderr)
+            with lock, self.options.results.open("a", encoding="utf-8") as file:
+                file.write(json.dumps(row) + "\n")
+                rows[row[self.key]] = row
+                print(f"[{len(rows)}/{len(self.tasks)}] {row[self.key]}: {row['status']}", file=sys.stderr)
 
         with tempfile.TemporaryDirectory() as records, ThreadPoolExecutor(self.options.jobs) as pool:
             os.environ["XDG_STATE_HOME"] = records
@@ -69,7 +73,8 @@ class Evaluation:
                 list(pool.map(work, [task for task in self.tasks if task[self.key] not in rows]))
             except KeyboardInterrupt:
                 reasons.append("Interrupted.")
-        if done := list(rows.values()):
+        done = list(rows.values())
+        if done:
             print(f"model: {', '.join(sorted({row['model'] for row in done}))}", *report(done), *_spent(done), sep="\n")
         if reasons:
             again = "The same command goes on from here."
@@ -83,8 +88,10 @@ def prepare(parser: argparse.ArgumentParser, fields: Sequence[str], results: str
     parser.add_argument("--transcripts", type=Path, help="a folder for each task's events")
     parser.add_argument("--limit", type=int, help="only the first so many tasks")
     parser.add_argument("--jobs", type=int, default=1, help="tasks at a time")
-    split, key = sys.argv.index("--") if "--" in sys.argv else len(sys.argv), fields[0]
-    options, flags = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :]
+    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    options = parser.parse_args(sys.argv[1:split])
+    flags = sys.argv[split + 1 :]
+    key = fields[0]
     try:
         tasks = [{name: task[name] for name in fields} for task in read_rows(options.tasks)[: options.limit]]
         earlier = {row[key]: row for row in read_rows(options.results)} if options.results.exists() else {}
@@ -94,13 +101,16 @@ def prepare(parser: argparse.ArgumentParser, fields: Sequence[str], results: str
         parser.error("there must be at least one task and one job")
     if any(row["flags"] != flags for row in earlier.values()):
         parser.error(f"{options.results} was made with other flags. Give another --results.")
-    return Evaluation(options, flags, key, tasks, {t[key]: earlier[t[key]] for t in tasks if t[key] in earlier})
+    rows = {task[key]: earlier[task[key]] for task in tasks if task[key] in earlier}
+    return Evaluation(options, flags, key, tasks, rows)
 
 
 def read_rows(path: Path) -> list[Row]:
     """JSON Lines, or one JSON array."""
     text = path.read_text(encoding="utf-8-sig")
-    return json.loads(text) if text.lstrip().startswith("[") else [json.loads(x) for x in text.split("\n") if x.strip()]
+    if text.lstrip().startswith("["):
+        return json.loads(text)
+    return [json.loads(line) for line in text.split("\n") if line.strip()]
 
 
 def share(count: int, of: int) -> str:

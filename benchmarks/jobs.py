@@ -55,7 +55,8 @@ class Job:
 
 
 def calculator(scratch: Path) -> Job:
-    task, look = "3 + 7 * 2 should not be 20; fix it", "tail -n +1 *.py pkg/*.py"
+    task = "3 + 7 * 2 should not be 20; fix it"
+    look = "tail -n +1 *.py pkg/*.py"
     change = ("pkg/calculator.py", PRECEDENCE.replace(*BUG), PRECEDENCE)
     return Job(scratch / "calculator", task, *change, look, "python tests.py").laid_out_from(ROOT / "calculator")
 

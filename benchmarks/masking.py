@@ -117,7 +117,8 @@ def masked_lines(clone: Path, names: list[str], seed: int) -> Iterator[str]:
     for name in names:
         if not is_secret(clone, name):
             for number, line in enumerate(mask(start_of(clone / name)).split("\n"), 1):
-                if label := LABEL.search(line):
+                label = LABEL.search(line)
+                if label:
                     yield f"{clone.name}/{name}:{number}: {line[max(label.start() - 60, 0) : label.end() + 30].strip()}"
 
 

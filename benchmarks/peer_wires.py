@@ -8,7 +8,11 @@ from tests.support.script import Raw
 
 
 def stream(*events):
-    text = "".join((f"event: {e['type']}\n" if "type" in e else "") + f"data: {json.dumps(e)}\n\n" for e in events)
+    text = ""
+    for event in events:
+        if "type" in event:
+            text += f"event: {event['type']}\n"
+        text += f"data: {json.dumps(event)}\n\n"
     return Raw(200, text.encode(), {"Content-Type": "text/event-stream"})
 
 

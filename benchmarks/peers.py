@@ -59,7 +59,11 @@ def install(folder: Path) -> None:
 
 
 def shortest_ways(job: Job) -> dict[str, list[object]]:
-    source, wrong, right, look, test = job.source, job.wrong, job.right, job.look, job.test
+    source = job.source
+    wrong = job.wrong
+    right = job.right
+    look = job.look
+    test = job.test
     replace = f"p = {source!r}; text = open(p).read(); open(p, 'w').write(text.replace({wrong!r}, {right!r}))"
     mend = f"python -Sc {shlex.quote(replace)} && {test}"
     return {
@@ -91,7 +95,8 @@ def shortest_ways(job: Job) -> dict[str, list[object]]:
 
 def cases(rig: Rig, job: Job, fix: bool) -> dict[str, Case]:
     """With `fix` each agent does the job. Without it, each is asked a question in the job's folder."""
-    tools, url = rig.scratch / "peers", rig.service.url
+    tools = rig.scratch / "peers"
+    url = rig.service.url
     settings = {
         ".gemini/settings.json": json.dumps(GEMINI_SETTINGS),
         ".pi/agent/models.json": json.dumps({"providers": {"google": {"baseUrl": f"{url}/v1beta"}}}),
@@ -128,8 +133,10 @@ def cases(rig: Rig, job: Job, fix: bool) -> dict[str, Case]:
         def is_fair(service) -> bool:
             # The lines must be in the request that the edit answers, and a peer that ends by words must see the tests.
             sent = [json.dumps(request.body) for request in service.requests]
-            is_shown = json.dumps(job.wrong.strip())[1:-1] in sent[-1 if name in ("Corral", "aider") else -2]
-            return job.is_done and is_shown and (name in ("Corral", "aider") or "\\nOK" in sent[-1])
+            wrong_lines = json.dumps(job.wrong.strip())[1:-1]
+            if name in ("Corral", "aider"):
+                return job.is_done and wrong_lines in sent[-1]
+            return job.is_done and wrong_lines in sent[-2] and "\\nOK" in sent[-1]
 
         return Case([*commands[name], job.task], job.folder, ways[name], env=env, prepare=job.reset, verify=is_fair)
 

@@ -35,7 +35,7 @@ def text_at(folder: Path, commit: str, name: str) -> str | None:
         return None
 
 
-def parted(old: Files, new: Files) -> tuple[Files, Files]:
+def split_commit(old: Files, new: Files) -> tuple[Files, Files]:
     """The commit with only its source changes, and with only its test changes."""
     source: Files = {}
     tests: Files = {}
@@ -61,7 +61,7 @@ def fixes(folder: Path) -> Iterator[tuple[str, Files, dict[str, Files]]]:
         names = git(folder, "diff", "--name-only", "--no-renames", "-z", f"{commit}^", commit).split("\0")[:-1]
         old = {name: text_at(folder, f"{commit}^", name) for name in names}
         new = {name: text_at(folder, commit, name) for name in names}
-        source, tests = parted(old, new)
+        source, tests = split_commit(old, new)
         is_text = not any("\ufffd" in text or "\0" in text for text in [*old.values(), *new.values()] if text)
         if tests and is_text and any(map(CODE.search, source)):
             yield commit, old, {"whole": new, "no source": tests, "no test": source}

@@ -6,8 +6,10 @@ import os
 import re
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import config
 from benchmarks.clones import find_clone, git
@@ -25,28 +27,45 @@ from corral.workspace.workspace import Limits
 Places = dict[str, set[int]]
 SHOWN = re.compile(r'^<file path="([^"\n]*)"( rest="left out")?>$|^\[lines (\d+)-(\d+)\]$', re.M)
 FIX = re.compile(r"(?i)\bfix")
+EVERY_LINE = range(1 << 30)
 MOST_FILES = 3
 RULES = 200
 """Bytes that a run's own rules take of the first message."""
+
+
+class Retrieved(NamedTuple):
+    ranked: list[str]
+    shown: dict[str, list[range]]
+    """For each file, the lines that the first request really holds."""
+    size: int
 
 
 def changed_places(patch: str) -> Places:
     """The lines that each hunk removes, or the line before an addition. A new file has none."""
     places: Places = {}
     for section in re.split(r"^(?=--- (?:a/|/dev/null).*\n\+\+\+ )", patch, flags=re.M)[1:]:
-        hunks = re.split(r"^(?=@@ -)", section.partition("\ndiff --git ")[0], flags=re.M)
-        for hunk in hunks[1:] if section.startswith("--- a/") else ():
-            lines = places.setdefault(section[6:].partition("\n")[0].partition("\t")[0], set())
-            number, previous = int(re.match(r"@@ -(\d+)", hunk)[1]), " "
-            for mark in (line[:1] for line in hunk.split("\n")[1:] if line[:1] in ("+", "-", " ")):
-                if mark == "-" or (mark == "+" and previous == " "):
-                    lines.add(number if mark == "-" else max(number - 1, 1))
-                number, previous = number + (mark != "+"), mark
+        if not section.startswith("--- a/"):
+            continue
+        name = section.removeprefix("--- a/").partition("\n")[0].partition("\t")[0]
+        for hunk in re.split(r"^(?=@@ -)", section.partition("\ndiff --git ")[0], flags=re.M)[1:]:
+            places.setdefault(name, set()).update(changed_lines(hunk))
     return places
 
 
-def by_corral(root: Path, report: str) -> tuple[list[str], dict[str, list[range]], int]:
-    """The files in order, the lines that the briefing really holds, and its size."""
+def changed_lines(hunk: str) -> Iterator[int]:
+    number = int(re.match(r"@@ -(\d+)", hunk)[1])
+    previous = " "
+    for mark in re.findall(r"\n([-+ ])", hunk):
+        if mark == "-":
+            yield number
+        elif mark == "+" and previous == " ":
+            yield max(number - 1, 1)
+        if mark != "+":
+            number += 1
+        previous = mark
+
+
+def by_corral(root: Path, report: str) -> Retrieved:
     with (
         hold(root, print) as state,
         open_workspace(state, Grants(str(root)), Mask(), Limits(1, 1, config.MAX_READ)) as workspace,
@@ -59,45 +78,54 @@ def by_corral(root: Path, report: str) -> tuple[list[str], dict[str, list[range]
     ranges: list[range] = []
     for name, is_part, first, last in SHOWN.findall(text):
         if name:
-            ranges = shown[name] = [] if is_part else [range(1 << 30)]
+            ranges = [] if is_part else [EVERY_LINE]
+            shown[name] = ranges
         else:
             ranges.append(range(int(first), int(last) + 1))
-    return briefing.ranked or list(shown), shown, taken + len(text.encode())
+    return Retrieved(briefing.ranked or list(shown), shown, taken + len(text.encode()))
 
 
-def by_plain_bm25(root: Path, report: str) -> tuple[list[str], dict[str, list[range]], int]:
+def by_plain_bm25(root: Path, report: str) -> Retrieved:
     """Whole files of the same source, in the same room."""
     names = (name for name in git(root, "ls-files", "-z").split("\0") if is_source(name) and (root / name).is_file())
     texts = {name: (root / name).read_text(errors="replace") for name in names}
     words = {name: Counter(re.findall(r"\w+", f"{name} {text}".lower())) for name, text in texts.items()}
-    query, usual = set(re.findall(r"\w+", report.lower())), sum(c.total() for c in words.values()) / len(words)
-    holders = Counter(word for counts in words.values() for word in query & counts.keys())
+    query = set(re.findall(r"\w+", report.lower()))
+    usual_length = sum(counts.total() for counts in words.values()) / len(words)
+    files_with = Counter(word for counts in words.values() for word in query & counts.keys())
+    idf = {word: math.log(1 + (len(words) - n + 0.5) / (n + 0.5)) for word, n in files_with.items()}
 
     def score(name: str) -> float:
-        counts, damping = words[name], 1.2 * (0.25 + 0.75 * words[name].total() / usual)
-        rarities = {w: math.log(1 + (len(words) - n + 0.5) / (n + 0.5)) for w, n in holders.items() if w in counts}
-        return sum(rarity * counts[word] / (counts[word] + damping) for word, rarity in rarities.items())
+        counts = words[name]
+        damping = 1.2 * (0.25 + 0.75 * counts.total() / usual_length)
+        return sum(idf[word] * counts[word] / (counts[word] + damping) for word in idf if word in counts)
 
-    ranked, shown, room = sorted(words, key=score, reverse=True), {}, LIMIT
+    ranked = sorted(words, key=score, reverse=True)
+    shown = {}
+    room = LIMIT
     for name in ranked:
         if len(texts[name]) <= room:
-            shown[name], room = [range(1 << 30)], room - len(texts[name])
-    return ranked, shown, LIMIT - room
+            shown[name] = [EVERY_LINE]
+            room -= len(texts[name])
+    return Retrieved(ranked, shown, LIMIT - room)
 
 
 def measure(reports: list[Row], clone: Path) -> list[list[list[float]]]:
     """For each report and each method: every place, some place, top 1, 3 and 5, and the bytes."""
     figures = []
     with tempfile.TemporaryDirectory() as temporary:
-        os.environ["XDG_STATE_HOME"], root = f"{temporary}/state", Path(temporary, clone.name).resolve()
+        os.environ["XDG_STATE_HOME"] = f"{temporary}/state"
+        root = Path(temporary, clone.name).resolve()
         git(clone, "clone", "--quiet", "--shared", "--no-checkout", clone, root)
         for report in reports:
             git(root, "checkout", "--quiet", "--force", "--detach", report["base_commit"])
-            places, row = changed_places(report["patch"]), []
+            places = changed_places(report["patch"])
+            row = []
             for method in (by_corral, by_plain_bm25):
                 ranked, shown, size = method(root, report["problem_statement"])
                 hits = [any(line in lines for lines in shown.get(name, ())) for name in places for line in places[name]]
-                row.append([all(hits), any(hits), *(not places.keys().isdisjoint(ranked[:n]) for n in (1, 3, 5)), size])
+                is_in_the_top = [not places.keys().isdisjoint(ranked[:count]) for count in (1, 3, 5)]
+                row.append([all(hits), any(hits), *is_in_the_top, size])
             figures.append(row)
     return figures
 
@@ -129,10 +157,11 @@ def main() -> None:
     options = parser.parse_args()
     try:
         reports = read_rows(options.reports) if options.reports else []
-        reports += [
-            r for name in options.fix_commits for r in fix_commits(find_clone(options.clones, name), options.count)
-        ]
-        groups = {report["repo"]: [r for r in reports if r["repo"] == report["repo"]] for report in reports}
+        for name in options.fix_commits:
+            reports += fix_commits(find_clone(options.clones, name), options.count)
+        groups: dict[str, list[Row]] = {}
+        for report in reports:
+            groups.setdefault(report["repo"], []).append(report)
         with ProcessPoolExecutor() as pool:
             clones = [find_clone(options.clones, repo) for repo in groups]
             results = dict(zip(groups, pool.map(measure, groups.values(), clones), strict=True))
@@ -140,10 +169,11 @@ def main() -> None:
         parser.error(str(error))
     rows = []
     for name, figures in [*results.items(), ("all", [row for group in results.values() for row in group])]:
-        for number, method in enumerate(("Corral", "plain BM25") if figures else ()):
-            *shares, size = (
-                sum(column) / len(figures) for column in zip(*(row[number] for row in figures), strict=True)
-            )
+        if not figures:
+            continue
+        for number, method in enumerate(("Corral", "plain BM25")):
+            columns = zip(*(row[number] for row in figures), strict=True)
+            *shares, size = (sum(column) / len(figures) for column in columns)
             rows.append([name, str(len(figures)), method, *(f"{share:.1%}" for share in shares), f"{size / 1000:.0f}"])
     header = ["project", "reports", "method", "every place", "some place", "top 1", "top 3", "top 5", "KB"]
     print_table("What the first request shows", header, rows)

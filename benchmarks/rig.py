@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
 from benchmarks.peer_wires import Service
@@ -37,9 +37,16 @@ class Figures:
     """The seconds between the last two requests: the last turn's calls, with all that surrounds them."""
 
 
+def _medians(measured: list[Figures]) -> Figures:
+    columns = zip(*map(astuple, measured), strict=True)
+    return Figures(*map(statistics.median, columns))
+
+
 class Rig:
     def __init__(self, scratch: Path, service: Service, rounds: int) -> None:
-        self.scratch, self.service, self.rounds = scratch, service, rounds
+        self.scratch = scratch
+        self.service = service
+        self.rounds = rounds
         self.home = scratch / "home"
         self.home.mkdir(exist_ok=True)
         self.env = {
@@ -53,15 +60,14 @@ class Rig:
     def compare(self, cases: dict[str, Case]) -> dict[str, Figures]:
         """Medians of interleaved rounds, after one round that warms the caches."""
         rounds = [{name: self.measure(case) for name, case in cases.items()} for _ in range(self.rounds + 1)][1:]
-        return {
-            name: Figures(*map(statistics.median, zip(*(vars(each[name]).values() for each in rounds), strict=True)))
-            for name in cases
-        }
+        return {name: _medians([each[name] for each in rounds]) for name in cases}
 
     def measure(self, case: Case) -> Figures:
         case.prepare()
         os.sync()  # What one case wrote must not slow the next.
-        service, peak, log = case.service or self.service, self.scratch / "peak", self.scratch / "log"
+        service = case.service or self.service
+        peak = self.scratch / "peak"
+        log = self.scratch / "log"
         service.play(*case.turns)
         # GNU time stands between, because a process inherits the peak memory of the one that starts it.
         command = ["/usr/bin/time", "-f", "%M", "-o", peak, *case.command]
@@ -73,12 +79,13 @@ class Rig:
             wall = time.perf_counter() - started
         requests = service.requests
         if process.returncode != case.exit_code or len(requests) != len(case.turns) or not case.verify(service):
-            paths, last = [request.path for request in requests], str(requests[-1].body)[-1500:] if requests else ""
+            paths = [request.path for request in requests]
+            last = str(requests[-1].body)[-1500:] if requests else ""
             raise SystemExit(f"{case.command} went wrong. It asked {paths}\n{last}\n{log.read_text()[-3000:]}")
         return Figures(
             wall,
             int(peak.read_text().split()[-1]) / 1024,
             len(requests),
             sum(request.size for request in requests) / 1000,
-            requests[-1].arrived - requests[-2].arrived if requests[1:] else 0,
+            requests[-1].arrived - requests[-2].arrived if len(requests) > 1 else 0,
         )

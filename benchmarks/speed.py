@@ -124,6 +124,12 @@ def long_conversation(rig: Rig) -> Ratios:
     return {"`chat`: the last hundred of 1,000 messages, against the second hundred": (ratio, 1.2)}
 
 
+def describe_limit(ratio: float, most: float | None) -> str:
+    if not most:
+        return ""
+    return f"{most:g} (missed)" if ratio > most else f"{most:g}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument("scratch", type=Path, help="a folder for the peers and the trees (about 3 GB), reused")
@@ -131,7 +137,8 @@ def main() -> None:
     parser.add_argument("--only", choices=["peers", "features"])
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if missing := [tool for tool in TOOLS if not shutil.which(tool)]:
+    missing = [tool for tool in TOOLS if not shutil.which(tool)]
+    if missing:
         parser.error(f"install these first: {', '.join(missing)}")
     scratch = options.scratch.resolve()
     scratch.mkdir(parents=True, exist_ok=True)
@@ -149,13 +156,12 @@ def main() -> None:
 
     with Service(Lenient()) as service:
         rig = Rig(scratch, service, options.rounds)
-        ratios = {} if options.only == "features" else side_by_side(rig, calculator, django) | real_suite(rig, django)
+        ratios: Ratios = {}
+        if options.only != "features":
+            ratios |= side_by_side(rig, calculator, django) | real_suite(rig, django)
         if options.only != "peers":
             ratios |= at_scale(rig, folders, *others) | long_conversation(rig)
-    rows = [
-        [name, f"{ratio:.2f}", f"{most:g}" + " (missed)" * (ratio > most) if most else ""]
-        for name, (ratio, most) in ratios.items()
-    ]
+    rows = [[name, f"{ratio:.2f}", describe_limit(ratio, most)] for name, (ratio, most) in ratios.items()]
     print_table("Headline ratios", ["work", "ratio", "limit"], rows)
 
 

@@ -30,7 +30,8 @@ def django(folder: Path) -> Path:
 def standard_libraries(folder: Path) -> Path:
     """Four copies of Python's standard library."""
     for number in range(4):
-        if not (copy := folder / f"libraries/part{number}").exists():
+        copy = folder / f"libraries/part{number}"
+        if not copy.exists():
             left_out = shutil.ignore_patterns("site-packages", "__pycache__", "*.a")
             shutil.copytree(sysconfig.get_path("stdlib"), copy, ignore=left_out)
     return folder / "libraries"
@@ -38,7 +39,8 @@ def standard_libraries(folder: Path) -> Path:
 
 def with_packages(folder: Path) -> Path:
     """A small project with 50,000 real files in its node_modules."""
-    if not (project := folder / "packages").exists():
+    project = folder / "packages"
+    if not project.exists():
         for number in range(7):
             shutil.copytree(django(folder), project / f"node_modules/package{number}")
         (project / "package.json").write_text("{}")
@@ -47,9 +49,11 @@ def with_packages(folder: Path) -> Path:
 
 def large(folder: Path) -> Path:
     """Ten copies of Django, in which no two files are equal."""
-    real, large = django(folder), folder / "large"
+    real = django(folder)
+    large = folder / "large"
     for number in range(COPIES):
-        if not (copy := large / f"part{number}").exists():
+        copy = large / f"part{number}"
+        if not copy.exists():
             shutil.copytree(real, copy)
             for path in filter(Path.is_file, copy.rglob("*")):
                 path.write_bytes(path.read_bytes() + b"\n# %d\n" % number)

@@ -59,7 +59,8 @@ def test_no_fix_scores_none(corral, tasks, step, fooled):
 
 
 def test_it_goes_on_where_a_quota_stopped_it(corral, tasks):
-    model, quota = reference(tasks), error(429, "PerDay")
+    model = reference(tasks)
+    quota = error(429, "PerDay")
     corral.service.play(then=lambda request: model(request) if tasks[0]["prompt"] in request.texts[0] else quota)
     stopped = evaluate(corral)
     assert stopped.returncode == 1

@@ -15,7 +15,8 @@ MEND = together(edit("cart.py", "a - b", "a + b"), finish())
 
 @pytest.fixture
 def instances(corral):
-    commit_all(clone := make_files(corral.base / "clones/shop", {"cart.py": "def total(a, b):\n    return a - b\n"}))
+    clone = make_files(corral.base / "clones/shop", {"cart.py": "def total(a, b):\n    return a - b\n"})
+    commit_all(clone)
     base = git(clone, "rev-parse", "HEAD").strip()
     git(make_files(clone, {"cart.py": "def total(a, b):\n    return a + b\n"}), "commit", "-qam", "The later fix")
     common = {"repo": "acme/shop", "base_commit": base, "patch": git(clone, "diff", base)}
@@ -46,7 +47,9 @@ def test_predictions_apply_and_it_goes_on_after_a_quota(corral, instances):
     assert "later fix" not in corral.service.results[0]
 
     first, second = map(json.loads, results[1].read_text().splitlines())
-    assert (first["instance_id"], first["iterations"], second["model_patch"]) == ("shop-1", 1, "")
+    assert first["instance_id"] == "shop-1"
+    assert first["iterations"] == 1
+    assert second["model_patch"] == ""
     assert first["cost_usd"]
     git(corral.base / "clones/shop", "apply", "--reverse", "--check", stdin=first["model_patch"].encode())
     assert first["model_name_or_path"] == "corral-gemini-helium"
