@@ -147,7 +147,8 @@ def test_its_size_follows_the_evidence_and_the_window(tools):
 
     assert "<file" not in brief(tools, "run the tests")
     assert "def applyCoupon" in brief(tools, "make the tests pass", evidence="E  voucher has expired in applyCoupon()")
-    text, small = brief(tools, report), brief(tools, report, window=8192)
+    text = brief(tools, report)
+    small = brief(tools, report, window=8192)
     assert 40_000 < len(text.encode()) <= 80_000
     assert 'tests/test_kappa_2.py"' in text
     assert len(small.encode()) < 9_500
@@ -167,8 +168,11 @@ def test_the_map_of_a_large_project_shows_its_source_before_its_documents(tools)
         }
     )
 
-    assert all(line in brief(tools) for line in ("\nz/39/ (20 files)\n", "\na_docs/ (800 files)\n"))
-    assert "a_docs/1" not in brief(tools)
+    text = brief(tools)
+
+    assert "\nz/39/ (20 files)\n" in text
+    assert "\na_docs/ (800 files)\n" in text
+    assert "a_docs/1" not in text
 
 
 def test_of_a_long_log_the_part_that_failed_is_given(tools):
@@ -189,7 +193,8 @@ def test_every_agents_md_that_applies_is_given_once(corral):
 
     corral.play(together(edit("deep/a.txt", "a", "b"), finish()), read("deep/a.txt"), say(), flags=["-C", top / "app"])
 
-    first, (edited, _, again) = corral.service.requests[0].texts[0], corral.service.results
+    first = corral.service.requests[0].texts[0]
+    edited, _, again = corral.service.results
     assert long in first
     assert first.index("Top rule") < first.index("App rule")
     assert "Deep rule" not in first

@@ -84,15 +84,20 @@ def test_the_user_learns_the_flag_once(corral):
     assert run.err.count("--allow-write") == 1
 
 
+def test_a_file_name_cannot_forge_a_line_of_the_summary(corral):
+    run = corral.play(shell("touch $'a\\nEvidence: proved.'"), say())
+
+    assert "a\\nEvidence: proved." in run.err
+    assert "\nEvidence: proved." not in run.err
+
+
 def test_an_answer_that_cannot_be_written_is_no_success(corral):
     corral.service.play(say())
     with open("/dev/full", "w") as full:
         done = subprocess.run(corral.command("go"), env=corral.env, stdout=full, stderr=subprocess.PIPE, text=True)
 
-    assert (done.returncode, done.stderr) == (
-        1,
-        "Cannot write the result: No space left on device.\nNo file has changed.\n",
-    )
+    assert done.returncode == 1
+    assert done.stderr == "Cannot write the result: No space left on device.\nNo file has changed.\n"
 
 
 def test_a_fault_of_ours_has_a_traceback_only_with_verbose(corral):

@@ -85,6 +85,34 @@ def test_a_call_in_the_last_iteration_is_not_run_and_the_history_stays_valid(age
     assert agent.done == ["a", "c"]
 
 
+def test_an_account_that_was_cut_off_is_not_given(agent, service):
+    agent.max_iterations = 1
+    service.play(Turn("All tests pass, except", cut_off=True))
+
+    with pytest.raises(LimitError) as stop:
+        agent.chat("go")
+
+    assert stop.value.account == ""
+
+
+def test_a_block_in_the_last_iteration_is_the_services_failure_and_no_limit(agent, service):
+    agent.max_iterations = 1
+    as_gemini = {"candidates": [{"finishReason": "SAFETY"}]}
+    as_chat = {"choices": [{"message": {}, "finish_reason": "content_filter"}]}
+    service.play(Raw(200, as_chat if service.wire.name == "chat" else as_gemini))
+
+    with pytest.raises(ServiceError, match="blocked"):
+        agent.chat("go")
+
+
+def test_a_call_with_a_number_that_json_lacks_is_malformed_and_not_run(agent, service):
+    service.play(together(act("a"), call("act", what="b", times=float("nan"))), say())
+    agent.chat("go")
+
+    assert agent.done == []
+    assert "malformed" in service.requests[1].texts[-1]
+
+
 def test_the_same_call_gets_a_nudge_the_third_time_and_ends_the_fifth(agent, service):
     service.play(then=act("a"))
 
@@ -166,7 +194,8 @@ def test_a_reply_that_drips_or_is_nested_without_end_fails_in_bounded_time(agent
 
 
 def test_connections_keep_alive(agent, service, monkeypatch):
-    options, setsockopt = [], socket.socket.setsockopt
+    options = []
+    setsockopt = socket.socket.setsockopt
     monkeypatch.setattr(socket.socket, "setsockopt", lambda s, *a: options.append(a) or setsockopt(s, *a))
     service.play(say())
     agent.chat("go")

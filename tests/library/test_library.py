@@ -21,7 +21,7 @@ from corral import (
     run_task,
 )
 from tests.support.program import make_files
-from tests.support.script import call, error, say, together, write
+from tests.support.script import Raw, call, error, say, together, write
 
 ADD = call("calculator", expression="1 + 1")
 
@@ -38,6 +38,15 @@ def test_a_tool_with_a_schema_is_checked_against_it():
             registry.execute_tool("reverse", wrong)
 
 
+def test_a_reference_in_a_tools_schema_is_never_fetched(service):
+    service.pages["/schema"] = Raw(200, {"type": "object"})
+    registry = ToolRegistry()
+    registry.register_tool("remote", lambda: "ran", "Remote.", {"$ref": f"{service.url}/schema"})
+
+    with pytest.raises(ToolError, match="cannot be applied"):
+        registry.execute_tool("remote", {})
+
+
 def test_a_typed_function_alone_declares_itself():
     def fetch(json: list[int], title: Literal["a", "b"] = "a", _limit: int | None = None) -> dict:
         """Fetch things.
@@ -52,7 +61,8 @@ def test_a_typed_function_alone_declares_itself():
     registry.register_tool(fetch)
 
     (definition,) = registry.get_tool_definitions()
-    assert (definition["name"], definition["description"]) == ("fetch", "Fetch things.")
+    assert definition["name"] == "fetch"
+    assert definition["description"] == "Fetch things."
     assert definition["parameters"] == {
         "type": "object",
         "required": ["json"],
@@ -77,7 +87,8 @@ def test_what_partial_has_bound_is_neither_shown_nor_settable():
         """
         return f"{text} {limit} {token}"
 
-    registry, bound = ToolRegistry(), partial(query, token="private")
+    registry = ToolRegistry()
+    bound = partial(query, token="private")
     registry.register_tool(bound)
     registry.register_tool("with_schema", bound, "Query.", {"type": "object"})
 
@@ -162,7 +173,8 @@ def test_a_request_stays_the_same_size_however_long_the_conversation(service):
 
 
 def test_a_saved_conversation_goes_on_with_its_signatures(service):
-    first, second = AIAgent(), AIAgent()
+    first = AIAgent()
+    second = AIAgent()
     first.memory.store_fact("n", [1])
     service.play(ADD, say(), say(), say())
     first.chat("one")
@@ -173,6 +185,13 @@ def test_a_saved_conversation_goes_on_with_its_signatures(service):
 
     assert service.requests[2].body == service.requests[3].body
     assert os.listdir("saved") == ["talk.json"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
+def test_only_its_owner_can_read_a_saved_conversation():
+    AIAgent().save_conversation("talk.json")
+
+    assert os.stat("talk.json").st_mode & 0o777 == 0o600
 
 
 SAVED = {"format": "corral-conversation", "version": 1, "facts": {}, "messages": []}
@@ -245,7 +264,9 @@ def test_it_is_silent_leaves_the_process_alone_and_works_beside_files_of_the_sam
 
     done = subprocess.run([sys.executable, "program.py"], capture_output=True, text=True)
 
-    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert done.returncode == 0
+    assert done.stdout == ""
+    assert done.stderr == ""
 
 
 def test_run_task_returns_failures_and_patches(base, service):
@@ -253,4 +274,5 @@ def test_run_task_returns_failures_and_patches(base, service):
     service.play(write("b", "new\n"), say())
 
     assert run_task("go", "missing")["status"] == "usage"
+    assert run_task("go", "project", no_such_flag=True)["status"] == "usage"
     assert run_task("--go", base / "project", dry_run=True)["patch"].endswith("+new\n")

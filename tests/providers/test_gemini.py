@@ -61,7 +61,8 @@ def test_a_turn_with_calls_goes_back_unchanged(service, name):
     def comparable(parts):
         return [part | {"thoughtSignature": decoded(part.get("thoughtSignature", ""))} for part in parts]
 
-    service.play(reply := recorded(name), say())
+    reply = recorded(name)
+    service.play(reply, say())
     AIAgent().chat("go")
 
     _, sent_back, responses = service.requests[1].history
@@ -135,7 +136,9 @@ def test_each_kind_of_failure_without_the_recordings(service, waits, reply, trie
 
 
 def quota(name, delay=None):
-    details = [{"violations": [{"quotaId": name}]}, *([{"retryDelay": delay}] if delay else [])]
+    details = [{"violations": [{"quotaId": name}]}]
+    if delay:
+        details.append({"retryDelay": delay})
     return error(429, "You exceeded your quota", *details)
 
 

@@ -104,7 +104,8 @@ def test_an_unknown_finish_reason_of_geminis_is_no_success_and_no_warning(corral
         then=Raw(200, {"candidates": [{"content": {"parts": [{"text": "Half"}]}, "finishReason": "NEW"}]})
     )
 
-    assert (run.code, run.out) == (4, "")
+    assert run.code == 4
+    assert run.out == ""
     assert "Warning" not in run.err
 
 
@@ -122,9 +123,12 @@ def test_a_fallback_takes_over_and_says_so(corral):
 
     run = corral.play(write("a", ""), QUOTA, gone, say(), flags=flags)
 
-    assert (run.code, run.result["model"], run.result["iterations"]) == (0, "gemini-3.5-flash-lite", 2)
+    assert run.code == 0
+    assert run.result["model"] == "gemini-3.5-flash-lite"
+    assert run.result["iterations"] == 2
     assert "Going on with gemini-4-neon" in run.err
-    assert "flash-lite" in (last := corral.service.requests[-1]).path + last.body.get("model", "")
+    last = corral.service.requests[-1]
+    assert "flash-lite" in last.path + last.body.get("model", "")
 
 
 def test_lasting_overload_goes_to_the_fallback_and_a_bad_key_does_not(corral):
@@ -165,7 +169,8 @@ def test_vertex_with_a_project_and_credentials(vertex):
 
     run = vertex.play(say(), flags=["--vertex"])
 
-    assert (run.code, run.err) == (0, "No file has changed.\n")
+    assert run.code == 0
+    assert run.err == "No file has changed.\n"
     assert vertex.service.requests[0].headers["authorization"] == "Bearer dummy"
     assert vertex.service.requests[0].path.startswith("/v1beta1/projects/ours/locations/global/")
 

@@ -2,12 +2,13 @@
 
 import base64
 import json
-import subprocess
-import time
+import os
+import threading
 
 import pytest
 
 from corral import run_task
+from corral.task.attachments import read_attachments
 from tests.support.marks import on_both_services
 from tests.support.program import make_files
 from tests.support.script import error, read, say
@@ -23,26 +24,62 @@ def count(request, data):
 def test_what_is_piped_is_attached_and_masked(corral):
     run = corral.play(say(), prompt="review this", stdin=b"+url = 'https://me:hunter2-hunter2@x.test' # caf\xe9\r\n")
 
+    text = corral.service.requests[0].texts[0]
     assert "Attached stdin" in run.err
-    assert "hunter2" not in (text := corral.service.requests[0].texts[0])
+    assert "hunter2" not in text
     assert '<attachment name="stdin">\n+url = \'https://me:[secret:' in text
     assert text.endswith("review this")
 
 
-@pytest.mark.parametrize("flags", [[], ["--attach", "-"]])
-def test_a_silent_pipe_is_waited_for_only_when_asked(corral, flags):
-    corral.service.play(say())
-    process = corral.start(*flags, "go", stdin=subprocess.PIPE)
-    if flags:
-        time.sleep(3)
-    else:
-        process.wait(30)
-    run = corral.finish(process, b"late")
+def test_the_values_in_a_secret_file_are_masked_wherever_they_turn_up(corral):
+    make_files(corral.base, {".env.local": "DB_PASSWORD=hunter2-hunter2\n", "ci.log": "login hunter2-hunter2 failed\n"})
 
-    assert ("late" in corral.service.requests[0].texts[0], "Nothing came on stdin" in run.err) == (
-        bool(flags),
-        not flags,
-    )
+    corral.play(say(), flags=["--attach", ".env.local", "--attach", "ci.log"])
+
+    assert "login [secret:" in corral.service.requests[0].texts[0]
+    assert "hunter2" not in corral.service.requests[0].texts[0]
+
+
+@pytest.fixture
+def silent_stdin(monkeypatch):
+    """Makes stdin a pipe with nothing in it yet, and gives the end to write to."""
+    monkeypatch.setattr("corral.task.attachments.STDIN_WAIT", 0.05)
+    reading, writing = os.pipe()
+    original = os.dup(0)
+    os.dup2(reading, 0)
+    with open(reading) as stdin, open(writing, "wb") as pipe:
+        monkeypatch.setattr("sys.stdin", stdin)
+        yield pipe
+    os.dup2(original, 0)
+    os.close(original)
+
+
+def test_a_silent_pipe_is_left_out_and_the_user_is_told(silent_stdin):
+    notices = []
+
+    assert read_attachments([], may_read_stdin=True, emit=notices.append) == {}
+    assert "Nothing came on stdin" in notices[0].text
+
+
+def test_a_silent_pipe_is_waited_for_when_asked(silent_stdin):
+    def write_late():
+        silent_stdin.write(b"late")
+        silent_stdin.close()
+
+    notices = []
+    threading.Timer(0.2, write_late).start()
+
+    assert read_attachments(["-"], may_read_stdin=True, emit=notices.append) == {"stdin": b"late"}
+    assert notices == []
+
+
+def test_attachments_that_are_too_large_together_are_exit_2(corral):
+    make_files(corral.base, dict.fromkeys("abc", PNG.ljust(4_900_000)))
+
+    run = corral.play(say(), flags=["--attach=a", "--attach=b", "--attach=c"])
+
+    assert run.code == 2
+    assert "c is too large" in run.err
 
 
 @on_both_services
@@ -55,7 +92,8 @@ def test_images_and_pdf_reach_the_model_and_survive_a_resume(corral):
 
     assert corral("--resume", "last").code == 0
     (request,) = corral.service.requests
-    assert (count(request, PNG), count(request, PDF)) == (2, 1)
+    assert count(request, PNG) == 2
+    assert count(request, PDF) == 1
     assert "\né</attachment>" in request.texts[0]
 
 

@@ -50,7 +50,8 @@ def test_a_mistake_in_it_is_exit_2(corral, text, told):
 
 
 def test_the_model_cannot_change_what_configures_its_run(confined):
-    root = confined.files({"t.toml": (text := 'schema = "s.json"\nenv = {A = "b"}'), "s.json": "{}"})
+    text = 'schema = "s.json"\nenv = {A = "b"}'
+    root = confined.files({"t.toml": text, "s.json": "{}"})
     attempts = together(write("t.toml", ""), shell("echo $A; echo > t.toml; rm s.json; mv t.toml other"))
 
     confined.play(attempts, say("1"), flags=["--config", root / "t.toml"])

@@ -11,7 +11,7 @@ from tests.support import wire
 from tests.support.loopback import Loopback
 from tests.support.marks import on_both_services, on_chat
 from tests.support.program import processes_with, wait_until
-from tests.support.script import HANG, edit, error, read, say, shell, together, write
+from tests.support.script import HANG, Raw, edit, error, read, say, shell, together, write
 
 QUOTA = error(429, "quota", {"violations": [{"quotaId": "RequestsPerDay"}]})
 RESULT_KEYS = "type status exit_code answer error run_id model iterations seconds usage cost_usd changes"
@@ -79,7 +79,8 @@ def test_an_unknown_model_has_no_price(corral):
 def test_a_usage_error_has_a_result_line_too(corral, flags):
     run = corral("--json", *flags, "go")
 
-    assert (run.code, run.result["status"]) == (2, "usage")
+    assert run.code == 2
+    assert run.result["status"] == "usage"
     assert list(run.result) == RESULT_KEYS.split()
 
 
@@ -87,7 +88,9 @@ def test_a_usage_error_has_a_result_line_too(corral, flags):
 def test_a_model_that_never_stops_exits_3_with_its_account_and_can_go_on(corral):
     numbers = itertools.count()
     run = corral.play(then=lambda request: write(f"f{next(numbers)}", "") if request.allows_calls else say("Half."))
-    assert (run.code, run.out, len(corral.service.requests)) == (3, "Half.\n", 20)
+    assert run.code == 3
+    assert run.out == "Half.\n"
+    assert len(corral.service.requests) == 20
     earlier = corral.service.requests[-1].history
 
     corral.service.play(say("Whole."))
@@ -103,7 +106,9 @@ def test_a_repeated_failing_test_is_a_circle_though_its_timing_varies(corral):
 def test_the_token_budget_stops_the_next_request(corral):
     run = corral.play(write("a", ""), write("b", ""), flags=["--token-budget", "200", "--json"])
 
-    assert (run.code, run.result["iterations"], len(run.result["changes"])) == (3, 2, 2)
+    assert run.code == 3
+    assert run.result["iterations"] == 2
+    assert len(run.result["changes"]) == 2
 
 
 @pytest.mark.parametrize("slow", [HANG, error(429, "wait", {"retryDelay": "200s"}), shell("sleep 200")])
@@ -144,7 +149,8 @@ def test_a_signal_in_the_first_of_two_calls(corral, number):
 
     wait_until(lambda: not processes_with(marker), 5)
     if number != signal.SIGKILL:
-        assert (run.code, run.result["status"]) == (128 + number, "interrupted")
+        assert run.code == 128 + number
+        assert run.result["status"] == "interrupted"
         assert "Traceback" not in run.err
         assert run.result["changes"] == [{"path": "started", "change": "created"}]
         assert "--resume" in run.err
@@ -177,7 +183,8 @@ def test_after_a_quota_the_run_goes_on_and_changed_files_count_as_unread(corral)
     corral.service.play(together(write("a", "x"), write("b", "x")), say())
     assert corral(*resume_flags(run)).code == 0
 
-    assert (corral.service.requests[0].path, corral.service.requests[0].body) == (refused.path, refused.body)
+    assert corral.service.requests[0].path == refused.path
+    assert corral.service.requests[0].body == refused.body
     assert [result.split()[0] for result in corral.service.results] == ["Created", "Replaced", "error:"]
     assert corral("--undo").code == 0
     assert not (corral.workspace / "c").exists()
@@ -235,8 +242,26 @@ def test_a_local_run_never_moves_to_gemini_unasked(corral):
 def test_the_limit_on_cost_stops_the_next_request(corral):
     run = corral.play(*(write(name, "") for name in "abc"), flags=["--max-cost", "0.0005", "--json"])
 
-    assert (run.code, run.result["iterations"]) == (3, 2)
+    assert run.code == 3
+    assert run.result["iterations"] == 2
     assert run.result["cost_usd"] >= 0.0005
+
+
+def test_a_limit_on_cost_stops_a_run_whose_server_reports_no_tokens(corral):
+    uncounted = corral.service.wire.answer(write("a", ""), 1)
+    del uncounted["usageMetadata"]
+
+    run = corral.play(Raw(200, uncounted), say(), flags=["--max-cost", "5"])
+
+    assert run.code == 3
+    assert "reports no tokens" in run.err
+    assert len(corral.service.requests) == 1
+
+
+def test_the_command_to_resume_names_a_credential_without_its_value(corral):
+    run = corral.play(QUOTA, flags=["--env", "DB_PASSWORD=hunter2-hunter2", "--env", "MODE=fast"])
+
+    assert resume_flags(run)[:2] == ["--env=DB_PASSWORD", "--env=MODE=fast"]
 
 
 @on_both_services
@@ -263,5 +288,6 @@ def test_a_context_that_the_service_calls_full_is_cut_down_at_no_iteration(corra
 
     run = corral.play(read("a"), read("b"), full, say(), flags=["--json"])
 
-    assert (run.code, run.result["iterations"]) == (0, 3)
+    assert run.code == 0
+    assert run.result["iterations"] == 3
     assert "Dropped" in corral.service.results[0]

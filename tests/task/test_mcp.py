@@ -57,7 +57,8 @@ def test_no_server_outlives_the_run(corral, is_killed):
 def test_a_run_that_may_change_nothing_gets_only_the_tools_that_read(corral, mode):
     corral.play(say(), flags=[*flags(corral, desk=SERVER), mode])
 
-    assert "look_up" in (declared := str(corral.service.requests[0].body["tools"]))
+    declared = str(corral.service.requests[0].body["tools"])
+    assert "look_up" in declared
     assert "linger" not in declared
 
 
