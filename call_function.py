@@ -1,4 +1,4 @@
-"""The table of coding tools, and the one door through which every call of the model passes."""
+"""The table of coding tools, and the one function that runs every call of the model."""
 
 from functools import partial
 

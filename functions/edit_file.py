@@ -9,6 +9,7 @@ from corral.text.syntax import syntax_error
 from corral.workspace.workspace import Workspace
 
 SHOWN_CHARACTERS = 3000
+SHOWN_OF_A_LINE = 300
 
 
 def edit_file(
@@ -26,7 +27,10 @@ def edit_file(
     if file.is_legacy and not (old_text + new_text).isascii():
         raise Refusal(f"{NOT_UTF8}. Keep old_text and new_text to ASCII, or use a command that knows its encoding.")
     cells = cells_of(file.text) if path.suffix == ".ipynb" else None
-    view = as_cells if cells else shown
+
+    def as_shown(version: str) -> str:
+        return mask(as_cells(version) if cells else shown(version))
+
     old = mask.reveal(old_text, file.text)
     new = mask.reveal(new_text, file.text)
     places = ""
@@ -37,9 +41,10 @@ def edit_file(
             replacements = find_replacements(file.text, old, new, replace_all)
             mask.refuse_to_split(file.text, ((replacement.start, replacement.end) for replacement in replacements))
             text = apply(file.text, replacements)
-            places = f" in {len(replacements)} places" * (len(replacements) > 1)
+            if len(replacements) > 1:
+                places = f" in {len(replacements)} places"
     except NotFound as miss:
-        raise Refusal(f"{miss} {closest(mask(view(file.text)), old_text)}") from None
+        raise Refusal(f"{miss} {closest(as_shown(file.text), old_text)}") from None
     if text == file.text:
         raise Refusal("Nothing would change: the file keeps its own line ends and indentation.")
 
@@ -48,7 +53,12 @@ def edit_file(
     workspace.write(path, data)
     if was_seen:
         workspace.seen.add(name)
-    before, after = (mask(view(version)).encode(errors="replace") for version in (file.text, text))
-    changed = "\n".join(clip(line, 300) for line in b"".join(hunks(before, after)).decode().split("\n")[:-1])
     problem = syntax_error(path, file.encode(file.text), data, mask)
-    return ToolResult(f"Edited {name}{places}.{problem}\n{clip(changed, SHOWN_CHARACTERS)}", went_well=not problem)
+    diff = _short_diff(as_shown(file.text), as_shown(text))
+    return ToolResult(f"Edited {name}{places}.{problem}\n{diff}", went_well=not problem)
+
+
+def _short_diff(before: str, after: str) -> str:
+    diff = b"".join(hunks(before.encode(errors="replace"), after.encode(errors="replace")))
+    lines = diff.decode().split("\n")[:-1]
+    return clip("\n".join(clip(line, SHOWN_OF_A_LINE) for line in lines), SHOWN_CHARACTERS)

@@ -22,29 +22,35 @@ def get_file_content(
     if end_line is not None and end_line < start_line:
         raise Refusal(f"end_line must be at least start_line ({start_line}), or left out to read on to the end.")
     path = workspace.file(file_path)
-    if kind := media_type(next(read_bytes(path), b"")):
-        return _looked_at(workspace, path, kind)
+    kind = media_type(next(read_bytes(path), b""))
+    if kind:
+        return _attached(workspace, path, kind)
     page = read_page(workspace.read(path), start_line, end_line, limit)
     size = path.stat().st_size
-    notes = [f"[{NOT_UTF8}. {HOW_TO_CONVERT}.]"] if "\ufffd" in page.text else []
-    if page.torn:
+    notes = []
+    if "\ufffd" in page.text:
+        notes.append(f"[{NOT_UTF8}. {HOW_TO_CONVERT}.]")
+    if page.is_line_cut:
         notes.append(
             f"[Line {page.last} is cut at {limit:,} characters. Get the rest with run_command and "
             f"cut -c, or go on with start_line={page.last + 1}.]"
         )
+    elif page.more:
+        workspace.seen.add(workspace.name(path), start_line, page.last)
+        notes.append(
+            f"[Lines {start_line}-{page.last} of a file of {size:,} bytes. Go on with start_line={page.last + 1}.]"
+        )
     else:
-        workspace.seen.add(workspace.name(path), start_line, page.last if page.more else None)
-        if page.more:
-            notes.append(
-                f"[Lines {start_line}-{page.last} of a file of {size:,} bytes. Go on with start_line={page.last + 1}.]"
-            )
-    wants_it_all = page.more and start_line == 1 and end_line is None and size <= LARGEST_OUTLINED
-    if wants_it_all and (found := outline("".join(workspace.read(path)), limit // 4)):
-        notes.append(f"[Its definitions, by line:]\n{found}")
+        workspace.seen.add(workspace.name(path), start_line)
+    asked_for_all = start_line == 1 and end_line is None
+    if asked_for_all and page.more and size <= LARGEST_OUTLINED:
+        headers = outline("".join(workspace.read(path)), limit // 4)
+        if headers:
+            notes.append(f"[Its definitions, by line:]\n{headers}")
     return "\n".join([page.text or "[The file is empty.]", *notes])
 
 
-def _looked_at(workspace: Workspace, path: Path, kind: str) -> ToolResult:
+def _attached(workspace: Workspace, path: Path, kind: str) -> ToolResult:
     name = workspace.name(path)
     size = path.stat().st_size
     if size > LARGEST_MEDIA:

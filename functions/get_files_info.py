@@ -9,7 +9,8 @@ def get_files_info(workspace: Workspace, directory: str = ".") -> str:
     with os.scandir(workspace.folder(directory)) as found:
         entries = sorted(found, key=lambda entry: entry.name)
     lines = fit(map(_describe, entries), workspace.limits.listed_characters)
-    if left_out := len(entries) - len(lines):
+    left_out = len(entries) - len(lines)
+    if left_out:
         lines.append(f"[{left_out:,} more entries left out. Find one with run_command and ls or find.]")
     return "\n".join(lines) or "The directory is empty."
 
@@ -19,4 +20,6 @@ def _describe(entry: os.DirEntry[str]) -> str:
         return f"{entry.name} -> {os.readlink(entry)}"
     if entry.is_dir():
         return f"{entry.name}/ (directory)"
-    return f"{entry.name} ({entry.stat().st_size} bytes)" if entry.is_file() else f"{entry.name} (special file)"
+    if entry.is_file():
+        return f"{entry.name} ({entry.stat().st_size} bytes)"
+    return f"{entry.name} (special file)"

@@ -11,11 +11,13 @@ def run_command(workspace: Workspace, command: str, timeout: float | None = None
         raise Refusal("The command is empty.")
     command = workspace.mask.reveal(command)
     longest = workspace.limits.longest_timeout
-    seconds = min(timeout, longest) if timeout and timeout > 0 else workspace.limits.timeout
+    seconds = workspace.limits.timeout
+    if timeout and timeout > 0:
+        seconds = min(timeout, longest)
     result = workspace.shell.run(command, seconds, watch_pipeline=True)
     if result.exit_code is None:
-        advice = (
-            f"Give a timeout of up to {longest:g}." if seconds < longest else "The user can raise --script-timeout."
-        )
+        advice = "The user can raise --script-timeout."
+        if seconds < longest:
+            advice = f"Give a timeout of up to {longest:g}."
         result = replace(result, notes=[*result.notes, f"If it only needs more time: {advice}"])
     return ToolResult(result.report(), details=result, went_well=result.went_well)

@@ -11,8 +11,8 @@ def write_file(workspace: Workspace, file_path: str, content: str) -> ToolResult
     """Create a file, or replace one that you have seen whole."""
     path = workspace.target(file_path)
     name = workspace.name(path)
-    exists = path.exists()
-    old = TextFile.read(path) if exists else TextFile("")
+    verb = "Replaced" if path.exists() else "Created"
+    old = TextFile.read(path) if path.exists() else TextFile("")
     if old.is_legacy:
         raise Refusal(f"{NOT_UTF8}. Rewriting it would lose those, so use edit_file.")
     if path.suffix == ".ipynb" and cells_of(content) is None:
@@ -26,11 +26,13 @@ def write_file(workspace: Workspace, file_path: str, content: str) -> ToolResult
     content = workspace.mask.reveal(content, old.text)
     refuse_elision(old.text, content)
 
-    content = content.removeprefix(BOM) if old.bom else content
-    data = old.encode(NEWLINE.sub(line_end_at(old.text)[0], content) if NEWLINE.search(old.text) else content)
+    if old.bom:
+        content = content.removeprefix(BOM)
+    if NEWLINE.search(old.text):
+        line_end, _ = line_end_at(old.text)
+        content = NEWLINE.sub(line_end, content)
+    data = old.encode(content)
     workspace.write(path, data)
     workspace.seen.add(name)
     problem = syntax_error(path, old.encode(old.text), data, workspace.mask)
-    return ToolResult(
-        f"{'Replaced' if exists else 'Created'} {name} ({len(data)} bytes).{problem}", went_well=not problem
-    )
+    return ToolResult(f"{verb} {name} ({len(data)} bytes).{problem}", went_well=not problem)

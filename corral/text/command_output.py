@@ -2,14 +2,20 @@
 
 import re
 
-CONTROL = re.compile(r"\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[()][0-9A-Z]|\x1b[=>78cM]|\x1b\[[0-?]*[ -/]*[@-~]")
+CONTROL = re.compile(
+    r"\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?"  # A window's title, or a link.
+    r"|\x1b[()][0-9A-Z]|\x1b[=>78cM]"  # A character set, or a mode.
+    r"|\x1b\[[0-?]*[ -/]*[@-~]"  # A colour, or a movement of the cursor.
+)
 MOVEMENT = re.compile(r"(\r|\n|\x08|\x1b\[\d*[AFGKJ])")
+"""A goes up, G to the start of the line, and F does both. K erases in the line, and J in the screen."""
 REDRAWS = re.compile(r"\r|\x08|\x1b\[\d*[AFG]")
 FAILURE = re.compile(
     r"(?<![\w./-])(?:FAIL(?:ED|URE)?|ERROR|[Ee]rror(?=[:\[])|[Ff]atal|panic(?:ked)?|Traceback|not ok"
     r"|[A-Z]\w{0,60}(?:Error|Exception)\b)(?![\w-])|^E  |[✗✖×●]",  # noqa: RUF001
     re.M,
 )
+LONG_LINE = 300
 BEFORE_FAILURE = 300
 AFTER_FAILURE = 900
 
@@ -18,17 +24,20 @@ def as_on_a_terminal(text: str) -> str:
     """Without colours, and with each redrawn line as it was drawn last."""
     text = text.replace("\r\n", "\n")
     if not REDRAWS.search(text):
-        return CONTROL.sub("", text) if "\x1b" in text else text
+        return CONTROL.sub("", text)
     lines = [""]
     row = 0
     column = 0
     for piece in MOVEMENT.split(text):
         if piece == "\n":
-            row = row + 1
+            row += 1
             column = 0
-            lines += [""] * (row == len(lines))
-        elif piece in ("\r", "\x08"):
-            column = 0 if piece == "\r" else max(column - 1, 0)
+            if row == len(lines):
+                lines.append("")
+        elif piece == "\r":
+            column = 0
+        elif piece == "\x08":
+            column = max(column - 1, 0)
         elif MOVEMENT.fullmatch(piece):
             count = int(piece[2:-1][:6] or 0)
             action = piece[-1]
@@ -40,9 +49,10 @@ def as_on_a_terminal(text: str) -> str:
                 lines[row] = "" if count else lines[row][:column]
             if action == "J" and not count:
                 del lines[row + 1 :]
-        elif piece := CONTROL.sub("", piece):
-            lines[row] = lines[row][:column] + piece + lines[row][column + len(piece) :]
-            column += len(piece)
+        else:
+            drawn = CONTROL.sub("", piece)
+            lines[row] = lines[row][:column] + drawn + lines[row][column + len(drawn) :]
+            column += len(drawn)
     return "\n".join(lines)
 
 
@@ -50,34 +60,38 @@ def shortened(text: str, limit: int) -> str:
     """The start, the end, and between them what surrounds the first lines that speak of a failure."""
     if len(text) <= limit:
         return text
-    head_end = _line_start(text, limit // 5)
-    tail_start = _line_start(text, len(text) - 2 * limit // 5, forward=True)
-    kept = [(0, head_end)]
-    room = 2 * limit // 5
-    for match in FAILURE.finditer(text, head_end, tail_start):
-        if match.start() >= kept[-1][1]:
-            start = max(_line_start(text, match.start() - BEFORE_FAILURE), kept[-1][1])
-            end = min(_line_start(text, match.end() + AFTER_FAILURE, forward=True), tail_start)
-            if (room := room - (end - start)) < 0:
-                break
-            kept.append((start, end))
-    kept.append((max(_line_start(text, tail_start - max(room, 0), forward=True), kept[-1][1]), len(text)))
-    pieces = []
-    position = 0
-    line = 1
-    for start, end in kept:
-        if start > position:
-            skipped = text.count("\n", position, start)
-            pieces.append(f"[… lines {line:,} to {line + max(skipped - 1, 0):,} left out …]\n")
-            line += skipped
-        pieces.append(text[start:end])
+    room = 2 * limit // 5  # For the failures. The end gets as much, and what they leave.
+    position = _line_start_before(text, limit // 5)
+    tail_start = _line_start_after(text, len(text) - room)
+    kept = text[:position]
+    for match in FAILURE.finditer(text, position, tail_start):
+        if match.start() < position:
+            continue
+        start = max(_line_start_before(text, match.start() - BEFORE_FAILURE), position)
+        end = min(_line_start_after(text, match.end() + AFTER_FAILURE), tail_start)
+        room -= end - start
+        if room < 0:
+            break
+        kept += _left_out(text, position, start) + text[start:end]
         position = end
-        line = line + text.count("\n", start, end)
-    return "".join(pieces)
+    tail_start = max(_line_start_after(text, tail_start - max(room, 0)), position)
+    return kept + _left_out(text, position, tail_start) + text[tail_start:]
 
 
-def _line_start(text: str, position: int, forward: bool = False) -> int:
-    """The nearest start of a line, or the position itself in a very long one."""
-    position = min(max(position, 0), len(text))
-    found = text.find("\n", position, position + 300) if forward else text.rfind("\n", max(position - 300, 0), position)
-    return found + 1 if found >= 0 else position
+def _left_out(text: str, start: int, end: int) -> str:
+    if start == end:
+        return ""
+    first = text.count("\n", 0, start) + 1
+    last = max(text.count("\n", 0, end), first)
+    return f"[… lines {first:,} to {last:,} left out …]\n"
+
+
+def _line_start_before(text: str, position: int) -> int:
+    """Or the position itself, in a very long line."""
+    position = max(position, 0)
+    return text.rfind("\n", max(position - LONG_LINE, 0), position) + 1 or position
+
+
+def _line_start_after(text: str, position: int) -> int:
+    """Or the position itself, in a very long line."""
+    return text.find("\n", position, position + LONG_LINE) + 1 or position

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,8 +15,10 @@ MODIFIERS = (
 )
 HEADER = re.compile(
     r"^(?P<indent>[ \t]{0,24}+)(?:"
+    # What holds other definitions.
     rf"{MODIFIERS}(?:class|struct|interface|enum|trait|impl(?:<[^\n]*?>)?(?: [\w:<>', ]+ for)?|mod|module"
     r"|namespace|object|type|record|union) +(?P<container>\w+)"
+    # A function that has a keyword. In Go, its receiver comes before its name.
     rf"|{MODIFIERS}(?:def|fn|fun|function\*?|macro_rules!|func(?: \((?:\w+ )?\*?(?P<receiver>\w+)[^\n)]*\))?)"
     r" +(?P<function>[\w$]+)"
     # name = function, and name = (...) =>
@@ -29,7 +32,10 @@ HEADER = re.compile(
     re.M,
 )
 PROSE = re.compile(r'^[ \t]*+(?:r?"""(?s:.*?)"""|/\*(?s:.*?)\*/|(?:(?://|#(?![a-z\[])).*\n[ \t]*+){3,})', re.M)
-LEADS_IN = re.compile(r"[ \t]*(?:@|#|//|/?\*)")
+"""A docstring, a block comment, or three lines of comments."""
+DECORATOR_OR_COMMENT = re.compile(r"[ \t]*(?:@|#|//|/?\*)")
+CONTINUATION = re.compile(r"\s*(?:[{})\]>]|where\b|#\s*(?:if|el|end)|\w+:$|end\b)")
+"""A line that belongs to a definition although it is not indented under it: a bracket, a label, an #if."""
 LONGEST = 90
 """Lines. A longer definition comes in several pieces."""
 SHORTEST_PROSE = 6
@@ -48,71 +54,76 @@ class Definition(NamedTuple):
 
 def definitions(text: str) -> tuple[list[Definition], set[int]]:
     """Pieces that cover the text in order, and the lines that are inside long comments or docstrings."""
-    lines = text.split("\n")[: None if not text.endswith("\n") else -1]
+    lines = text.removesuffix("\n").split("\n")
     offsets = list(itertools.accumulate((len(line) + 1 for line in lines), initial=0))
 
     def line_at(position: int) -> int:
         return bisect.bisect(offsets, position) - 1
 
-    spans = [
-        (line_at(match.start()), line_at(match.start() + len(match[0].rstrip()) - 1)) for match in PROSE.finditer(text)
-    ]
-    in_prose = {line for first, last in spans for line in range(first, last + 1)}
-    headers = [(line, match) for match in HEADER.finditer(text) if (line := line_at(match.start())) not in in_prose]
-    starts = dict(_starts(lines, headers, in_prose))
-    bounds = itertools.pairwise([*sorted(starts), len(lines)])
-    pieces = [piece for start, end in bounds if start < end for piece in _pieces(starts[start], end)]
-    return pieces, {line for first, last in spans if last - first >= SHORTEST_PROSE for line in range(first + 2, last)}
+    in_prose: set[int] = set()
+    in_long_prose: set[int] = set()
+    for match in PROSE.finditer(text):
+        first = line_at(match.start())
+        last = first + match[0].rstrip().count("\n")
+        in_prose.update(range(first, last + 1))
+        if last - first >= SHORTEST_PROSE:
+            in_long_prose.update(range(first + 2, last))
+    headers = {line_at(match.start()): match for match in HEADER.finditer(text)}
+    starts = {definition.start: definition for definition in _starts(lines, headers, in_prose)}
+    pieces: list[Definition] = []
+    for start, end in itertools.pairwise(sorted({*starts, len(lines)})):
+        pieces += _pieces(starts[start], end)
+    return pieces, in_long_prose
 
 
 def outline(text: str, limit: int) -> str:
     """The first line of each definition with its number. Where that is too long, the outer ones alone."""
     lines = text.split("\n")
-    found = [piece for piece in definitions(text)[0] if piece.header is not None]
-    shown: list[str] = []
-    for width, nested in ((100, True), (45, True), (60, False)):
-        numbers = (piece.header or 0 for piece in found if nested or not piece.owner)
-        shown = [f"{number + 1}: {lines[number].rstrip(' {:')[:width]}" for number in numbers]
-        if len(fit(shown, limit)) == len(shown):
+    pieces, _ = definitions(text)
+    headers = [piece.header for piece in pieces if piece.header is not None]
+    outer_headers = [piece.header for piece in pieces if piece.header is not None and not piece.owner]
+    for numbers, width in ((headers, 100), (headers, 45), (outer_headers, 60)):
+        shown = fit((f"{number + 1}: {lines[number].rstrip(' {:')[:width]}" for number in numbers), limit)
+        if len(shown) == len(numbers):
             break
-    return "\n".join(fit(shown, limit))
+    return "\n".join(shown)
 
 
-def _starts(
-    lines: list[str], headers: list[tuple[int, re.Match[str]]], in_prose: set[int]
-) -> Iterator[tuple[int, Definition]]:
-    """Where each definition starts, and where what surrounds it goes on. A short function is not divided."""
-    yield 0, Definition(0, 0)
-    around: list[tuple[str, int]] = []
-    whole_until = 0
-    for line, match in headers:
-        if line < whole_until:
+def _starts(lines: list[str], headers: dict[int, re.Match[str]], in_prose: set[int]) -> Iterator[Definition]:
+    """Each definition, and then the code that goes on after it. A short function is not divided."""
+    yield Definition(0, len(lines))
+    enclosing: list[Definition] = []
+    undivided_until = 0
+    for line, match in headers.items():
+        if line < undivided_until or line in in_prose:
             continue
-        around = [(name, end) for name, end in around if end > line]
-        name = match[str(match.lastgroup)]
-        owner = match["receiver"] or (around[-1][0] if around else "")
+        enclosing = [outer for outer in enclosing if outer.end > line]
+        owner = enclosing[-1].name if enclosing else ""
         start = line
-        end = _end(lines, line, len(match["indent"]), in_prose)
-        while start > whole_until and (start - 1 in in_prose or LEADS_IN.match(lines[start - 1])):
+        while start > undivided_until and (start - 1 in in_prose or DECORATOR_OR_COMMENT.match(lines[start - 1])):
             start -= 1
-        yield start, Definition(start, 0, name, owner, line)
-        yield end, Definition(end, 0, "", around[-1][0] if around else "")
-        whole_until = end if not match["container"] and end - line <= LONGEST else line + 1
-        around.append((name, end))
+        end = _end(lines, line, len(match["indent"]), in_prose)
+        definition = Definition(start, end, match[str(match.lastgroup)], match["receiver"] or owner, line)
+        yield definition
+        yield Definition(end, len(lines), owner=owner)
+        is_short_function = not match["container"] and end - line <= LONGEST
+        undivided_until = end if is_short_function else line + 1
+        enclosing.append(definition)
 
 
 def _end(lines: list[str], header: int, indent: int, in_prose: set[int]) -> int:
     for number in range(header + 1, len(lines)):
         line = lines[number]
-        is_outdented = line[: indent + 1].strip() and (number not in in_prose or LEADS_IN.match(line))
-        if is_outdented and not re.match(r"\s*(?:[{})\]>]|where\b|#\s*(?:if|el|end)|\w+:$|end\b)", line):
+        is_outdented = line[: indent + 1].strip() and (number not in in_prose or DECORATOR_OR_COMMENT.match(line))
+        if is_outdented and not CONTINUATION.match(line):
             return number
     return len(lines)
 
 
 def _pieces(first: Definition, end: int) -> Iterator[Definition]:
-    count = -((first.start - end) // LONGEST)
+    """The definition as far as `end`, where the next one starts, in equal pieces that are not too long."""
+    count = math.ceil((end - first.start) / LONGEST)
     bounds = [first.start + (end - first.start) * number // count for number in range(count + 1)]
     for start, stop in itertools.pairwise(bounds):
-        header = first.header if first.header is not None and start <= first.header < stop else None
+        header = first.header if first.header in range(start, stop) else None
         yield Definition(start, stop, first.name, first.owner, header)

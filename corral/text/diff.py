@@ -1,11 +1,11 @@
-"""Unified diffs, in time and memory that grow no faster than the texts."""
+"""Unified diffs, in time and memory that grow no faster than the texts. Every position here is a count of bytes."""
 
-import io
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 
 from corral.text.compare import MOST_LINES, Edit, edits, lines_of
 
-CONTEXT = 3
+CONTEXT_LINES = 3
 BLOCK = 1 << 16
 NO_NEWLINE = b"\n\\ No newline at end of file\n"
 
@@ -14,108 +14,113 @@ def hunks(before: bytes, after: bytes) -> Iterator[bytes]:
     """A unified diff without its header, in pieces of whole lines."""
     if before == after:
         return
-    head, tail = _common_ends(before, after)
-    lead = _last_lines(before, head)
-    trail = _first_lines(before, len(before) - tail)
-    skipped = before.count(b"\n", 0, head) - len(lead)
-    removed = _line_count(before, head, tail)
-    added = _line_count(after, head, tail)
-    if removed and added and removed + added <= MOST_LINES:
-        old, new = (lines_of(text[head : len(text) - tail]) for text in (before, after))
-        found = [(len(lead) + p, len(lead) + q, len(lead) + r, len(lead) + s) for p, q, r, s in edits(old, new)]
-        yield from _grouped(found, lead + old + trail, lead + new + trail, skipped)
-        return
-    around = len(lead) + len(trail)
-    yield _header(skipped, around + removed, skipped, around + added)
-    yield from _marked(b" ", b"".join(lead))
-    yield from _marked(b"-", before, head, tail)
-    yield from _marked(b"+", after, head, tail)
-    yield from _marked(b" ", b"".join(trail))
+    position = 0
+    old_line = new_line = 0
+    for group in _grouped(_edits_in_bytes(before, after), before):
+        start, end = _with_context(before, group[0].old_start, group[-1].old_end)
+        old_count = _line_count(before, start, end)
+        new_count = _line_count(after, *_with_context(after, group[0].new_start, group[-1].new_end))
+        skipped = _line_count(before, position, start)
+        yield b"@@ -%s +%s @@\n" % (_range(old_line + skipped, old_count), _range(new_line + skipped, new_count))
+        for edit in group:
+            yield from _marked(b" ", before, start, edit.old_start)
+            yield from _marked(b"-", before, edit.old_start, edit.old_end)
+            yield from _marked(b"+", after, edit.new_start, edit.new_end)
+            start = edit.old_end
+        yield from _marked(b" ", before, start, end)
+        position = end
+        old_line += skipped + old_count
+        new_line += skipped + new_count
 
 
 def count_lines(before: bytes, after: bytes) -> tuple[int, int]:
     """Lines added and removed."""
-    added = removed = 0
-    for piece in hunks(before, after):
-        added += piece.startswith(b"+") + piece.count(b"\n+")
-        removed += piece.startswith(b"-") + piece.count(b"\n-")
+    found = _edits_in_bytes(before, after)
+    added = sum(_line_count(after, edit.new_start, edit.new_end) for edit in found)
+    removed = sum(_line_count(before, edit.old_start, edit.old_end) for edit in found)
     return added, removed
 
 
-def _grouped(found: list[Edit], old: list[bytes], new: list[bytes], skipped: int) -> Iterator[bytes]:
-    """Edits that share their context go into one hunk."""
-    groups: list[list[Edit]] = []
-    for edit in found:
-        if groups and edit[0] - groups[-1][-1][1] <= 2 * CONTEXT:
-            groups[-1].append(edit)
-        else:
-            groups.append([edit])
-    for group in groups:
-        (old_from, _, new_from, _) = group[0]
-        (_, old_to, _, new_to) = group[-1]
-        above = min(CONTEXT, old_from)
-        below = min(CONTEXT, len(old) - old_to)
-        position = old_from - above
-        around = above + below
-        yield _header(
-            skipped + position, old_to - old_from + around, skipped + new_from - above, new_to - new_from + around
-        )
-        for p, q, r, s in [*group, (old_to + below, old_to + below, 0, 0)]:
-            for mark, lines in ((b" ", old[position:p]), (b"-", old[p:q]), (b"+", new[r:s])):
-                yield from _marked(mark, b"".join(lines))
-            position = q
-
-
-def _common_ends(before: bytes, after: bytes) -> tuple[int, int]:
-    """How many bytes of whole lines the two share at their start, and then at their end."""
+def _edits_in_bytes(before: bytes, after: bytes) -> list[Edit]:
+    """Only what lies between the lines that both texts start and end with is split into lines and compared."""
     shorter = min(len(before), len(after))
-    head = _matching(lambda i, j: before[i:j] == after[i:j], shorter)
+    head = _longest_match(lambda start, end: before[start:end] == after[start:end], shorter)
     head = before.rfind(b"\n", 0, head) + 1
-    m = len(before)
-    n = len(after)
-    tail = _matching(lambda i, j: before[m - j : m - i] == after[n - j : n - i], shorter - head)
+    tail = _common_tail(before, after, shorter - head)
+    middle = Edit(head, len(before) - tail, head, len(after) - tail)
+    removed = _line_count(before, head, middle.old_end)
+    added = _line_count(after, head, middle.new_end)
+    if not removed or not added or removed + added > MOST_LINES:
+        return [middle]
+
+    old = lines_of(before[head : middle.old_end])
+    new = lines_of(after[head : middle.new_end])
+    in_lines = edits(old, new)
+    old_offsets = list(accumulate(map(len, old), initial=head))
+    new_offsets = list(accumulate(map(len, new), initial=head))
+    return [
+        Edit(old_offsets[old_start], old_offsets[old_end], new_offsets[new_start], new_offsets[new_end])
+        for old_start, old_end, new_start, new_end in in_lines
+    ]
+
+
+def _common_tail(before: bytes, after: bytes, most: int) -> int:
+    """The length of the whole lines that both texts end with."""
+    tail = _longest_match(lambda near, far: before[-far : -near or None] == after[-far : -near or None], most)
     if all(len(text) == tail or text[-tail - 1] == ord("\n") for text in (before, after)):
-        return head, tail
-    return head, m - (before.find(b"\n", m - tail) + 1 or m)
+        return tail
+    return len(before) - _next_line(before, len(before) - tail)
 
 
-def _matching(same: Callable[[int, int], bool], most: int) -> int:
+def _longest_match(is_same_between: Callable[[int, int], bool], most: int) -> int:
+    """Compares a block at a time, so that no large copy is made, and then halves of a block."""
     length = 0
     step = BLOCK
     while step:
-        if length + step <= most and same(length, length + step):
+        if length + step <= most and is_same_between(length, length + step):
             length += step
         else:
             step //= 2
     return length
 
 
-def _last_lines(text: bytes, end: int) -> list[bytes]:
-    start = end
-    for _ in range(CONTEXT):
+def _grouped(found: list[Edit], before: bytes) -> list[list[Edit]]:
+    """Edits that share their context go into one hunk."""
+    groups: list[list[Edit]] = []
+    for edit in found:
+        if groups and _line_count(before, groups[-1][-1].old_end, edit.old_start) <= 2 * CONTEXT_LINES:
+            groups[-1].append(edit)
+        else:
+            groups.append([edit])
+    return groups
+
+
+def _with_context(text: bytes, start: int, end: int) -> tuple[int, int]:
+    for _ in range(CONTEXT_LINES):
         start = text.rfind(b"\n", 0, max(start - 1, 0)) + 1
-    return lines_of(text[start:end])
+        end = _next_line(text, end)
+    return start, end
 
 
-def _first_lines(text: bytes, start: int) -> list[bytes]:
-    stream = io.BytesIO(text)
-    stream.seek(start)
-    return [line for _ in range(CONTEXT) if (line := stream.readline())]
+def _next_line(text: bytes, position: int) -> int:
+    """Where it starts, or the end of the text."""
+    return text.find(b"\n", position) + 1 or len(text)
 
 
-def _line_count(text: bytes, head: int, tail: int) -> int:
-    end = len(text) - tail
-    return text.count(b"\n", head, end) + (end > head and not text.endswith(b"\n", head, end))
+def _line_count(text: bytes, start: int, end: int) -> int:
+    """The last byte ends a line, whether or not it is a line end."""
+    return text.count(b"\n", start, end - 1) + 1 if start < end else 0
 
 
-def _marked(mark: bytes, text: bytes, start: int = 0, tail: int = 0) -> Iterator[bytes]:
-    """Whole lines, each behind the mark."""
-    while start < len(text) - tail:
-        end = min(text.find(b"\n", start + BLOCK) + 1 or len(text), len(text) - tail)
-        ending = b"\n" if text.endswith(b"\n", start, end) else NO_NEWLINE
-        yield mark + text[start:end].removesuffix(b"\n").replace(b"\n", b"\n" + mark) + ending
-        start = end
+def _marked(mark: bytes, text: bytes, start: int, end: int) -> Iterator[bytes]:
+    """These lines, each behind the mark, a block at a time."""
+    while start < end:
+        block = text[start : text.find(b"\n", start + BLOCK, end) + 1 or end]
+        ending = b"\n" if block.endswith(b"\n") else NO_NEWLINE
+        yield mark + block.removesuffix(b"\n").replace(b"\n", b"\n" + mark) + ending
+        start += len(block)
 
 
-def _header(old_start: int, old_count: int, new_start: int, new_count: int) -> bytes:
-    return b"@@ -%d,%d +%d,%d @@\n" % (old_start + bool(old_count), old_count, new_start + bool(new_count), new_count)
+def _range(lines_above: int, count: int) -> bytes:
+    """An empty range is numbered by the line above it."""
+    return b"%d,%d" % (lines_above + 1 if count else lines_above, count)

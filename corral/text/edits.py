@@ -22,6 +22,12 @@ ELISION = re.compile(
     r"|\b(unchanged|existing code|remains? the same)\b.*(\.\.\.|…)",
     re.I,
 )
+"""What a comment says when it stands for code that was left out."""
+SECOND_BYTE = re.compile("[0-9@-~]")
+"""In Shift-JIS, GBK and Big5, a character's second byte can be one of these."""
+SHIFT = re.compile("\x1b[$(]")
+SHIFT_FROM_ASCII = "\x1b$"
+"""In ISO-2022, all bytes from this one to the next shift are halves of characters, although they look like ASCII."""
 
 
 @dataclass(frozen=True)
@@ -36,22 +42,24 @@ class NotFound(Refusal):
 
 
 def find_replacements(text: str, old: str, new: str, replace_all: bool = False) -> list[Replacement]:
-    """Where `old` stands in `text`: exactly, else but for line ends and accents' forms, else but for indentation."""
+    """Where `old` is in `text`: exactly, else with other line ends or forms of accents, else with other indentation."""
     if not old:
         raise Refusal("old_text is empty. Quote the text to replace, or use write_file for a new file.")
     if old == new:
         raise Refusal("old_text and new_text are the same, so there is nothing to change.")
     refuse_elision(old, new)
-    found = list(_but_for_line_ends(text, old, new, overlap=not replace_all))
+    found = list(_matches_with_any_line_ends(text, old, new, overlap=not replace_all))
     if not replace_all:
         found = [match for match in found if text[match.start : match.end] == old] or found
-    found = found or list(_but_for_indentation(text, old, new))
+    found = found or list(_matches_with_any_indentation(text, old, new))
     if not found:
         raise NotFound("old_text is not in the file.")
     if len(found) > 1 and not replace_all:
         lines = ", ".join(str(line_number(text, match.start)) for match in found[:10])
+        if len(found) > 10:
+            lines += ", …"
         raise Refusal(
-            f"old_text matches {len(found)} times, at lines {lines}{', …' * (len(found) > 10)}. "
+            f"old_text matches {len(found)} times, at lines {lines}. "
             "Quote more of the lines around it, or set replace_all."
         )
     _refuse_split_characters(text, found)
@@ -59,6 +67,7 @@ def find_replacements(text: str, old: str, new: str, replace_all: bool = False) 
 
 
 def apply(text: str, replacements: list[Replacement]) -> str:
+    """Each replacement gets the line ends of the place that it goes to."""
     pieces = []
     position = 0
     line_end = ""
@@ -87,52 +96,58 @@ def refuse_elision(old: str, new: str) -> None:
 
 
 def _refuse_split_characters(text: str, found: list[Replacement]) -> None:
-    """In Shift-JIS, GBK and Big5 a character's second byte can look like ASCII, and in ISO-2022 both can."""
-    is_legacy = STRAY_BYTE.search(text) is not None
-    shifts = list(re.finditer("\x1b[$(]", text)) if "\x1b$" in text else []
-    for start in (match.start for match in found) if is_legacy or shifts else ():
-        shift = bisect.bisect(shifts, start, key=re.Match.start)
-        follows_high_byte = is_legacy and not text[start - 1 : start].isascii()
-        if (follows_high_byte and re.match("[0-9@-~]", text[start])) or (shift and shifts[shift - 1][0] == "\x1b$"):
+    is_legacy = STRAY_BYTE.search(text)
+    shifts = list(SHIFT.finditer(text))
+    if not (is_legacy or shifts):
+        return
+    for match in found:
+        start = match.start
+        may_be_second_byte = is_legacy and not text[start - 1 : start].isascii() and SECOND_BYTE.match(text, start)
+        shifts_before = bisect.bisect(shifts, start, key=re.Match.start)
+        is_shifted = shifts_before and shifts[shifts_before - 1].group() == SHIFT_FROM_ASCII
+        if may_be_second_byte or is_shifted:
             raise Refusal(
                 f"The file is not UTF-8, and the match at line {line_number(text, start)} may be half of a character. "
                 "Start old_text at a space or a line's start, or use a command that knows the file's encoding."
             )
 
 
-def _but_for_line_ends(text: str, old: str, new: str, overlap: bool) -> Iterator[Replacement]:
-    pattern = re.compile(LINE_END.join(map(_literal, NEWLINE.split(old))))
+def _matches_with_any_line_ends(text: str, old: str, new: str, overlap: bool) -> Iterator[Replacement]:
+    pattern = re.compile(LINE_END.join(map(_with_any_accent_form, NEWLINE.split(old))))
     position = 0
     while match := pattern.search(text, position):
         yield Replacement(match.start(), match.end(), new)
         position = match.start() + 1 if overlap else match.end()
 
 
-def _but_for_indentation(text: str, old: str, new: str) -> Iterator[Replacement]:
+def _matches_with_any_indentation(text: str, old: str, new: str) -> Iterator[Replacement]:
     if not old.strip():
         return
     lines = NEWLINE.split(old)
-    patterns = [f"({BLANKS}){_literal(line.strip())}{BLANKS}" if line.strip() else BLANKS for line in lines]
+    patterns = [
+        f"({BLANKS}){_with_any_accent_form(line.strip())}{BLANKS}" if line.strip() else BLANKS for line in lines
+    ]
     # Only whole lines match. An empty first or last line just says that a line end belongs to the match.
     patterns[0] = rf"(?<![^\r\n]){patterns[0]}" if lines[0] else ""
     patterns[-1] = rf"{patterns[-1]}(?![^\r\n])" if lines[-1] else ""
-    given = [_indent(line) for line in lines if line.strip()]
+    quoted_indents = [_indent(line) for line in lines if line.strip()]
     for match in re.finditer(LINE_END.join(patterns), text):
-        indents = dict(zip(given, match.groups(), strict=True))
-        actual = [indents[indent] for indent in sorted(indents, key=len)]
-        same_shape = tuple(indents[indent] for indent in given) == match.groups()
-        if same_shape and actual == sorted(set(actual), key=len):
+        indents = dict(zip(quoted_indents, match.groups(), strict=True))
+        is_consistent = tuple(indents[indent] for indent in quoted_indents) == match.groups()
+        levels = [indents[indent] for indent in sorted(indents, key=len)]
+        keeps_nesting = levels == sorted(set(levels), key=len)
+        if is_consistent and keeps_nesting:
             yield Replacement(match.start(), match.end(), _reindent(new, indents))
 
 
-def _literal(line: str) -> str:
+def _with_any_accent_form(line: str) -> str:
     """A pattern for this text, with its accents composed or decomposed. On a screen the two look alike."""
 
-    def either(match: re.Match[str]) -> str:
+    def all_forms(match: re.Match[str]) -> str:
         forms = {match[0], *(unicodedata.normalize(form, match[0]) for form in ("NFC", "NFD"))}
         return f"(?:{'|'.join(map(re.escape, sorted(forms, key=len, reverse=True)))})"
 
-    return re.sub(r"[A-Za-z]?[^\x00-\x7f]+", either, re.escape(line))
+    return re.sub(r"[A-Za-z]?[^\x00-\x7f]+", all_forms, re.escape(line))
 
 
 def _indent(line: str) -> str:
@@ -141,25 +156,31 @@ def _indent(line: str) -> str:
 
 def _reindent(new: str, indents: dict[str, str]) -> str:
     """Indent `new` in the file's way. `indents` maps each indentation in old_text to the file's."""
-    low = min(indents, key=len)
-    high = max(indents, key=len)
-    unit = (indents[high] or high or " ")[0]
-    if len(high) > len(low):
-        scale = (len(indents[high]) - len(indents[low])) / (len(high) - len(low))
-    elif low and unit != low[0]:
-        scale = len(indents[low]) / len(low)
+    shallowest = min(indents, key=len)
+    deepest = max(indents, key=len)
+    character = (indents[deepest] or deepest or " ")[0]
+    # How many of the file's characters stand for one of the model's.
+    if len(deepest) > len(shallowest):
+        scale = (len(indents[deepest]) - len(indents[shallowest])) / (len(deepest) - len(shallowest))
+    elif shallowest and character != shallowest[0]:
+        scale = len(indents[shallowest]) / len(shallowest)
+    elif character == "\t" and "\t" not in new:
+        scale = 1 / 4
     else:
-        scale = 1 / 4 if unit == "\t" and "\t" not in new else 1
+        scale = 1
 
     def convert(line: str) -> str:
+        if not line.strip():
+            return line
         indent = _indent(line)
-        width = len(indents[low]) + round((len(indent) - len(low)) * scale)
-        return indents.get(indent, unit * width) + line[len(indent) :] if line.strip() else line
+        width = len(indents[shallowest]) + round((len(indent) - len(shallowest)) * scale)
+        return indents.get(indent, character * width) + line.removeprefix(indent)
 
     return "\n".join(map(convert, NEWLINE.split(new)))
 
 
 def closest(text: str, old: str) -> str:
+    """What to tell the model about the part of `text` that is most like the `old` that it misquoted."""
     lines = shown(text).split("\n")
     wanted = [line.strip()[:200] for line in NEWLINE.split(old.strip())]
     places: dict[str, list[int]] = {}
@@ -170,7 +191,7 @@ def closest(text: str, old: str) -> str:
     for offset, line in enumerate(wanted):
         for number in places.get(line, [])[:100]:
             votes[number - offset] += len(line)
-    if not any(votes.values()):
+    if not any(votes.values()):  # Then the line that is most like its first has the only vote.
         words = set(re.findall(r"\w+", wanted[0]))
         likely = sorted(places, key=lambda line: -len(words.intersection(re.findall(r"\w+", line))))[:500]
         votes = Counter(places[line][0] for line in difflib.get_close_matches(wanted[0], likely, 1, 0.3))

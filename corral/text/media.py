@@ -13,4 +13,7 @@ LARGEST_MEDIA = 10_000_000
 
 
 def media_type(start: bytes) -> str | None:
-    return next((kind for kind, signature in SIGNATURES.items() if re.match(signature, start, re.S)), None)
+    for kind, signature in SIGNATURES.items():
+        if re.match(signature, start, re.S):
+            return kind
+    return None

@@ -7,7 +7,7 @@ from typing import Any
 
 from corral.errors import Refusal
 from corral.text.command_output import as_on_a_terminal, shortened
-from corral.text.edits import NotFound, apply, find_replacements
+from corral.text.edits import NotFound, Replacement, apply, find_replacements
 
 SOURCE_KEY = re.compile(r'(?<!\\)"source"\s*:\s*')
 LONGEST_OUTPUT = 600
@@ -23,31 +23,35 @@ def cells_of(text: str) -> list[Any] | None:
 
 
 def as_cells(text: str) -> str:
-    if (cells := cells_of(text)) is None:
+    cells = cells_of(text)
+    if cells is None:
         return text
     shown = []
     for number, cell in enumerate(cells, 1):
         shown.append(f"# %% cell {number}: {cell['cell_type']}\n{''.join(cell['source'])}\n")
-        if output := "".join(map(_output, cell.get("outputs") or ())):
+        output = "".join(map(_output, cell.get("outputs") or ()))
+        if output:
             shown.append(f"# %% its output\n{shortened(as_on_a_terminal(output), LONGEST_OUTPUT).rstrip()}\n")
     return "".join(shown)
 
 
 def edit_cells(text: str, cells: list[Any], old: str, new: str, replace_all: bool) -> str:
     """Only the `source` of the cells that change is written anew."""
+    only_ascii = text.isascii() and "\\u" in text
     changed = []
     position = 0
     for cell in cells:
         start, position = _place_of(cell["source"], text, position)
         with suppress(NotFound):
             source = "".join(cell["source"])
-            changed.append((start, position, apply(source, find_replacements(source, old, new, replace_all))))
+            edited = apply(source, find_replacements(source, old, new, replace_all))
+            changed.append(Replacement(start, position, _as_json_like(text[start:position], edited, only_ascii)))
     if not changed:
         raise NotFound("old_text is not in any one cell.")
-    if changed[1:] and not replace_all:
+    if len(changed) > 1 and not replace_all:
         raise Refusal(f"old_text is in {len(changed)} cells. Quote more of the lines around it, or set replace_all.")
-    for start, end, source in reversed(changed):
-        text = text[:start] + _like(text[start:end], source, text.isascii() and "\\u" in text) + text[end:]
+    for change in reversed(changed):
+        text = text[: change.start] + change.text + text[change.end :]
     return text
 
 
@@ -59,7 +63,7 @@ def _place_of(source: Any, text: str, position: int) -> tuple[int, int]:
     raise Refusal("The notebook's JSON is written in an unusual way. Change it with a command.")
 
 
-def _like(old: str, source: str, only_ascii: bool) -> str:
+def _as_json_like(old: str, source: str, only_ascii: bool) -> str:
     """The source as JSON, laid out as the old one was."""
     if old.startswith('"'):
         return json.dumps(source, ensure_ascii=only_ascii)
@@ -73,8 +77,9 @@ def _like(old: str, source: str, only_ascii: bool) -> str:
 def _output(output: Any) -> str:
     with suppress(AttributeError, TypeError):
         data = output.get("data", {})
-        if picture := next((kind for kind in data if kind.startswith("image/")), None):
-            return f"[{picture}]\n"
+        for kind in data:
+            if kind.startswith("image/"):
+                return f"[{kind}]\n"
         error = f"{output['ename']}: {output.get('evalue')}" if "ename" in output else ""
         return "".join(output.get("text") or data.get("text/plain") or error).removesuffix("\n") + "\n"
     return ""

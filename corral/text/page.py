@@ -12,34 +12,41 @@ class Page:
     last: int
     """The number of its last line."""
     more: bool
-    torn: bool
+    """Whether the file goes on."""
+    is_line_cut: bool
     """Its only line did not fit."""
 
 
 def read_page(blocks: Iterator[str], first: int, last: int | None, limit: int) -> Page:
-    ahead = ""
+    """Lines `first` to `last`, counted from 1, or as many of them as fit in `limit` characters."""
+    read = ""
     for block in _from_line(blocks, first):
-        ahead += block
-        if len(ahead) > limit:
+        read += block
+        if len(read) > limit:
             break
-    text = ahead
-    if last is not None and ahead.count("\n") > last - first:
-        text = ahead.removesuffix(ahead.split("\n", last - first + 1)[-1])
-    torn = len(text) > limit and "\n" not in text[:limit]
+    text = read
+    if last is not None and read.count("\n") > last - first:
+        text = read.removesuffix(read.split("\n", last - first + 1)[-1])
+    is_line_cut = len(text) > limit and "\n" not in text[:limit]
     if len(text) > limit:
-        text = text[:limit] if torn else text[: text.rindex("\n", 0, limit) + 1]
-    return Page(text, first + text.removesuffix("\n").count("\n"), len(text) < len(ahead), torn)
+        text = text[: text.rfind("\n", 0, limit) + 1 or limit]
+    return Page(text, first + text.removesuffix("\n").count("\n"), len(text) < len(read), is_line_cut)
 
 
 def _from_line(blocks: Iterator[str], first: int) -> Iterator[str]:
-    line = 1
-    unfinished = False
+    lines_passed = 0
+    last_block = "\n"
     for block in blocks:
-        ends = block.count("\n")
-        if line + ends >= first and ((rest := block.split("\n", first - line)[-1]) or first == 1):
+        to_skip = first - 1 - lines_passed
+        lines_passed += block.count("\n")
+        last_block = block or last_block
+        if lines_passed < first - 1:
+            continue
+        rest = block.split("\n", to_skip)[-1]
+        if rest or first == 1:  # An empty file has a first line too.
             yield rest
             yield from blocks
             return
-        line += ends
-        unfinished = not block.endswith("\n") if block else unfinished
-    raise Refusal(f"The file has only {line - 1 + unfinished} lines.")
+    if not last_block.endswith("\n"):
+        lines_passed += 1
+    raise Refusal(f"The file has only {lines_passed} lines.")

@@ -6,8 +6,10 @@ import os
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from corral.errors import Refusal
 
@@ -15,10 +17,12 @@ LARGEST_EDITABLE = 20_000_000
 BLOCK = 1 << 20
 PAGE = 4096
 SAMPLE = 8000
+"""As much of a file's start as is searched for a NUL or for a declaration of its encoding."""
 BOM = "\ufeff"
 UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 NEWLINE = re.compile(r"\r\n|\r|\n")
 STRAY_BYTE = re.compile("[\udc80-\udcff]")
+"""What the error handler "surrogateescape" makes of a byte that is not UTF-8."""
 DECLARATION = re.compile(
     r"""(?: (?:.*\n)?? [ \t]* (?:[#;%]|//|/\*|--|<!--) .*? coding[:=]  # Python, Ruby, Emacs and Vim
           | <\?xml [^>]* encoding \s* =
@@ -35,6 +39,15 @@ HOW_TO_CONVERT = "To read those, run `iconv -f ENCODING -t UTF-8` on it, with GB
 OPEN_FLAGS = sum(getattr(os, flag, 0) for flag in ("O_NONBLOCK", "O_NOFOLLOW", "O_BINARY"))
 
 
+class Codec(NamedTuple):
+    encoding: str
+    errors: str
+    """The error handler that loses nothing."""
+
+
+UTF8 = Codec("utf-8", "surrogateescape")
+
+
 def read_bytes(path: str | Path) -> Iterator[bytes]:
     """The blocks of a regular file. Never follows a link, and never waits on a pipe."""
     descriptor = os.open(path, OPEN_FLAGS)
@@ -42,34 +55,49 @@ def read_bytes(path: str | Path) -> Iterator[bytes]:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise Refusal("It is a pipe, a socket or a device, not a regular file.")
-        size = min(status.st_size + PAGE, BLOCK)  # Asking for a whole block makes a small file dear.
+        size = min(status.st_size + PAGE, BLOCK)  # A buffer of a whole block is slow for a small file.
         while block := os.read(descriptor, size):
             yield block
     finally:
         os.close(descriptor)
 
 
-def _codec(start: bytes) -> tuple[str, str]:
-    """The encoding that a file's byte order mark declares, and the error handler that loses nothing."""
-    if encoding := UTF16.get(start[:2]):
-        if "\0" not in start[:SAMPLE].decode(encoding, "replace"):
-            return encoding, "surrogatepass"
-    elif start.find(b"\0", 0, SAMPLE) < 0:
-        return "utf-8", "surrogateescape"
+def first_bytes(path: str | Path) -> bytes:
+    """The first block of a file, or nothing if it cannot be read."""
+    with suppress(OSError, Refusal):
+        return next(read_bytes(path), b"")
+    return b""
+
+
+def all_bytes(path: str | Path) -> bytes:
+    """All of a file, or nothing if it cannot be read."""
+    with suppress(OSError, Refusal):
+        return b"".join(read_bytes(path))
+    return b""
+
+
+def _codec(start: bytes) -> Codec:
+    """UTF-8, unless a byte order mark declares UTF-16."""
+    encoding = UTF16.get(start[:2])
+    if encoding and "\0" not in start[:SAMPLE].decode(encoding, "replace"):
+        return Codec(encoding, "surrogatepass")
+    if not encoding and b"\0" not in start[:SAMPLE]:
+        return UTF8
     raise Refusal("It is a binary file (or UTF-32, or UTF-16 with no byte order mark), not text.")
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
     """Text that the user hands in whole, such as a prompt or a file of settings."""
-    return data.decode(_codec(data)[0], errors).removeprefix(BOM)
+    return data.decode(_codec(data).encoding, errors).removeprefix(BOM)
 
 
 def read_blocks(path: str | Path) -> Iterator[str]:
     """A file of any size as the model sees it: no byte order mark, and every line ending in \\n."""
     blocks = read_bytes(path)
     first = next(blocks, b"")
-    encoding, _ = _codec(first)
-    if (second := next(blocks, None)) is None:
+    second = next(blocks, b"")
+    encoding = _codec(first).encoding
+    if not second:  # Most files are one block, and this is quicker than setting up a decoder.
         text = first.decode(encoding, "replace").removeprefix(BOM)
         yield NEWLINE.sub("\n", text) if "\r" in text else text
         return
@@ -95,7 +123,7 @@ class TextFile:
     text: str
     """Without its byte order mark, and with its own line ends."""
     bom: str = ""
-    codec: tuple[str, str] = ("utf-8", "surrogateescape")
+    codec: Codec = UTF8
 
     @classmethod
     def read(cls, path: Path) -> "TextFile":
@@ -129,7 +157,10 @@ def shown(text: str) -> str:
 
 def line_end_at(text: str, position: int = 0) -> tuple[str, int]:
     """The line end to use at a place in a text, and up to where it holds. A lone CR counts only where no LF is."""
-    if (end := text.find("\n", position)) >= 0:
-        return "\r\n" if text[end - 1 : end] == "\r" else "\n", end
-    last = text.rfind("\n")
-    return "\r\n" if text[last - 1 : last + 1] == "\r\n" else "\r" if last < 0 and "\r" in text else "\n", len(text)
+    holds_until = text.find("\n", position)
+    if holds_until < 0:
+        holds_until = len(text)
+    newline = text.rfind("\n", 0, holds_until + 1)
+    if newline < 0 and "\r" in text:
+        return "\r", holds_until
+    return "\r\n" if text.endswith("\r\n", 0, newline + 1) else "\n", holds_until

@@ -16,12 +16,14 @@ def syntax_error(path: Path, before: bytes, after: bytes, mask: Callable[[str], 
     if len(after) > LARGEST_CHECKED and path.suffix != ".ipynb":
         return ""
     if path.suffix in (".py", ".pyi"):
-        return _in_python(after, mask)
-    problem = _in_data(path.suffix, after)
-    return f"\nIt is no longer valid: {problem}" if problem and not (before and _in_data(path.suffix, before)) else ""
+        return _python_error(after, mask)
+    problem = _data_error(path.suffix, after)
+    if not problem or (before and _data_error(path.suffix, before)):
+        return ""
+    return f"\nIt is no longer valid: {problem}"
 
 
-def _in_python(data: bytes, mask: Callable[[str], str]) -> str:
+def _python_error(data: bytes, mask: Callable[[str], str]) -> str:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile(data, "<edited>", "exec", dont_inherit=True)
@@ -33,7 +35,7 @@ def _in_python(data: bytes, mask: Callable[[str], str]) -> str:
     return ""
 
 
-def _in_data(suffix: str, data: bytes) -> str:
+def _data_error(suffix: str, data: bytes) -> str:
     try:
         if suffix in (".json", ".ipynb"):
             json.loads(data)
