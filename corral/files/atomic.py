@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 
 
 def draft_of(path: str) -> str:
-    """Where `path` is prepared. The name is fixed, so that undo can sweep up after a kill."""
+    """Where `path` is prepared. The name is fixed, so that undo can remove what a kill left behind."""
     folder, name = os.path.split(path)
     return os.path.join(folder, f".corral-{zlib.crc32(os.fsencode(name)):08x}.tmp")
 

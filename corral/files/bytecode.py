@@ -4,8 +4,7 @@ import glob
 from contextlib import suppress
 from pathlib import Path
 
-from corral.errors import Refusal
-from corral.text.reading import read_bytes
+from corral.text.reading import first_bytes
 
 
 def outdate_bytecode(path: Path) -> None:
@@ -13,8 +12,8 @@ def outdate_bytecode(path: Path) -> None:
     caches = path.parent / "__pycache__"
     if path.suffix != ".py" or caches.is_symlink():
         return
-    with suppress(OSError, Refusal):
+    with suppress(OSError):
         second = int(path.lstat().st_mtime)
         for cache in caches.glob(f"{glob.escape(path.stem)}.*.pyc"):
-            if int.from_bytes(next(read_bytes(cache), b"")[8:12], "little") == second:
+            if int.from_bytes(first_bytes(cache)[8:12], "little") == second:  # Its header has the source's time.
                 cache.unlink()

@@ -3,10 +3,8 @@
 import os
 import re
 from collections.abc import Collection
-from contextlib import suppress
 
-from corral.errors import Refusal
-from corral.text.reading import read_bytes
+from corral.text.reading import first_bytes
 
 PACKAGE_FOLDERS = {"node_modules", "bower_components", "site-packages", "__pypackages__", ".tox", ".nox"}
 PACKAGE_MARKS = {"pyvenv.cfg", "conda-meta", "modules.txt", "autoload.php"}
@@ -20,6 +18,7 @@ CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55"
 BUILD_MARKS = {"CMakeCache.txt", "meson-private", "maven-status", "project.assets.json", ".rustc_info.json"}
 """These count in a folder that is ignored, as do the next."""
 BUILT_BESIDE = {"target": ("pom.xml", "Cargo.toml", "build.sbt"), "build": ("build.gradle", "build.gradle.kts")}
+"""A folder of this name holds build output if one of these files is beside it."""
 
 
 def holds_packages(path: str, entries: Collection[str], ignored: bool) -> bool:
@@ -38,9 +37,7 @@ def holds_cache(path: str) -> bool:
 
 
 def has_cache_tag(path: str, entries: Collection[str]) -> bool:
-    with suppress(OSError, Refusal):
-        return "CACHEDIR.TAG" in entries and next(read_bytes(f"{path}/CACHEDIR.TAG"), b"").startswith(CACHE_TAG)
-    return False
+    return "CACHEDIR.TAG" in entries and first_bytes(f"{path}/CACHEDIR.TAG").startswith(CACHE_TAG)
 
 
 def holds_build_output(path: str, entries: Collection[str]) -> bool:

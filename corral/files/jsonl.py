@@ -26,7 +26,7 @@ def saving() -> Iterator[None]:
 
 
 def append_lines(path: Path, entries: Sequence[dict[str, Any]]) -> None:
-    """Add to a versioned JSON Lines file. Each entry starts a new line, so a torn one spoils only itself."""
+    """Each entry starts a new line, so one that is cut short spoils no other."""
     with saving():
         if not path.exists():
             write_lines(path, [])
@@ -47,7 +47,7 @@ def read_lines(path: Path) -> Iterator[dict[str, Any]]:
         for line in file:
             try:
                 entry = json.loads(line)
-            except ValueError:  # Torn by a kill or a full disk, before what it announced took place.
+            except ValueError:  # Cut short by a kill or a full disk, so what it records never took place.
                 continue
             if not isinstance(entry, dict):
                 continue

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from corral.files.folder_marks import has_cache_tag, holds_build_output, holds_cache, holds_packages
-from corral.files.ignore import IgnoreRules, read_rules
+from corral.files.ignore import IgnoreRules
 from corral.files.paths import matcher, parents
 from corral.files.repository import Repository
 from corral.files.secrets import Secrets
 
 TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|testdata|testing)/|(^|/)(tests?|conftest|test_[^/]*)\.\w+$"
+    r"(^|/)(tests?|specs?|__tests__|testdata|testing)/"
+    r"|(^|/)(tests?|conftest|test_[^/]*)\.\w+$"
     r"|[._](test|spec)s?\.\w+$|Tests?\.\w+$"
 )
 TEST_DATA = re.compile(
@@ -24,7 +25,8 @@ TEST_DATA = re.compile(
     r"|\.(snap|snapshot|ambr|golden|approved|expected)(\.\w+)?$"
 )
 OTHER_TESTS = re.compile(
-    r"(^|/)(e2e|t|expected|[\w.-]+[._-][Tt]ests)/|(^|/)(unit|prop|doc|integration)tests?(/|\.\w+$)"
+    r"(^|/)(e2e|t|expected|[\w.-]+[._-][Tt]ests)/"
+    r"|(^|/)(unit|prop|doc|integration)tests?(/|\.\w+$)"
     r"|(^|/)test-[^/]*\.\w+$|[-_](unit)?tests?\.\w+$|\.(bats|t)$"
 )
 
@@ -52,8 +54,7 @@ class Folder(NamedTuple):
     kind: Kind
     area: str
     """The topmost folder of the same kind, if that kind is not work."""
-    rules: tuple[tuple[int, IgnoreRules], ...]
-    """The ignore rules inside it, the strongest first, each with the length of the path to where it starts."""
+    rules: IgnoreRules
 
 
 class Kinds:
@@ -65,7 +66,7 @@ class Kinds:
         self.installed: set[str] = set()
         """Folders of packages. They are remembered, because a command may delete the marks that they are known by."""
         self._is_protected = matcher(protected)
-        self._from_top = repository.prefix if repository else ""
+        self._prefix = repository.prefix if repository else ""
         self._folders: dict[str, Folder] = {}
 
     def of(self, name: str, is_folder: bool = False) -> Kind:
@@ -78,8 +79,9 @@ class Kinds:
             return kind
         if not is_folder and self.secrets.covers(name):
             return Kind.SECRET
-        is_protected = self._is_protected(place.area if place.kind is Kind.BUILD else name)  # A build mirrors tests/.
-        return Kind.PROTECTED if is_protected else kind
+        if place.kind is Kind.BUILD:  # It has copies of tests/, and the build must be able to write those.
+            name = place.area
+        return Kind.PROTECTED if self._is_protected(name) else kind
 
     def of_file(self, folder: Folder, base: str) -> Kind:
         """The kind that a file's place gives it, whether or not it is also secret or protected."""
@@ -87,8 +89,8 @@ class Kinds:
             return folder.kind
         if base.lower() == ".git":
             return Kind.GIT
-        path = self._from_top + folder.prefix + base
-        if folder.kind is Kind.WORK and not _ignores(folder.rules, path, base):
+        path = self._prefix + folder.prefix + base
+        if folder.kind is Kind.WORK and not folder.rules.ignores(path, base):
             return Kind.WORK
         return Kind.WORK if self.repository and path in self.repository.tracked else Kind.IGNORED
 
@@ -97,7 +99,7 @@ class Kinds:
         return self.folder(name.rpartition("/")[0]).area or name
 
     def has_tracked_files(self, folder: str) -> bool:
-        return bool(self.repository and self._from_top + folder in self.repository.tracked_folders)
+        return bool(self.repository and self._prefix + folder in self.repository.tracked_folders)
 
     def folder(self, name: str, entries: Collection[str] | None = None) -> Folder:
         if name not in self._folders:
@@ -117,36 +119,38 @@ class Kinds:
         """Each folder that `enter` chooses, with its entries. One that the caller removes from those is skipped."""
         names = [start]
         while names:
-            entries = _listed(f"{self.root}/{(name := names.pop())}")
-            if enter(folder := self.folder(name, [entry.name for entry in entries])):
+            name = names.pop()
+            entries = _listed(f"{self.root}/{name}")
+            folder = self.folder(name, [entry.name for entry in entries])
+            if enter(folder):
                 yield folder, entries
                 names += [folder.prefix + entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
 
     def _classify(self, name: str, entries: Collection[str]) -> Folder:
-        prefix = f"{name}/" if name else ""
         if name:
             parent = self.folder(name.rpartition("/")[0])
+            prefix = f"{name}/"
             kind = self._folder_kind(name, parent, entries)
             area = parent.area if kind is parent.kind else name
             rules = parent.rules
         else:
+            prefix = area = ""
             kind = Kind.WORK
-            area = ""
             rules = self._rules_from_outside
-        if kind is Kind.WORK and ".gitignore" in entries and (own := read_rules(f"{self.root}/{prefix}.gitignore")):
-            rules = ((len(self._from_top + prefix), own), *rules)
+        if kind is Kind.WORK and ".gitignore" in entries:
+            rules = rules.with_file(self._prefix + prefix, f"{self.root}/{prefix}.gitignore")
         return Folder(prefix, kind, area, rules)
 
     def _folder_kind(self, name: str, parent: Folder, entries: Collection[str]) -> Kind:
         path = f"{self.root}/{name}"
-        base = name[len(parent.prefix) :]
+        base = name.removeprefix(parent.prefix)
         if parent.kind in (Kind.INSTALLED, Kind.BUILD) and holds_cache(path):
             return Kind.CACHE
         if parent.kind not in (Kind.WORK, Kind.IGNORED):
             return parent.kind
         if base.lower() == ".git":
             return Kind.GIT
-        ignored = parent.kind is Kind.IGNORED or _ignores(parent.rules, f"{self._from_top}{name}/", f"{base}/")
+        ignored = parent.kind is Kind.IGNORED or parent.rules.ignores(f"{self._prefix}{name}/", f"{base}/")
         if (name in self.installed or holds_packages(path, entries, ignored)) and not self.has_tracked_files(name):
             self.installed.add(name)
             return Kind.INSTALLED
@@ -157,9 +161,12 @@ class Kinds:
         return Kind.IGNORED if ignored else Kind.WORK
 
     @cached_property
-    def _rules_from_outside(self) -> tuple[tuple[int, IgnoreRules], ...]:
-        files = reversed(self.repository.ignore_files) if self.repository else ()
-        return tuple((len(folder), rules) for folder, path in files if (rules := read_rules(path)))
+    def _rules_from_outside(self) -> IgnoreRules:
+        rules = IgnoreRules()
+        if self.repository:
+            for folder, path in self.repository.ignore_files:
+                rules = rules.with_file(folder, path)
+        return rules
 
 
 def is_test(name: str) -> bool:
@@ -173,13 +180,6 @@ def is_test_data(name: str) -> bool:
 def belongs_to_tests(name: str) -> bool:
     """Wider than `is_test`: whatever can change a test's outcome without being what it tests."""
     return is_test(name) or is_test_data(name) or OTHER_TESTS.search(name) is not None
-
-
-def _ignores(rules: Sequence[tuple[int, IgnoreRules]], path: str, base: str) -> bool:
-    for start, file in rules:
-        if (verdict := file.verdict(path[start:], base)) is not None:
-            return verdict
-    return False
 
 
 def _listed(path: str) -> list[os.DirEntry[str]]:

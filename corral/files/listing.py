@@ -11,24 +11,25 @@ MOST_IGNORED_ENTRIES = 20_000
 def work_files(kinds: Kinds, start: str = "") -> list[str]:
     """Those under the folder `start`, empty folders among them, sorted. An ignored folder that is named is listed."""
     names: list[str] = []
-    candidates: list[str] = []
+    possible_secrets: list[str] = []
     ignored_entries = 0
-    named = kinds.folder(start)
+    start_kind = kinds.folder(start).kind
 
     def enter(folder: Folder) -> bool:
         if folder.kind is Kind.IGNORED and ignored_entries > MOST_IGNORED_ENTRIES:
-            return named.kind is Kind.IGNORED or kinds.has_tracked_files(folder.prefix[:-1])
-        return folder.kind in (Kind.WORK, Kind.IGNORED, named.kind) and folder.kind is not Kind.GIT
+            return start_kind is Kind.IGNORED or kinds.has_tracked_files(folder.prefix[:-1])
+        return folder.kind in (Kind.WORK, Kind.IGNORED, start_kind) and folder.kind is not Kind.GIT
 
     for folder, entries in kinds.walk(start, enter):
         files = [entry.name for entry in entries if not entry.is_dir(follow_symlinks=False)]
-        names += [folder.prefix + base for base in files if kinds.of_file(folder, base) in (Kind.WORK, named.kind)]
+        names += [folder.prefix + base for base in files if kinds.of_file(folder, base) in (Kind.WORK, start_kind)]
         if folder.kind is Kind.WORK and folder.prefix and not entries:
             names.append(folder.prefix[:-1])
         if folder.kind in (Kind.WORK, Kind.IGNORED):
-            candidates += may_be_secret(folder.prefix, files)
-        ignored_entries += len(entries) if folder.kind is Kind.IGNORED else 0
+            possible_secrets += may_be_secret(folder.prefix, files)
+        if folder.kind is Kind.IGNORED:
+            ignored_entries += len(entries)
         if len(names) > MOST_ENTRIES:
             break
-    kinds.secrets.learn(candidates)
+    kinds.secrets.learn(possible_secrets)
     return sorted(names)

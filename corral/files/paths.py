@@ -10,7 +10,8 @@ from pathlib import Path
 from corral.errors import Refusal
 
 SUGGESTIONS = 5
-SHELL_PLACE = re.compile(r"~(\Z|[\w-]*[/\\])|(\$\{?[A-Z_]+\}?|%[A-Z_]+%)[/\\]")
+EXPANDED_BY_A_SHELL = re.compile(r"~(\Z|[\w-]*[/\\])|(\$\{?[A-Z_]+\}?|%[A-Z_]+%)[/\\]")
+"""Such as ~/, $HOME/ and %TEMP%/."""
 NOT_ON_WINDOWS = re.compile(r'(?i)[<>:"|?*\x00-\x1f]|(^|[/\\])(con|prn|aux|nul|com\d|lpt\d)(\.|[/\\]|$)')
 
 
@@ -18,11 +19,11 @@ def resolve(root: Path, given: str) -> Path:
     """The real location of `given`, with every link followed. Refuses one outside `root`."""
     if "\0" in given:
         raise Refusal("A path cannot hold a NUL character.")
-    if SHELL_PLACE.match(given) and not os.path.lexists(root / given.partition("/")[0]):
+    if EXPANDED_BY_A_SHELL.match(given) and not os.path.lexists(root / given.partition("/")[0]):
         raise Refusal(f"{given!r} is outside the workspace: only a shell expands ~ and $. Use run_command for $TMPDIR.")
     if sys.platform == "win32" and NOT_ON_WINDOWS.search(os.path.splitdrive(given)[1]):
         raise Refusal(f'Windows allows no name like {given!r}: none with <>:"|?*, and no device such as NUL or CON.')
-    path = Path(os.path.realpath(root / _without_prefix(root, Path(given))))
+    path = Path(os.path.realpath(root / _without_workspace_name(root, Path(given))))
     # A loop of links makes realpath give up, and what follows the loop is then only tidied as text.
     if not path.is_relative_to(root) or any(map(os.path.islink, (path, *path.parents))):
         raise Refusal(
@@ -32,7 +33,7 @@ def resolve(root: Path, given: str) -> Path:
     return path
 
 
-def _without_prefix(root: Path, path: Path) -> Path:
+def _without_workspace_name(root: Path, path: Path) -> Path:
     """People write `calculator/tests.py` for `tests.py`."""
     if path.parts[:1] != (root.name,) or os.path.lexists(root / path):
         return path
@@ -48,8 +49,10 @@ def within(path: str, folder: str) -> bool:
 
 def parents(name: str) -> Iterator[str]:
     """The folders above a name in the workspace, nearest first, without the root."""
-    while name := name.rpartition("/")[0]:
-        yield name
+    parent = name.rpartition("/")[0]
+    while parent:
+        yield parent
+        parent = parent.rpartition("/")[0]
 
 
 def literal_glob(name: str) -> str:
@@ -73,12 +76,12 @@ def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
         return lambda name: False
     from wcmatch import glob
 
-    anchored = [g.removeprefix("./").strip("/") if "/" in g.rstrip("/") else f"**/{g.rstrip('/')}" for g in globs]
-    flags = (
-        glob.GLOBSTAR
-        | glob.DOTGLOB
-        | glob.BRACE
-        | glob.FORCEUNIX
-        | (glob.IGNORECASE if sys.platform == "darwin" else 0)
-    )
-    return glob.compile([*anchored, *(f"{g}/**" for g in anchored)], flags=flags).match
+    patterns = []
+    for given in globs:
+        pattern = given.rstrip("/")
+        pattern = pattern.removeprefix("./").lstrip("/") if "/" in pattern else f"**/{pattern}"
+        patterns += [pattern, f"{pattern}/**"]
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.FORCEUNIX
+    if sys.platform == "darwin":
+        flags |= glob.IGNORECASE
+    return glob.compile(patterns, flags=flags).match

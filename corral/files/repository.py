@@ -11,10 +11,11 @@ from functools import cached_property
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.files.paths import parents
 from corral.text.reading import read_bytes
 
-# A repository's own settings can name programs, and git runs here outside the sandbox.
-INERT = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgSign=false")
+NO_PROGRAMS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgSign=false")
+"""A repository's own settings can name programs, and git runs here outside the sandbox."""
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 """A partial clone fetches what it lacks. Older versions of git know only the second variable."""
 MAY_START_PROGRAMS = ("read-tree", "update-index", "update-ref", "write-tree")
@@ -44,11 +45,8 @@ class Repository:
 
     @cached_property
     def tracked_folders(self) -> frozenset[str]:
-        folders = set[str]()
-        level = self.tracked
-        while level := frozenset(name.rpartition("/")[0] for name in level) - folders - {""}:
-            folders |= level
-        return frozenset(folders)
+        folders = {name.rpartition("/")[0] for name in self.tracked}
+        return frozenset(above for folder in folders for above in parents(f"{folder}/"))
 
     @cached_property
     def settings(self) -> dict[str, str]:
@@ -57,15 +55,16 @@ class Repository:
 
     @property
     def ignore_files(self) -> list[tuple[str, str]]:
-        """Those that apply from outside the workspace, the weakest first, each with the folder that it starts at."""
+        """Those that apply from outside the workspace, the weakest first, each after the folder that it starts at."""
         default = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
         personal = os.path.realpath(os.path.expanduser(self.settings.get("core.excludesfile", default)))
-        above = [self.prefix[: folder.start()] for folder in re.finditer("[^/]+", self.prefix)]
-        return [
-            ("", personal),
-            *(("", str(folder / "info/exclude")) for folder in self.folders[-1:]),
-            *((folder, str(self.top / folder / ".gitignore")) for folder in above),
-        ]
+        files = [("", personal)]
+        if self.folders:
+            files.append(("", f"{self.folders[-1]}/info/exclude"))
+        for part in re.finditer("[^/]+", self.prefix):
+            above = self.prefix[: part.start()]
+            files.append((above, f"{self.top}/{above}.gitignore"))
+        return files
 
     def shows(self, name: str) -> bool:
         """Whether git has this file of the workspace as it is now, and so would show it to anyone who asked."""
@@ -90,14 +89,20 @@ class Repository:
 
     def run(self, *arguments: str, stdin: bytes = b"") -> str:
         """For git's plumbing alone. Raises Refusal with git's complaint."""
-        workspace = self.top / self.prefix
-        searched = (Path(path).resolve() for path in os.get_exec_path())
-        trusted = os.pathsep.join(str(path) for path in searched if not path.is_relative_to(workspace))
-        if not (self.git_dir and (git := shutil.which("git", path=trusted))):
+        git = _git_outside(self.top / self.prefix)
+        if not (self.git_dir and git):
             raise Refusal("git is not installed, or this is no repository that it can open.")
-        command = [git, f"--git-dir={self.git_dir}", "--work-tree=.", "--literal-pathspecs", *INERT, *self.options]
+        command = [
+            git,
+            f"--git-dir={self.git_dir}",
+            "--work-tree=.",
+            "--literal-pathspecs",
+            *NO_PROGRAMS,
+            *self.options,
+        ]
         env = os.environ | OFFLINE | {"GIT_INDEX_FILE": str(self.index or self.git_dir / "index"), "CORRAL_EMPTY": ""}
-        if arguments[0] in MAY_START_PROGRAMS:  # A filter's name can hold a "=", at which -c would cut it.
+        if arguments[0] in MAY_START_PROGRAMS:
+            # Each such setting is made empty. A filter's name can hold a "=", at which -c would cut it.
             names = self.ask("config", "-z", "--name-only", "--get-regexp", PROGRAM_SETTINGS).split("\0")[:-1]
             command += [f"--config-env={name}=CORRAL_EMPTY" for name in names]
         try:
@@ -107,6 +112,13 @@ class Repository:
         if done.returncode:
             raise Refusal(f"git {arguments[0]} failed: {done.stderr.decode(errors='replace').strip()}")
         return os.fsdecode(done.stdout)
+
+
+def _git_outside(workspace: Path) -> str | None:
+    """PATH may lead into the workspace, where the model can write a program of that name."""
+    folders = (Path(folder).resolve() for folder in os.get_exec_path())
+    trusted = os.pathsep.join(str(folder) for folder in folders if not folder.is_relative_to(workspace))
+    return shutil.which("git", path=trusted)
 
 
 def find_repository(root: Path) -> Repository | None:
@@ -122,25 +134,25 @@ def find_repository(root: Path) -> Repository | None:
 
 
 def _opened(top: Path, prefix: str) -> Repository:
-    """A `.git` file or link comes with the project and can point anywhere. Only a pointer back opens a folder."""
+    """A `.git` file or link comes with the project and can point anywhere, so its folder must point back."""
     dot_git = top / ".git"
-    own = dot_git.resolve() if dot_git.is_dir() else _pointed_at(dot_git)
-    shared = own.parent.parent
-    found = Repository(top, prefix, own, (own,))
-    if own == dot_git:
+    git_dir = dot_git.resolve() if dot_git.is_dir() else _pointed_at(dot_git)
+    shared = git_dir.parent.parent
+    found = Repository(top, prefix, git_dir, (git_dir,))
+    if git_dir == dot_git:
         return found
-    if own.is_relative_to(top / prefix):  # Commands could write to it.
+    if git_dir.is_relative_to(top / prefix):  # Commands could write to it.
         return Repository(top, prefix)
     is_git_folder = shared.name == ".git" or (shared / "HEAD").is_file()
-    if is_git_folder and own.parent.name == "worktrees" and _pointed_at(own / "gitdir") == dot_git:
-        return replace(found, folders=(own, shared))
+    if is_git_folder and git_dir.parent.name == "worktrees" and _pointed_at(git_dir / "gitdir") == dot_git:
+        return replace(found, folders=(git_dir, shared))
     work_tree = found.ask("config", "core.worktree").removesuffix("\n")
-    if work_tree and os.path.realpath(own / work_tree) == str(top):
+    if work_tree and os.path.realpath(git_dir / work_tree) == str(top):
         return found
     # `--separate-git-dir` leaves no pointer back. Its folder is one that no other checkout has a claim to.
-    is_claimed = work_tree or own.name == ".git" or (own / "gitdir").exists()
+    is_claimed = work_tree or git_dir.name == ".git" or (git_dir / "gitdir").exists()
     is_separate = not is_claimed and found.ask("config", "--bool", "core.bare") == "false\n"
-    return Repository(top, prefix, own if is_separate else None)
+    return Repository(top, prefix, git_dir if is_separate else None)
 
 
 def _pointed_at(file: Path) -> Path:

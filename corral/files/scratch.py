@@ -1,6 +1,5 @@
 """A run's private temporary folder: made when first needed, and removed even if the run was killed."""
 
-import os
 import stat
 import tempfile
 from contextlib import suppress
@@ -36,7 +35,8 @@ class Scratch:
         found = []
         for entry in read_lines(self._note):
             with suppress(OSError):  # After a reboot it is gone, and someone else may have taken its name.
-                status = os.lstat(path := Path(entry["path"]))
+                path = Path(entry["path"])
+                status = path.lstat()
                 if stat.S_ISDIR(status.st_mode) and status.st_uid == self._note.stat().st_uid:
                     found.append(path)
         return found

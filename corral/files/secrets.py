@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -13,17 +12,19 @@ from corral.errors import Refusal
 from corral.files.repository import Repository
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
-from corral.text.reading import BOM, read_blocks, read_bytes
+from corral.text.reading import BOM, first_bytes, read_blocks
 
-SETTINGS = r"\.env([ ._~(-].*)?|.*\.env|\.envrc|[._]netrc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
-KEYS = (
+ALWAYS_SECRET = r"\.env([ ._~(-].*)?|.*\.env|\.envrc|[._]netrc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
+SECRET_OUTSIDE_TESTS = (
     r".*\.(key|p12|pfx|jks|ppk|tfstate)|credentials|client_secret.*\.json|service[_-]?account.*\.json"
     r"|(credentials|secrets?)([._-][\w.-]+)?\.(json|toml|ya?ml|ini|properties)"
 )
-IF_PRIVATE_KEY = r".*(\.pem|key|_rsa|_ed25519)"
-IF_CREDENTIALS = r"\.npmrc|\.pypirc|\.yarnrc\.yml"
-BACKUP = re.compile(r"([ ._-]+(bak|backup|bk|old|orig|save|sw[op]|tmp|copy|\(?\d+\)?)|[~#])+(?=(\.\w+)?\Z)")
-HINT = re.compile(r"(?i)env|rc|credentials|pgpass|id_|key|\.p(12|fx|pk|em)|\.jks|tfstate|secret|account|_rsa|_ed25519")
+SECRET_WITH_A_PRIVATE_KEY = r".*(\.pem|key|_rsa|_ed25519)"
+SECRET_WITH_CREDENTIALS = r"\.npmrc|\.pypirc|\.yarnrc\.yml"
+BACKUP_SUFFIX = re.compile(r"([ ._-]+(bak|backup|bk|old|orig|save|sw[op]|tmp|copy|\(?\d+\)?)|[~#])+(?=(\.\w+)?\Z)")
+NAME_HINT = re.compile(
+    r"(?i)env|rc|credentials|pgpass|id_|key|\.p(12|fx|pk|em)|\.jks|tfstate|secret|account|_rsa|_ed25519"
+)
 """Every name that the patterns above can match has one of these in it, and most names have none."""
 SAMPLE = re.compile(r"\.(example|sample|template)(\.|\Z)|(\.dist|\.pub|example\.env|sample\.env)\Z")
 SECRET_FOLDERS = {".aws", ".gnupg", ".kube", ".ssh"}
@@ -43,36 +44,40 @@ def may_be_secret(prefix: str, bases: Collection[str]) -> list[str]:
     """Narrow down the files of one folder quickly."""
     if not SECRET_FOLDERS.isdisjoint(prefix.lower().split("/")):
         return [prefix + base for base in bases]
-    return [prefix + base for base in bases if HINT.search(base)] if HINT.search("/".join(bases)) else []
+    if not NAME_HINT.search("/".join(bases)):
+        return []
+    return [prefix + base for base in bases if NAME_HINT.search(base)]
 
 
 def is_secret(root: str | Path, name: str) -> bool:
     """By its name, or that of the file which it is a backup of, and for some names by its content."""
     *folders, base = name.lower().split("/")
     in_secret_folder = not SECRET_FOLDERS.isdisjoint(folders)
-    if not (in_secret_folder or HINT.search(base)):
+    if not (in_secret_folder or NAME_HINT.search(base)):
         return False
-    original = BACKUP.sub("", base.lstrip("#"))
+    original = BACKUP_SUFFIX.sub("", base.lstrip("#"))
     if SAMPLE.search(original):
         return False
 
     def named(pattern: str) -> bool:
-        return any(re.fullmatch(pattern, reading) for reading in (base, original, original.removeprefix(".")))
+        return any(re.fullmatch(pattern, spelling) for spelling in (base, original, original.removeprefix(".")))
 
-    if in_secret_folder or named(SETTINGS):
+    if in_secret_folder or named(ALWAYS_SECRET):
         return True
-    if named(IF_CREDENTIALS):
+    if named(SECRET_WITH_CREDENTIALS):
         return bool(credentials_in(start_of(os.path.join(root, name))))
     if not TEST_FOLDERS.isdisjoint(folders):
         return False
-    return named(KEYS) or (named(IF_PRIVATE_KEY) and "PRIVATE KEY" in start_of(os.path.join(root, name)))
+    return named(SECRET_OUTSIDE_TESTS) or (
+        named(SECRET_WITH_A_PRIVATE_KEY) and "PRIVATE KEY" in start_of(os.path.join(root, name))
+    )
 
 
 def start_of(path: str | Path) -> str:
-    try:
+    """The first block of a text file, through any link, or nothing if it cannot be read."""
+    with suppress(OSError, Refusal):
         return next(read_blocks(os.path.realpath(path)))
-    except (OSError, Refusal):
-        return ""
+    return ""
 
 
 def learn_from_git(repository: Repository, mask: Mask) -> None:
@@ -82,12 +87,14 @@ def learn_from_git(repository: Repository, mask: Mask) -> None:
     names = ["config", *re.findall(r"(?m)^includeif\..*\.path=(.*)", settings)]
     files = [start_of(folder / os.path.expanduser(name)) for folder in repository.folders for name in names]
     mask.learn(credentials_in("\n".join([settings, *files]), by_name_alone=True))
-    if stashed := repository.ask(*LIST_STASHES.split(), "--format=%H %H^2 %H^3").split():
-        for *blobs, name in CHANGE.findall(repository.ask(*LIST_CHANGES.split(), *stashed, "--")):
-            # The content that would make an .npmrc secret is not in the workspace.
-            if is_secret(repository.top, name) or re.search(IF_CREDENTIALS, name):
-                for blob in blobs:
-                    mask.learn(credentials_in(repository.ask("cat-file", "blob", blob).lstrip(BOM).replace("\r", "")))
+    stashes = repository.ask(*LIST_STASHES.split(), "--format=%H %H^2 %H^3").split()
+    if not stashes:
+        return
+    for *blobs, name in CHANGE.findall(repository.ask(*LIST_CHANGES.split(), *stashes, "--")):
+        # The content that would make an .npmrc secret is not in the workspace.
+        if is_secret(repository.top, name) or re.search(SECRET_WITH_CREDENTIALS, name):
+            for blob in blobs:
+                mask.learn(credentials_in(repository.ask("cat-file", "blob", blob).lstrip(BOM).replace("\r", "")))
 
 
 def _texts_with_keys(root: Path) -> Iterator[str]:
@@ -97,9 +104,9 @@ def _texts_with_keys(root: Path) -> Iterator[str]:
         for name in files:
             if time.monotonic() > deadline:
                 return
-            with suppress(OSError, Refusal):
-                if b"PRIVATE KEY" in (data := next(read_bytes(f"{folder}/{name}"), b"")):
-                    yield data.decode(errors="replace")
+            data = first_bytes(f"{folder}/{name}")
+            if b"PRIVATE KEY" in data:
+                yield data.decode(errors="replace")
 
 
 class Secrets:
@@ -112,21 +119,25 @@ class Secrets:
         self.opened = frozenset(opened)
         """Secrets that the user lets the model read. It still cannot change them."""
         self.known: set[str] = set()
-        """Cutting the link that made a file secret does not open it."""
+        """A file that a link made secret stays so when the link is removed."""
         self.inodes: set[int] = set()
 
     def learn(self, candidates: Iterable[str]) -> None:
         self.inodes = set()
-        for name in {*self.known, *(name for name in candidates if is_secret(self._root, name))}:
+        for name in self.known.union(name for name in candidates if is_secret(self._root, name)):
             with suppress(OSError):
-                path = Path(os.path.realpath(self._root / name))  # A link with a secret name makes its target secret.
-                if stat.S_ISREG((status := path.stat()).st_mode):
-                    self.inodes.add(status.st_ino)
-                    self.known.add(path.relative_to(self._root).as_posix() if path.is_relative_to(self._root) else name)
-                    if name in self.opened:
-                        self._mask.leave_open(start_of(path))
-                    else:
-                        self._mask.learn(credentials_in(start_of(path)))
+                self._learn_file(name)
+
+    def _learn_file(self, name: str) -> None:
+        path = Path(os.path.realpath(self._root / name))  # A link with a secret name makes its target secret.
+        if not path.is_file():
+            return
+        self.inodes.add(path.stat().st_ino)
+        self.known.add(path.relative_to(self._root).as_posix() if path.is_relative_to(self._root) else name)
+        if name in self.opened:
+            self._mask.leave_open(start_of(path))
+        else:
+            self._mask.learn(credentials_in(start_of(path)))
 
     def mask_values(self, candidates: Iterable[str]) -> None:
         for name in candidates:
@@ -134,6 +145,7 @@ class Secrets:
                 self._mask.learn(credentials_in(start_of(self._root / name)))
 
     def covers(self, name: str) -> bool:
+        """Whether the file is a secret, even one that the user has opened."""
         if name in self.known or is_secret(self._root, name):
             return True
         with suppress(OSError):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 class Access:
-    """Opens them up, and closes them again on exit."""
+    """Adds the permissions that are needed, and takes them away again on exit."""
 
     def __init__(self) -> None:
         self.modes: dict[str, int] = {}
@@ -31,7 +31,7 @@ class Access:
                 self.modes.setdefault(path, mode)
 
     def set_mode(self, path: str, mode: int) -> None:
-        """One that has been opened gets it on exit."""
+        """A path that has been granted more keeps that for now, and gets this mode on exit."""
         if path in self.modes:
             self.modes[path] = mode
         elif os.lstat(path).st_mode != mode:
@@ -42,12 +42,18 @@ def remove_tree(path: str | Path) -> None:
     """Remove all of it that can be removed, following no link."""
     with suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
-    folders = [os.fspath(path)] if os.path.isdir(path) and not os.path.islink(path) else []
+    if os.path.islink(path) or not os.path.isdir(path):
+        return
+    # What is left was closed with chmod, or is nested too deeply for rmtree. The list grows as it is read.
+    folders = [path]
     for folder in folders:
         with suppress(OSError):
             os.chmod(folder, stat.S_IRWXU)
             for entry in list(os.scandir(folder)):
-                folders.append(entry.path) if entry.is_dir(follow_symlinks=False) else os.unlink(entry.path)
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                else:
+                    os.unlink(entry.path)
     for folder in reversed(folders):
         with suppress(OSError):
             os.rmdir(folder)

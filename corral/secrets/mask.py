@@ -2,6 +2,7 @@
 
 import bisect
 import hashlib
+import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -30,18 +31,22 @@ class Mask:
         self.private_keys = KnownKeys()
         self._keys = {key for key in keys if key and len(key) >= SHORTEST_KEY}
         self._by_shape = by_shape
-        self._values: set[str] = set()
-        self._words: set[str] = set()
-        self._opened = self._given = ""
+        self._secrets: set[str] = set()
+        self._ordinary_passwords: set[str] = set()
+        self._opened = ""
+        self._given = ""
 
     def learn(self, values: Iterable[str]) -> None:
         for value in values:
             if len(value) >= SHORTEST_PASSWORD and not PLACEHOLDER.fullmatch(value):
                 as_logged = {value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(value, "", errors="replace")}
-                (self._words if ORDINARY.fullmatch(value) else self._values).update(as_logged)
+                if ORDINARY.fullmatch(value):
+                    self._ordinary_passwords |= as_logged
+                else:
+                    self._secrets |= as_logged
 
     def leave_open(self, text: str) -> None:
-        """The user lets the model see what this text holds, but for Corral's own keys."""
+        """The user lets the model see what this text holds, except Corral's own keys."""
         self._opened += f"\n{text}"
 
     def let_write(self, text: str) -> None:
@@ -57,6 +62,7 @@ class Mask:
         return "".join(pieces) + text[position:]
 
     def in_json(self, value: Any) -> Any:
+        """Masks every string but an attachment's data, which a label would corrupt."""
         if isinstance(value, dict):
             return {name: item if name == "base64" else self.in_json(item) for name, item in value.items()}
         if isinstance(value, list | tuple):
@@ -70,7 +76,8 @@ class Mask:
         known = {label: label for label in LABEL.findall(original)}
         for source in (original, self._given):
             known |= {self._label(source[start:end]): source[start:end] for start, end in self._places(source)}
-        if unknown := set(LABEL.findall(text)) - known.keys():
+        unknown = set(LABEL.findall(text)) - known.keys()
+        if unknown:
             raise Refusal(
                 f"{min(unknown)} is a mask for a secret. It stands for the secret only in write_file and edit_file, "
                 "in the file that holds it. Leave it out, or have the code read it from the environment."
@@ -80,7 +87,9 @@ class Mask:
     def refuse_to_split(self, text: str, edits: Iterable[tuple[int, int]]) -> None:
         """An edit inside a secret would damage what the model cannot see, and could uncover the rest of it."""
         places = self._places(text)
-        for position in (position for edit in edits for position in edit) if places else ():
+        if not places:
+            return
+        for position in itertools.chain.from_iterable(edits):
             start, end = places[max(bisect.bisect(places, (position, 0)) - 1, 0)]
             if start < position < end:
                 raise Refusal(f"A match lies inside {self._label(text[start:end])}. Quote more of the text around it.")
@@ -90,23 +99,26 @@ class Mask:
 
     def _places(self, text: str) -> list[tuple[int, int]]:
         """In order, with those that overlap joined."""
-        found = [*_occurrences(text, self._values), *(shaped_like_credentials(text) if self._by_shape else ())]
-        found += self.private_keys.places(text)
-        for start, end in _occurrences(text, self._words):
+        found = [*_occurrences(text, self._secrets), *self.private_keys.places(text)]
+        if self._by_shape:
+            found += shaped_like_credentials(text)
+        for start, end in _occurrences(text, self._ordinary_passwords):
             if USED_AS_PASSWORD.search(text, start - 60, start) and not text[end : end + 1].isalnum():
                 found.append((start, end))
         found = [(start, end) for start, end in found if text[start:end] not in self._opened]
         joined: list[tuple[int, int]] = []
         for start, end in sorted([*found, *_occurrences(text, self._keys)]):
             if joined and start < joined[-1][1]:
-                start = joined[-1][0]
-                end = max(end, joined.pop()[1])
+                start, previous_end = joined.pop()
+                end = max(end, previous_end)
             joined.append((start, end))
         return joined
 
 
 def _occurrences(text: str, values: Iterable[str]) -> Iterator[tuple[int, int]]:
     for value in values:
-        end = 0
-        while (start := text.find(value, end)) >= 0:
-            yield start, (end := start + len(value))
+        start = text.find(value)
+        while start >= 0:
+            end = start + len(value)
+            yield start, end
+            start = text.find(value, end)
