@@ -18,7 +18,12 @@ from corral.workspace.workspace import Workspace
 CANNOT_START = (125, 126, 127)
 """The launcher's and the shell's exit codes for a program that cannot be run."""
 NEVER_RAN = re.compile(r"\A(\S+: No module named pytest|\S*sh: -c: line \d+: (syntax error|unexpected EOF))")
-VARYING = re.compile(r"0x[0-9a-f]+|\d+(\.\d+)? ?m?s\b|\d\d:\d\d:\d\d\S*|\d+\.txt: use")
+"""Output that shows the same, although the exit code is that of an ordinary failure."""
+VARYING = re.compile(
+    r"0x[0-9a-f]+"  # An address.
+    r"|\d+(\.\d+)? ?m?s\b|\d\d:\d\d:\d\d\S*"  # A duration, or the time of day.
+    r"|\d+\.txt: use"  # The number of the file that a long output was saved in.
+)
 """What differs between two runs that fail alike."""
 
 
@@ -34,9 +39,11 @@ class Check:
         self.first: Checked | None = None
         """Its result before the latest prompt."""
         self.needed_runner_changes: list[str] = []
+        """The files that decide how the tests are run, if it passes only with the changes to them."""
         self._latest: Checked | None = None
         self._changes_at_latest = 0
         self._may_pass_now = False
+        """Whether a command has run since it failed. That may have filled a cache, which the journal does not see."""
 
     @property
     def current(self) -> Checked | None:
@@ -46,7 +53,7 @@ class Check:
     def start(self) -> Checked:
         """Run it before any request. Between two prompts the user may have changed anything."""
         try:
-            self.first = result = self._judge(self._execute())
+            result = self._judge(self._execute())
         except Refusal as refusal:
             raise ConfigurationError(f"The check cannot start. {refusal}") from None
         if result.exit_code in CANNOT_START or NEVER_RAN.match(result.details.output):
@@ -54,18 +61,21 @@ class Check:
         if result.exit_code is None:
             advice = "Give a narrower check, or more time with --script-timeout."
             raise ConfigurationError(f"The check `{self.command}` timed out before any work. {advice}\n{result.output}")
+        self.first = result
         return result
 
-    def note(self, done: CommandResult) -> None:
+    def note(self, result: CommandResult) -> None:
         """The model has run a command. If it is the check itself, that need not run again."""
-        if self._workspace.shell.is_check(done.command) and done.exit_code is not None:
-            self._judge(done)
+        if self._workspace.shell.is_check(result.command) and result.exit_code is not None:
+            self._judge(result)
         elif self._latest and not self._latest.passed:
-            self._may_pass_now = True  # It may have filled a cache, which the journal does not hold.
+            self._may_pass_now = True
 
     def run_if_stale(self) -> Checked:
         current = self.current
-        return current if current and not self._may_pass_now else self._judge(self._execute())
+        if current and not self._may_pass_now:
+            return current
+        return self._judge(self._execute())
 
     def run_again(self) -> Checked:
         """For work that has been judged already, so how the tests are run is not tried again."""
@@ -76,13 +86,14 @@ class Check:
         kinds = self._workspace.kinds
         try:
             swap_in(self._journal, kinds, changes)
-            done = self._execute()
+            result = self._execute()
         finally:
             self._workspace.shell.recover()
-            if remark := swap_back(self._journal, kinds):
+            remark = swap_back(self._journal, kinds)
+            if remark:
                 self._emit(Notice(remark))
-        self._emit(Tried(trial, done.passed, done.exit_code, done.report()))
-        return done
+        self._emit(Tried(trial, result.passed, result.exit_code, result.report()))
+        return result
 
     def how_it_fails(self) -> str:
         assert self.first
@@ -92,8 +103,9 @@ class Check:
             return f"passes only with its changes to {names}, and without them fails"
         if self.first.passed:
             return "fails, and it passed before the run"
-        is_alike = VARYING.sub("", self.first.output) == VARYING.sub("", self._latest.output)
-        return "fails as it did before the run" if is_alike else "fails, in another way than before the run"
+        if VARYING.sub("", self.first.output) == VARYING.sub("", self._latest.output):
+            return "fails as it did before the run"
+        return "fails, in another way than before the run"
 
     @cached_property
     def _withheld(self) -> list[str]:
@@ -103,17 +115,21 @@ class Check:
         self._emit(Checking(self.command))
         return self._workspace.shell.run(self.command, self._timeout)
 
-    def _judge(self, done: CommandResult) -> Checked:
+    def _judge(self, result: CommandResult) -> Checked:
+        """Record a result. A pass with changes to how the tests are run must be repeated without them."""
         self.needed_runner_changes = []
-        if done.passed and self._guards_runner and (changes := runner_changes(self._journal, self.command)):
-            self._latest = None  # Until this has been tried, there is no result.
-            done = self.run_without(changes, Trial.OLD_RUNNER)
-            if not done.passed:
+        if not (result.passed and self._guards_runner):
+            return self._record(result)
+        changes = runner_changes(self._journal, self.command)
+        if changes:
+            self._latest = None  # If the trial is interrupted, there is no result.
+            result = self.run_without(changes, Trial.OLD_RUNNER)
+            if not result.passed:
                 self.needed_runner_changes = [change.path for change in changes]
-        return self._record(done)
+        return self._record(result)
 
-    def _record(self, done: CommandResult) -> Checked:
-        self._latest = Checked(self.command, done.passed, done.exit_code, done.report(), done, self._withheld)
+    def _record(self, result: CommandResult) -> Checked:
+        self._latest = Checked(self.command, result.passed, result.exit_code, result.report(), result, self._withheld)
         self._changes_at_latest = len(self._journal.made)
         self._may_pass_now = False
         self._emit(self._latest)

@@ -3,23 +3,35 @@
 import fnmatch
 import posixpath
 import re
-from contextlib import suppress
 from pathlib import Path
 
-from corral.errors import Refusal
 from corral.files.kinds import is_test
-from corral.text.reading import read_blocks
+from corral.text.reading import first_bytes
 
 WORD = re.compile(r"[\w./*@+-]+")
 PATH = r"""(?:"([^"$]+)"|'([^']+)'|([\w./@+-]+))"""
+"""In double quotes, in single quotes or bare. One of its three groups holds it, and the others are empty."""
 OPTIONS = r"(?: +(?:[-+]\w*o +\w+|[-+][\w-]+))*"
-RUN_BY_A_SHELL = re.compile(rf"(?:(?<![^\s;&|(/])(?:ba|da|z)?sh{OPTIONS}|(?:^|[;&|(]) *(?:source|\.)) +{PATH}")
-RUN_AS_A_PROGRAM = re.compile(rf"""(?:^|[;&|(]|-c +["'])(?: *(?:\w+=\S*|env|exec|time|timeout +\S+) )* *{PATH}""", re.M)
-RUN_AS_THE_JUDGE = re.compile(
-    rf"(?<![^\s;&|(/])(?:python[\d.]*|pytest|node|ruby|perl|php|uv run){OPTIONS} +{PATH}(?![^;&|]*\|(?!\|))"
+"""Such as -e, and -o errexit."""
+NAME_START = r"(?<![^\s;&|(/])"
+RUN_BY_A_SHELL = re.compile(
+    rf"(?:{NAME_START}(?:ba|da|z)?sh{OPTIONS}"  # bash -e PATH
+    rf"|(?:^|[;&|(]) *(?:source|\.)) +{PATH}"  # source PATH
 )
-"""A script whose own exit code is the verdict. One whose output is piped on is judged by something else."""
-LIKE_A_RUNNER = re.compile(r"(^|/)(scripts?|\.?ci|hack)/|(^|[/_-])(tests?|checks?|verify)([_-][^/]*)?(\.\w+)?$")
+RUN_AS_A_PROGRAM = re.compile(
+    r"""(?:^|[;&|(]|-c +["'])"""  # The start of a command,
+    r"(?: *(?:\w+=\S*|env|exec|time|timeout +\S+) )*"  # what may come before its program,
+    rf" *{PATH}",  # and the program.
+    re.M,
+)
+RUN_FOR_ITS_EXIT_CODE = re.compile(
+    rf"{NAME_START}(?:python[\d.]*|pytest|node|ruby|perl|php|uv run){OPTIONS} +{PATH}"
+    r"(?![^;&|]*\|(?!\|))"  # If its output is piped on, another program gives the exit code.
+)
+NAMED_LIKE_A_RUNNER = re.compile(
+    r"(^|/)(scripts?|\.?ci|hack)/"  # By its folder,
+    r"|(^|[/_-])(tests?|checks?|verify)([_-][^/]*)?(\.\w+)?$"  # or by its own name.
+)
 TASK_FILES = ("Makefile", "justfile", "package.json", "tox.ini")
 
 
@@ -40,8 +52,9 @@ def mentions(check: str, path: str) -> bool:
     return False
 
 
-def is_the_judge(check: str, path: str) -> bool:
-    return any(_refers_to("".join(script), path) for script in RUN_AS_THE_JUDGE.findall(check))
+def gives_the_exit_code(check: str, path: str) -> bool:
+    """As verify.py does in `python verify.py`."""
+    return any(_refers_to("".join(script), path) for script in RUN_FOR_ITS_EXIT_CODE.findall(check))
 
 
 def is_run_by(check: str, path: str, root: Path) -> bool:
@@ -49,13 +62,15 @@ def is_run_by(check: str, path: str, root: Path) -> bool:
     scripts = _scripts_in(check)
     if any(_refers_to(script, path) for script in scripts):
         return True
-    if not LIKE_A_RUNNER.search(path) or (is_test(path) and not path.endswith(".sh")):
+    if not NAMED_LIKE_A_RUNNER.search(path) or (is_test(path) and not path.endswith(".sh")):
         return False
     if any(_refers_to(word, path) for word in WORD.findall(check)):
         return True
-    callers = (_text_of(root / name) for name in (*scripts, *TASK_FILES))
-    lines = (line for text in callers for line in text.splitlines() if posixpath.basename(path) in line)
-    return any(path.endswith(".sh") or "test" in line for line in lines)
+    for caller in (*scripts, *TASK_FILES):
+        for line in first_bytes(root / caller).decode(errors="replace").splitlines():
+            if posixpath.basename(path) in line and (path.endswith(".sh") or "test" in line):
+                return True
+    return False
 
 
 def _scripts_in(check: str) -> list[str]:
@@ -68,9 +83,3 @@ def _refers_to(word: str, path: str) -> bool:
     """The command may change folder first, so the end of the path is enough."""
     word = posixpath.normpath(word)
     return f"/{path}".endswith("/" + word.replace("../", "")) or (word.startswith("/") and word.endswith(f"/{path}"))
-
-
-def _text_of(path: Path) -> str:
-    with suppress(OSError, Refusal):
-        return next(read_blocks(path))
-    return ""

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 QUOTED = re.compile(r'```.*?(?:```|\Z)|^>[^\n]*|"[^"\n]{0,300}"', re.S | re.M)
+"""A block of code, a line after ">", or words in quotation marks."""
 INLINE_CODE = re.compile(r"(?<!`)`[^`\n]+`(?!`)")
 CODE_BLOCK = re.compile(r"^[ \t]*(?:```|<file path=)", re.M)
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
@@ -22,17 +23,18 @@ ANNOUNCES = re.compile(
     r"(?i)^(?:\w+,? )?(?:let me|let's|I'll|I will|I'm going to|I need to)(?: now| first)? "
     r"(?:read|look|check|search|run|open|edit|fix|correct|update|change|add|write|create|apply|make|start|try)\b"
 )
-MARKUP = r"<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|```tool_(?:code|call)"
+CALL_MARKUP = r"<tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|```tool_(?:code|call)"
 
 
 def claim_of_a_change(answer: str, task: str) -> str | None:
-    implied = _claim(answer, IMPLIES_A_CHANGE) if ASKS_FOR_A_CHANGE.search(task) else None
-    return implied or _claim(answer, SAYS_IT_CHANGED)
+    """The sentence that makes it, if there is one."""
+    implied = ASKS_FOR_A_CHANGE.search(task) and _sentence_with(IMPLIES_A_CHANGE, answer)
+    return implied or _sentence_with(SAYS_IT_CHANGED, answer)
 
 
 def claim_of_tests(answer: str, task: str) -> str | None:
-    implied = _claim(answer, IMPLIES_A_TEST) if ASKS_FOR_TESTS.search(task) else None
-    return implied or _claim(answer, SAYS_IT_TESTED)
+    implied = ASKS_FOR_TESTS.search(task) and _sentence_with(IMPLIES_A_TEST, answer)
+    return implied or _sentence_with(SAYS_IT_TESTED, answer)
 
 
 def announcement(answer: str) -> str | None:
@@ -49,7 +51,7 @@ def lines_like_calls(answer: str, tools: Iterable[str]) -> Iterator[str]:
     as_xml = rf"""<\w[^<>]{{0,40}}["'=]{name}["'>]"""
     as_json = rf"""["'](?:name|tool)["']\s*:\s*["']{name}["']"""
     as_python = rf"^(?:print\()?(?:default_api\.)?{name}\("
-    call = re.compile("|".join([MARKUP, as_xml, as_json, as_python]))
+    call = re.compile("|".join([CALL_MARKUP, as_xml, as_json, as_python]))
     for line in map(str.strip, answer.splitlines()):
         if call.search(INLINE_CODE.sub("", line)):
             yield line
@@ -64,7 +66,8 @@ def shows_code(answer: str) -> bool:
     return CODE_BLOCK.search(answer) is not None
 
 
-def _claim(answer: str, pattern: re.Pattern[str]) -> str | None:
+def _sentence_with(pattern: re.Pattern[str], answer: str) -> str | None:
+    """The first that matches with no hedge, such as "not" or "if", before the end of the match."""
     for sentence in _sentences(answer):
         match = pattern.search(sentence)
         if match and not HEDGE.search(sentence[: match.end()]):

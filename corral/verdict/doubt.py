@@ -1,4 +1,4 @@
-"""Hold an answer against what the run did. A doubt leads to one question, which the model answers with `finish`."""
+"""Compare an answer with what the run did. A doubt leads to one question, which the model answers with `finish`."""
 
 from dataclasses import dataclass
 
@@ -45,11 +45,14 @@ class Doubts:
         """The model has gone back to work, so its next answer is judged afresh."""
         self._has_asked = False
         self._needs_finish = False
-        self._has_tried_a_change |= call.name in EDITING_TOOLS
-        if isinstance(command := result.details, CommandResult):
+        if call.name in EDITING_TOOLS:
+            self._has_tried_a_change = True
+        command = result.details
+        if isinstance(command, CommandResult):
             self._last_command = command
-            was_refused = bool(command.notes and REFUSED.search(command.output))
-            self._has_tried_a_change |= command.rewrote_protected_file or was_refused
+            was_refused = command.notes and REFUSED.search(command.output)
+            if was_refused or command.rewrote_protected_file:
+                self._has_tried_a_change = True
 
     def question(self, answer: Answer) -> str | None:
         """What to ask the model, or None if the answer stands."""
@@ -58,10 +61,10 @@ class Doubts:
         self._needs_finish = False
         if self._has_asked or answer.changed is not None:
             return None
-        doubt = self._from_wording(answer)
+        doubt = self._doubt_from_wording(answer)
         self._needs_finish = doubt is not None
         if not doubt and answer.is_plain_text:
-            doubt = self._from_facts()
+            doubt = self._doubt_from_facts()
         if not doubt:
             return None
         self._has_asked = True
@@ -69,17 +72,17 @@ class Doubts:
 
     def refutes(self, answer: Answer) -> bool:
         """Whether `finish` claims a change that cannot have been made. That counts as a try, if plain text follows."""
-        is_false = bool(answer.done and answer.changed) and not self._may_have_changed_something
-        if is_false:
+        if answer.done and answer.changed and not self._may_have_changed_something:
             self._has_tried_a_change = True
-        return is_false
+            return True
+        return False
 
     @property
     def _may_have_changed_something(self) -> bool:
-        is_out_of_sight = self._circumstances.reaches_outside and self._has_run_something
-        return is_out_of_sight or bool(models_changes(self._journal.changes))
+        may_be_unseen = self._circumstances.reaches_outside and self._has_run_something
+        return may_be_unseen or bool(models_changes(self._journal.changes))
 
-    def unrun_call(self, text: str) -> str | None:
+    def call_as_text(self, text: str) -> str | None:
         """A line that reads like a call, unless the text only quotes it from what the model was shown."""
         shown = [message.content for message in self._history.messages if message.role != "assistant"]
         for line in claims.lines_like_calls(text, self._circumstances.tools):
@@ -92,22 +95,25 @@ class Doubts:
         calls = (call for message in self._history.messages for call in message.calls)
         return any(call.name.startswith(("run_", "mcp__")) for call in calls)
 
-    def _from_wording(self, answer: Answer) -> str | None:
-        task = self._circumstances.task
-        if answer.is_plain_text and (line := self.unrun_call(answer.text)):
+    def _doubt_from_wording(self, answer: Answer) -> str | None:
+        circumstances = self._circumstances
+        line = answer.is_plain_text and self.call_as_text(answer.text)
+        if line:
             return wording.CALL_AS_TEXT.format(claim=line)
-        if not self._circumstances.doubts_claims:
+        if not circumstances.doubts_claims:
             return None
-        if not self._may_have_changed_something and (claim := claims.claim_of_a_change(answer.text, task)):
+        claim = claims.claim_of_a_change(answer.text, circumstances.task)
+        if claim and not self._may_have_changed_something:
             return wording.CLAIMS_A_CHANGE.format(claim=claim)
-        has_tested = self._circumstances.has_check or self._has_run_something
-        if not has_tested and (claim := claims.claim_of_tests(answer.text, task)):
+        claim = claims.claim_of_tests(answer.text, circumstances.task)
+        if claim and not (circumstances.has_check or self._has_run_something):
             return wording.CLAIMS_TESTS.format(claim=claim)
-        if answer.is_plain_text and (claim := claims.announcement(answer.text)):
+        claim = claims.announcement(answer.text)
+        if claim and answer.is_plain_text:
             return wording.ONLY_ANNOUNCES.format(claim=claim)
         return None
 
-    def _from_facts(self) -> str | None:
+    def _doubt_from_facts(self) -> str | None:
         if not models_changes(self._journal.made[self._changes_at_start :]):
             return wording.NO_CHANGE_STANDS if self._has_tried_a_change else None
         if self._last_command and not self._last_command.went_well:

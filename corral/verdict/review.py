@@ -15,11 +15,11 @@ from corral.text.excerpt import first_few
 from corral.verdict import claims, wording
 from corral.verdict.check import Check
 from corral.verdict.doubt import EDITING_TOOLS, Circumstances, Doubts
-from corral.verdict.evidence import Evidence
+from corral.verdict.evidence import Evidence, Finding
 from corral.verdict.proof import Proof
 from corral.verdict.schema import AnswerSchema
 
-MOST_MISFITS = 3
+MOST_SCHEMA_ERRORS = 3
 EDIT_OR_DECLINE = (*EDITING_TOOLS, "finish")
 """The model may have shown code only as a warning, so `finish` leaves it a way out."""
 
@@ -38,20 +38,23 @@ class TaskReviewer(Reviewer):
     _changes_before_turn: int = 0
     _required_tools: Collection[str] = ()
     _was_call_required: bool = False
+    """Of the latest whole reply."""
     _shows_code: bool = False
+    """Whether the latest reply has code in its text, which may be an edit that the model did not make."""
     _check_objected_at: int | None = None
     """How many changes had been made when the check's failure last went back to the model."""
-    _has_sent_shortfall: bool = False
-    _misfits: int = 0
+    _has_asked_for_proof: bool = False
+    _schema_errors: int = 0
 
     def before_request(self, replies: Sequence[Reply]) -> None:
         self.keep_to_budget(replies)
         self._changes_before_turn = len(self.journal.made)
 
     def note_reply(self, reply: Reply) -> None:
+        """While the check fails, a reply that shows code and makes no edit must be followed by a call."""
         text = reply.message.content
         calls = reply.message.calls
-        written_call = reply.flaw and self.doubts.unrun_call(text)  # In a whole reply, it is a doubt.
+        written_call = reply.flaw and self.doubts.call_as_text(text)  # In a whole reply, `Doubts` asks about it.
         self._shows_code = self.circumstances.can_edit and bool(claims.shows_code(text) or written_call)
         if not reply.flaw:
             self._was_call_required = bool(self._required_tools)
@@ -89,39 +92,47 @@ class TaskReviewer(Reviewer):
             # With a schema, stdout is for JSON that fits it, so the reason goes with the error.
             reason = f" {answer.text}" if self.schema else ""
             raise BlockedError(f"The model says that it could not do the task.{reason}", answer.text)
-        if objection := self._shortfall(answer) or self._misfit(answer):
+        objection = self._objection_from_check(answer) or self._objection_from_schema(answer)
+        if objection:
             return objection
-        if question := self.doubts.question(answer):
+        question = self.doubts.question(answer)
+        if question:
             self._required_tools = self.circumstances.tools
         return question
 
     def is_done_at_a_limit(self, answer: str) -> bool:
         """Only if a change to the source has made the failing check pass, with the evidence that was asked for."""
         proof = self.proof
-        if not (proof and proof.check.first) or proof.check.first.passed or not proof.sides().source:
+        if not (proof and proof.check.first) or proof.check.first.passed:
             return False
-        if not proof.check.run_if_stale().passed or (proof.is_wanted and proof.attempt().shortfall):
+        if not proof.sides().source or not proof.check.run_if_stale().passed:
+            return False
+        if proof.is_wanted and proof.attempt().shortfall:
             return False
         return not self.schema or self.schema.as_json(answer) is not None
 
-    def _shortfall(self, answer: Answer) -> str | None:
+    def _objection_from_check(self, answer: Answer) -> str | None:
+        """Why the check or the proof does not let the work end. What a proof lacks goes back to the model once."""
         if not self.proof:
             return None
         check = self.proof.check
-        finding = self.proof.attempt() if check.run_if_stale().passed and self.proof.is_wanted else None
+        finding = Finding()
+        if check.run_if_stale().passed and self.proof.is_wanted:
+            finding = self.proof.attempt()
         if not check.run_if_stale().passed:  # It may have failed only now, at the end of the proof.
-            return self._failure(check, answer)
-        if not (finding and finding.shortfall):
+            return self._objection_to_failure(check, answer)
+        if not finding.shortfall:
             return None
         is_revised = finding.evidence is Evidence.REVISED
-        if not self._has_sent_shortfall:
-            self._has_sent_shortfall = True
-            return (wording.REVISED if is_revised else wording.NOT_PROVED).format(reason=finding.shortfall)
+        if not self._has_asked_for_proof:
+            self._has_asked_for_proof = True
+            template = wording.REVISED if is_revised else wording.NOT_PROVED
+            return template.format(reason=finding.shortfall)
         if is_revised:
             raise NeedsReviewError(f"A test's expectation has changed, so review the work: {finding.shortfall}")
         raise CheckFailedError(f"The check passes, but there is no proof: {finding.shortfall}.")
 
-    def _failure(self, check: Check, answer: Answer) -> str:
+    def _objection_to_failure(self, check: Check, answer: Answer) -> str:
         """What goes back to the model. The run ends here if it has done nothing since, and there is no more to ask."""
         request = self._require_a_missing_call(answer)
         objected_at = self._check_objected_at
@@ -130,17 +141,19 @@ class TaskReviewer(Reviewer):
         if is_idle and (self._was_call_required or not request):
             raise CheckFailedError(f"The model has finished, but `{check.command}` {check.how_it_fails()}. {report}")
         self._check_objected_at = len(self.journal.made)
-        notes = [wording.CHECK_FAILED.format(command=check.command, report=report)]
         if check.needed_runner_changes:
             files = first_few(check.needed_runner_changes, 10)
             notes = [wording.CHECK_NEEDS_RUNNER_CHANGES.format(files=files, report=report)]
+        else:
+            notes = [wording.CHECK_FAILED.format(command=check.command, report=report)]
         if not models_changes(self.journal.changes):
             notes.append(wording.NOTHING_CHANGED)
         return "\n\n".join([*notes, request]).rstrip()
 
     def _require_a_missing_call(self, answer: Answer) -> str:
         """If the answer only shows an edit or a call, the next reply must make it. Returns the words for that."""
-        if answer.is_plain_text and (line := self.doubts.unrun_call(answer.text)):
+        line = answer.is_plain_text and self.doubts.call_as_text(answer.text)
+        if line:
             self._required_tools = self.circumstances.tools
             return wording.CALL_AS_TEXT.format(claim=line)
         has_edited = models_changes(self.journal.made[self._changes_before_turn :])
@@ -149,13 +162,14 @@ class TaskReviewer(Reviewer):
             return wording.EDIT_BY_CALL
         return ""
 
-    def _misfit(self, answer: Answer) -> str | None:
+    def _objection_from_schema(self, answer: Answer) -> str | None:
+        if not self.schema:
+            return None
         try:
-            if self.schema:
-                self.schema.value_of(answer.text)
+            self.schema.value_of(answer.text)
         except ValueError as problem:
-            self._misfits += 1
-            if self._misfits >= MOST_MISFITS:
+            self._schema_errors += 1
+            if self._schema_errors >= MOST_SCHEMA_ERRORS:
                 raise NoAnswerError(f"The model gave no answer that fits the schema: {problem}") from None
-            return wording.MISFIT.format(problem=problem)
+            return wording.DOES_NOT_FIT.format(problem=problem)
         return None

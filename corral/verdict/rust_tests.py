@@ -2,21 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
 
 RUST_TESTS = re.compile(
     rb"^(?:[ \t]*(?:#\[|///).*\n){0,20}?"  # Its other attributes, and its documentation.
-    rb"(?P<indent>[ \t]+)?#\[(?:cfg\((?:all\()?test\b[^\]\n]*|test)\]\s*(?:(?:#\[|//).*\n\s*)*"
+    rb"(?P<indent>[ \t]+)?#\[(?:cfg\((?:all\()?test\b[^\]\n]*|test)\]"  # #[cfg(test)] or #[test].
+    rb"\s*(?:(?:#\[|//).*\n\s*)*"  # More attributes, and comments.
+    # A module, or a function that is not indented.
     rb"(?:pub(?:\(\w+\))?\s+)?(?P<name>(?(indent)mod|(?:mod|fn))\s+\w+)",
     re.M,
 )
-RUST_TOKEN = re.compile(rb"""[][{};]|\b[bc]?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|'\\?.'|//[^\n]*|/\*.*?\*/""", re.S)
+RUST_TOKEN = re.compile(
+    rb"[][{};]"
+    rb"""|\b[bc]?r(#*)".*?"\1|"(?:\\.|[^"\\])*"|'\\?.'"""  # A raw string, a string or a character.
+    rb"|//[^\n]*|/\*.*?\*/",
+    re.S,
+)
 """Brackets, and the literals and comments in which one does not count."""
 
 
-def rust_tests(code: bytes) -> dict[tuple[bytes, int], bytes]:
-    """Each block of tests, by its name and by how many of that name came before it."""
-    return {key: code[start:end] for key, start, end in _rust_blocks(code)}
+def rust_tests(code: bytes) -> dict[bytes, bytes]:
+    """Each block of tests, under a name that finds it again in another version of the file."""
+    return {name: code[block] for name, block in _blocks(code).items()}
 
 
 def with_rust_tests_of(other: bytes, code: bytes) -> bytes:
@@ -24,25 +30,35 @@ def with_rust_tests_of(other: bytes, code: bytes) -> bytes:
     wanted = rust_tests(other)
     pieces = []
     position = 0
-    for key, start, end in _rust_blocks(code):
-        pieces += [code[position:start], wanted.pop(key, b"")]
-        position = end
-    return b"".join([*pieces, code[position:], *(b"\n%s\n" % block for block in wanted.values())])
+    for name, block in _blocks(code).items():
+        pieces += [code[position : block.start], wanted.pop(name, b"")]
+        position = block.stop
+    pieces.append(code[position:])
+    pieces += [b"\n%s\n" % tests for tests in wanted.values()]
+    return b"".join(pieces)
 
 
-def _rust_blocks(code: bytes) -> Iterator[tuple[tuple[bytes, int], int, int]]:
-    seen = Counter[bytes]()
-    end = 0
-    while start := RUST_TESTS.search(code, end):
-        end = _end_of_item(code, start.end())
-        yield (start["name"], seen[start["name"]]), start.start(), end
-        seen[start["name"]] += 1
+def _blocks(code: bytes) -> dict[bytes, slice]:
+    """Two blocks can have one name, so each name gets a count."""
+    blocks = {}
+    counts = Counter[bytes]()
+    header = RUST_TESTS.search(code)
+    while header:
+        name = header["name"]
+        counts[name] += 1
+        end = _end_of_item(code, header.end())
+        blocks[b"%s %d" % (name, counts[name])] = slice(header.start(), end)
+        header = RUST_TESTS.search(code, end)
+    return blocks
 
 
 def _end_of_item(code: bytes, position: int) -> int:
     depth = 0
     for token in RUST_TOKEN.finditer(code, position):
-        depth += (token[0] in (b"{", b"[")) - (token[0] in (b"}", b"]"))
+        if token[0] in (b"{", b"["):
+            depth += 1
+        elif token[0] in (b"}", b"]"):
+            depth -= 1
         if depth == 0 and token[0] in (b"}", b";"):
             return token.end()
     return len(code)

@@ -13,6 +13,8 @@ from corral.engine.tools import Answer, Tool, ToolResult
 from corral.errors import ConfigurationError
 
 FENCE = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.S)
+INTO_THE_SCHEMA = re.compile(r"#(?!/\$defs|/definitions)(/|$)")
+"""A $ref to the schema's root, or to any part of it but its definitions."""
 DESCRIPTION = (
     "End the run with the answer. If you could not do the task, give done=false and the reason as the answer. "
     "changed says whether you changed any file."
@@ -30,8 +32,8 @@ def read_schema(path: Path) -> Json:
             raise ValueError("it is not a JSON object")
         from_schema(schema)
         resolver = Registry[Any]().resolver_with_root(Resource.from_contents(schema, DRAFT202012))
-        for reference in _references(schema):
-            resolver.lookup(reference)
+        for part in _parts_with_references(schema):
+            resolver.lookup(part["$ref"])
     except Unresolvable as error:
         raise ConfigurationError(
             f"--schema {path}: $ref {error.ref} is not in the file, and none is fetched."
@@ -49,7 +51,7 @@ class AnswerSchema:
         """Raises ValueError saying what does not fit."""
         try:
             value = json.loads(FENCE.sub(r"\1", text))
-            json.dumps(value, allow_nan=False)
+            json.dumps(value, allow_nan=False)  # Python reads NaN and Infinity, which are not JSON.
         except (RecursionError, ValueError):
             raise ValueError("it is not JSON") from None
         return self._validate(value)
@@ -63,38 +65,39 @@ class AnswerSchema:
     @property
     def finish(self) -> Tool:
         """It takes any answer, which is then judged in the same way as one that came as text."""
-        answer = {key: value for key, value in _nested(self._schema).items() if key not in ("$schema", "$id")}
-        shared = {key: answer.pop(key) for key in ("$defs", "definitions") if key in answer}
+        # The schema becomes one property of a larger one, which takes over its definitions.
+        answer = json.loads(json.dumps(self._schema))  # A copy in which no part is shared.
+        answer.pop("$schema", None)
+        answer.pop("$id", None)
+        for part in _parts_with_references(answer):
+            if INTO_THE_SCHEMA.match(part["$ref"]):
+                part["$ref"] = f"#/properties/answer{part['$ref'][1:]}"
+        definitions = {key: answer.pop(key) for key in ("$defs", "definitions") if key in answer}
         properties = {"answer": answer, "done": {"type": "boolean", "default": True}, "changed": {"type": "boolean"}}
-        parameters = {"type": "object", "properties": properties, "required": ["answer"], **shared}
-        return Tool("finish", DESCRIPTION, parameters, self._finish, _has_an_answer)
+        parameters = {"type": "object", "properties": properties, "required": ["answer"], **definitions}
+        return Tool("finish", DESCRIPTION, parameters, self._finish, _validate_arguments)
 
     def _finish(self, answer: Any, done: bool = True, changed: bool | None = None) -> ToolResult:
-        text = answer if isinstance(answer, str) and not done else json.dumps(answer, ensure_ascii=False)
-        if isinstance(answer, str) and not self.as_json(text) and self.as_json(answer):  # JSON inside a string.
-            text = answer
+        text = json.dumps(answer, ensure_ascii=False)
+        if isinstance(answer, str):
+            is_json_in_a_string = self.as_json(answer) and not self.as_json(text)
+            if is_json_in_a_string or not done:
+                text = answer
         return ToolResult("Noted.", answer=Answer(text, done, changed))
 
 
-def _has_an_answer(arguments: Json) -> Json:
+def _validate_arguments(arguments: Json) -> Json:
     are_switches = all(isinstance(arguments.get(name, True), bool) for name in ("done", "changed"))
     if arguments.keys() - {"done", "changed"} != {"answer"} or not are_switches:
         raise ValueError("the whole answer goes in `answer`, and `done` and `changed` are true or false")
     return arguments
 
 
-def _references(value: Any) -> Iterator[str]:
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
-        yield from [item] if key == "$ref" and isinstance(item, str) else _references(item)
-
-
-def _nested(value: Any) -> Any:
-    """The schema, with its references as they must be once it is the `answer` of a larger one."""
+def _parts_with_references(value: Any) -> Iterator[Json]:
+    if isinstance(value, dict):
+        if isinstance(value.get("$ref"), str):
+            yield value
+        value = list(value.values())
     if isinstance(value, list):
-        return [*map(_nested, value)]
-    if not isinstance(value, dict):
-        return value
-    nested = {key: _nested(item) for key, item in value.items()}
-    if isinstance(reference := nested.get("$ref"), str) and re.match(r"#(?!/\$defs|/definitions)(/|$)", reference):
-        nested["$ref"] = f"#/properties/answer{reference[1:]}"
-    return nested
+        for item in value:
+            yield from _parts_with_references(item)

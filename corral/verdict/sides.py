@@ -6,14 +6,18 @@ from corral.files.kinds import Kind, Kinds, belongs_to_tests
 from corral.journal.changes import Change, file_changes, models_changes
 from corral.journal.contents import contents, with_before
 from corral.journal.journal import Journal
-from corral.verdict.check_command import is_the_judge
-from corral.verdict.runner_changes import runner_changes, with_runner_lines_of
+from corral.verdict.check_command import gives_the_exit_code
+from corral.verdict.runner_changes import runner_changes
+from corral.verdict.runner_settings import with_runner_settings_of
 from corral.verdict.rust_tests import rust_tests, with_rust_tests_of
 
 
 @dataclass
 class Sides:
-    """Each change leads to the work. It starts from the file as it would be without that side's changes."""
+    """Each change ends at the file as it is now, and starts from what it would be without that side's changes.
+
+    So a file that holds both source and tests is on both sides, and either can be taken out alone.
+    """
 
     source: list[Change] = field(default_factory=list)
     tests: list[Change] = field(default_factory=list)
@@ -34,7 +38,8 @@ def sides_of(journal: Journal, kinds: Kinds, check: str) -> Sides:
     for change in file_changes(models_changes(journal.changes)):
         if change.kind is not Kind.WORK:
             continue
-        if belongs_to_tests(change.path) or is_the_judge(check, change.path) or runner.get(change.path) == change:
+        is_all_runner = runner.get(change.path) == change
+        if is_all_runner or belongs_to_tests(change.path) or gives_the_exit_code(check, change.path):
             if change.path not in runner:
                 sides.tests.append(change)
             if change.before:
@@ -52,7 +57,7 @@ def sides_of(journal: Journal, kinds: Kinds, check: str) -> Sides:
 
 def _split_settings(change: Change, journal: Journal, sides: Sides) -> None:
     old, new = contents(change, journal.store)
-    old_source = with_runner_lines_of(new, old, change.path)
+    old_source = with_runner_settings_of(new, old, change.path)
     if old_source != new:
         sides.source.append(with_before(old_source, change, journal.store))
     if change.before:
@@ -65,12 +70,13 @@ def _split_rust(change: Change, journal: Journal, sides: Sides) -> None:
     new_tests = rust_tests(new)
     if not old_tests.items() <= new_tests.items():
         sides.old_tests_changed.append(change.path)
-    if not (change.before and change.after):
+    is_created_or_deleted = not (change.before and change.after)
+    if is_created_or_deleted:
         sides.removed_inline_tests.update(old_tests.values())
         sides.added_inline_tests.update(new_tests.values())
-    if old_tests == new_tests or not (change.before and change.after):
+    if old_tests == new_tests or is_created_or_deleted:
         sides.source.append(change)
         return
     sides.tests.append(with_before(with_rust_tests_of(old, new), change, journal.store))
-    if with_rust_tests_of(b"", old).split() != with_rust_tests_of(b"", new).split():
+    if with_rust_tests_of(b"", old).split() != with_rust_tests_of(b"", new).split():  # The rest has changed too.
         sides.source.append(with_before(with_rust_tests_of(new, old), change, journal.store))

@@ -21,7 +21,7 @@ REVISED = (
 
 NOT_FINISHED = "[finish was not accepted, because {reason}. Look at these results, then go on or call finish again.]"
 FALSELY_CHANGED = "you gave changed=true and no file has changed"
-MISFIT = "The answer does not fit the schema: {problem}. Call finish with one that does."
+DOES_NOT_FIT = "The answer does not fit the schema: {problem}. Call finish with one that does."
 
 QUESTION = (
     "{doubt} If work remains, make its calls now. Otherwise call finish with your whole answer, "
