@@ -66,21 +66,23 @@ class Kinds:
         self.installed: set[str] = set()
         """Folders of packages. They are remembered, because a command may delete the marks that they are known by."""
         self._is_protected = matcher(protected)
-        self._prefix = repository.prefix if repository else ""
+        self._from_top = repository.prefix if repository else ""
+        """The workspace's path from the top of the repository, which is where git's paths start."""
         self._folders: dict[str, Folder] = {}
 
     def of(self, name: str, is_folder: bool = False) -> Kind:
+        """`name` is a path from the workspace's root. `base`, here and below, is the last part of one."""
         parent, _, base = name.rpartition("/")
-        place = self.folder(parent)
-        kind = self.folder(name).kind if is_folder else self.of_file(place, base)
-        if place.kind is Kind.INSTALLED:  # What packages call tests or keys is not the user's.
-            return Kind.PROTECTED if self._is_protected(place.area) else kind
+        folder = self.folder(parent)
+        kind = self.folder(name).kind if is_folder else self.of_file(folder, base)
+        if folder.kind is Kind.INSTALLED:  # What packages call tests or keys is not the user's.
+            return Kind.PROTECTED if self._is_protected(folder.area) else kind
         if kind is Kind.GIT:
             return kind
         if not is_folder and self.secrets.covers(name):
             return Kind.SECRET
-        if place.kind is Kind.BUILD:  # It has copies of tests/, and the build must be able to write those.
-            name = place.area
+        if folder.kind is Kind.BUILD:  # It has copies of tests/, and the build must be able to write those.
+            name = folder.area
         return Kind.PROTECTED if self._is_protected(name) else kind
 
     def of_file(self, folder: Folder, base: str) -> Kind:
@@ -89,7 +91,7 @@ class Kinds:
             return folder.kind
         if base.lower() == ".git":
             return Kind.GIT
-        path = self._prefix + folder.prefix + base
+        path = self._from_top + folder.prefix + base
         if folder.kind is Kind.WORK and not folder.rules.ignores(path, base):
             return Kind.WORK
         return Kind.WORK if self.repository and path in self.repository.tracked else Kind.IGNORED
@@ -99,9 +101,10 @@ class Kinds:
         return self.folder(name.rpartition("/")[0]).area or name
 
     def has_tracked_files(self, folder: str) -> bool:
-        return bool(self.repository and self._prefix + folder in self.repository.tracked_folders)
+        return bool(self.repository and self._from_top + folder in self.repository.tracked_folders)
 
     def folder(self, name: str, entries: Collection[str] | None = None) -> Folder:
+        """A caller that has listed the folder gives its `entries`, so that it is not listed twice."""
         if name not in self._folders:
             if name.rpartition("/")[0] not in self._folders:
                 for above in reversed([*parents(name)]):  # From the top, so that no depth is too much for the stack.
@@ -138,7 +141,7 @@ class Kinds:
             kind = Kind.WORK
             rules = self._rules_from_outside
         if kind is Kind.WORK and ".gitignore" in entries:
-            rules = rules.with_file(self._prefix + prefix, f"{self.root}/{prefix}.gitignore")
+            rules = rules.with_file(self._from_top + prefix, f"{self.root}/{prefix}.gitignore")
         return Folder(prefix, kind, area, rules)
 
     def _folder_kind(self, name: str, parent: Folder, entries: Collection[str]) -> Kind:
@@ -150,7 +153,7 @@ class Kinds:
             return parent.kind
         if base.lower() == ".git":
             return Kind.GIT
-        ignored = parent.kind is Kind.IGNORED or parent.rules.ignores(f"{self._prefix}{name}/", f"{base}/")
+        ignored = parent.kind is Kind.IGNORED or parent.rules.ignores(f"{self._from_top}{name}/", f"{base}/")
         if (name in self.installed or holds_packages(path, entries, ignored)) and not self.has_tracked_files(name):
             self.installed.add(name)
             return Kind.INSTALLED

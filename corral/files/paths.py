@@ -49,10 +49,8 @@ def within(path: str, folder: str) -> bool:
 
 def parents(name: str) -> Iterator[str]:
     """The folders above a name in the workspace, nearest first, without the root."""
-    parent = name.rpartition("/")[0]
-    while parent:
-        yield parent
-        parent = parent.rpartition("/")[0]
+    while name := name.rpartition("/")[0]:
+        yield name
 
 
 def literal_glob(name: str) -> str:

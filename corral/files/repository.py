@@ -92,14 +92,8 @@ class Repository:
         git = _git_outside(self.top / self.prefix)
         if not (self.git_dir and git):
             raise Refusal("git is not installed, or this is no repository that it can open.")
-        command = [
-            git,
-            f"--git-dir={self.git_dir}",
-            "--work-tree=.",
-            "--literal-pathspecs",
-            *NO_PROGRAMS,
-            *self.options,
-        ]
+        command = [git, f"--git-dir={self.git_dir}", "--work-tree=.", "--literal-pathspecs"]
+        command += NO_PROGRAMS + self.options
         env = os.environ | OFFLINE | {"GIT_INDEX_FILE": str(self.index or self.git_dir / "index"), "CORRAL_EMPTY": ""}
         if arguments[0] in MAY_START_PROGRAMS:
             # Each such setting is made empty. A filter's name can hold a "=", at which -c would cut it.

@@ -186,7 +186,9 @@ def credentials_in(text: str, by_name_alone: bool = False) -> set[str]:
     settings = [(name, value) for name, value, _ in settings_in(text)]
     settings += [(name, value) for name, _, value in DOTENV_LINE.findall(text)]
     for name, value in settings:
-        if is_credential(name, value) and (names_a_credential(name.split(".")[-1]) or not by_name_alone):
+        if by_name_alone and not names_a_credential(name.split(".")[-1]):
+            continue
+        if is_credential(name, value):
             found |= {re.sub(unquoting, r"\1", value) for unquoting in UNQUOTINGS}
             found.add(DOTENV_ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), value))
     for value in map("".join, OUTSIDE_SETTINGS.findall(text)):

@@ -55,10 +55,7 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
             return None
         merged += [*old[position:start], *lines]
         position = end
-    merged += old[position:]
-    if not all(line.endswith(b"\n") for line in merged[:-1]):  # Two lines would run together.
-        return None
-    return b"".join(merged)
+    return b"".join(merged + old[position:])
 
 
 def _unique_matches(old: list[bytes], new: list[bytes]) -> list[tuple[int, int]]:

@@ -113,6 +113,7 @@ def _refuse_split_characters(text: str, found: list[Replacement]) -> None:
 
 
 def _matches_with_any_line_ends(text: str, old: str, new: str, overlap: bool) -> Iterator[Replacement]:
+    """With `overlap`, "aa" is found twice in "aaa", and so is known to be ambiguous."""
     pattern = re.compile(LINE_END.join(map(_with_any_accent_form, NEWLINE.split(old))))
     position = 0
     while match := pattern.search(text, position):

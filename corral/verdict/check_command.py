@@ -45,9 +45,9 @@ def mentions(check: str, path: str) -> bool:
     """Whether the command names this file or folder: as it is, by a glob, or as a module or a target."""
     stem = posixpath.splitext(path)[0]
     for word in WORD.findall(check):
-        if _refers_to(word, path) or ("*" in word and fnmatch.fnmatchcase(path, word.removeprefix("./"))):
-            return True
-        if _refers_to(word, stem) or f"{word}.".startswith(stem.replace("/", ".") + "."):
+        as_a_glob = "*" in word and fnmatch.fnmatchcase(path, word.removeprefix("./"))
+        as_a_module = f"{word}.".startswith(stem.replace("/", ".") + ".")
+        if _refers_to(word, path) or _refers_to(word, stem) or as_a_glob or as_a_module:
             return True
     return False
 
@@ -66,6 +66,7 @@ def is_run_by(check: str, path: str, root: Path) -> bool:
         return False
     if any(_refers_to(word, path) for word in WORD.findall(check)):
         return True
+    # The check may reach it through another script, or through a task such as make's.
     for caller in (*scripts, *TASK_FILES):
         for line in first_bytes(root / caller).decode(errors="replace").splitlines():
             if posixpath.basename(path) in line and (path.endswith(".sh") or "test" in line):
