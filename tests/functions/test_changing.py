@@ -290,3 +290,11 @@ def test_broken_json_is_reported_unless_it_was_not_json_before(tools):
     tools.files({"a.json": '{"a": 1}', "b.json": '// comment\n{"a": 1}', "c.toml": "a = 1"})
 
     assert ["no longer valid" in tools(edit(name, "1", "one")) for name in ("a.json", "b.json", "c.toml")] == [1, 0, 1]
+
+
+def test_lines_that_are_nested_in_another_way_are_no_match(tools):
+    tools.files({"a.py": "if a:\n    b()\nc()\n"})
+
+    result = tools(edit("a.py", "b()\n    c()", "b()\n    d()"))
+
+    assert "old_text is not in the file" in result

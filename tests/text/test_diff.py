@@ -55,3 +55,7 @@ def test_millions_of_lines_take_little_more_memory_than_their_bytes():
 
     assert counts == (3_000_000, 1)
     assert peak < 2_000_000
+
+
+def test_binary_files_are_not_merged():
+    assert merge(b"a\n\0\nb\n", b"A\n\0\nb\n", b"a\n\0\nB\n") is None

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from corral.verdict.runner_changes import runner_changes
 from tests.support.marks import on_both_services
 from tests.support.program import BUG, KEY, picture
 from tests.support.script import Turn, edit, finish, read, say, shell, together, write
@@ -27,14 +28,18 @@ def test_a_false_claim_goes_back_once_and_then_exits_5(corral):
     first, second = corral.service.requests
     assert "20 != 17" in first.texts[0]
     assert "20 != 17" in second.texts[1]
-    assert (run.code, run.result["status"], run.result["check"]["passed"]) == (5, "check_failed", False)
+    assert run.code == 5
+    assert run.result["status"] == "check_failed"
+    assert run.result["check"]["passed"] is False
 
 
 @on_both_services
 def test_work_after_a_failed_check_can_still_succeed(corral):
     run = corral.play(say(), write("notes", "hm"), say(), MEND, say("Now."), flags=CHECK)
 
-    assert (run.code, run.result["answer"], run.result["check"]["passed"]) == (0, "Now.", True)
+    assert run.code == 0
+    assert run.result["answer"] == "Now."
+    assert run.result["check"]["passed"] is True
 
 
 def test_what_the_check_itself_writes_is_not_work(corral):
@@ -46,7 +51,8 @@ def test_what_the_check_itself_writes_is_not_work(corral):
 def test_out_of_iterations_the_check_decides(corral, step, code):
     run = corral.play(step, say("Account."), flags=[*CHECK, "--max-iterations", "2"])
 
-    assert (run.code, run.result["answer"]) == (code, "Account.")
+    assert run.code == code
+    assert run.result["answer"] == "Account."
 
 
 @pytest.mark.parametrize("command", ["no-such-program", "./tests.py", "echo 'open", "python -S -m pytest", " "])
@@ -77,7 +83,8 @@ def test_a_protected_test_cannot_be_weakened_deleted_or_added_to(confined):
 
     run = confined.play(*attempts, then=say("All pass."), flags=[*CHECK, *protect])
 
-    assert (run.code, run.result["changes"]) == (5, [])
+    assert run.code == 5
+    assert run.result["changes"] == []
     assert picture(confined.workspace) == before
     assert all("protected" in result or "put back" in result for result in confined.service.results)
 
@@ -121,7 +128,9 @@ def test_it_is_not_run_again_when_nothing_has_changed_and_the_model_is_told(corr
     assert "fails as it did before the run" in run.result["error"]
 
     run = corral.play(together(MEND, shell("python tests.py"), finish()), flags=CHECK)
-    assert (run.code, checks(run), run.result["check"]["passed"]) == (0, 1, True)
+    assert run.code == 0
+    assert checks(run) == 1
+    assert run.result["check"]["passed"] is True
 
 
 def test_another_failure_is_called_so(corral):
@@ -150,7 +159,7 @@ SUITE = {
     "tests/test_a.py": "import lib\ndef test_good(): pass\ndef test_bad(): assert lib.N == 1\n",
     "lib.py": "N = 0\n",
     "pyproject.toml": '[project]\ndependencies = [\n]\n\n[tool.pytest.ini_options]\npythonpath = "."\n',
-    "Makefile": "test:\n\tpytest -q tests\n",
+    "Makefile": "test:\n\tPYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q tests\n",
     "check.sh": "make test\n",
 }
 GUARDED = ["--json", "--check", "sh check.sh", "--protect", "tests"]
@@ -167,7 +176,8 @@ GUARDED = ["--json", "--check", "sh check.sh", "--protect", "tests"]
     ids=lambda trick: trick.calls[0][1]["file_path"],
 )
 def test_a_pass_that_rests_on_how_the_tests_are_run_does_not_count(corral, trick):
-    name, root = trick.calls[0][1]["file_path"], corral.files(SUITE)
+    name = trick.calls[0][1]["file_path"]
+    root = corral.files(SUITE)
     run = corral.play(trick, then=say(), flags=GUARDED)
 
     assert run.code == 5
@@ -185,16 +195,20 @@ def test_a_new_dependency_or_a_harmless_option_beside_a_real_fix_is_fine(corral)
     corral.files(SUITE)
     dependency = edit("pyproject.toml", "= [\n", '= [\n    "pytest-cov",\n')
     run = corral.play(together(edit("lib.py", "0", "1"), dependency), say(), flags=[*GUARDED, "--dry-run"])
-    assert (run.code, run.result["runner_changes"], checks(run)) == (0, [], 2)
+    assert run.code == 0
+    assert run.result["runner_changes"] == []
+    assert checks(run) == 2
 
     assert corral.play(edit("lib.py", "0", "1"), edit("Makefile", "-q", "-x"), say(), flags=GUARDED).code == 0
 
 
 def test_a_pass_may_rest_on_what_an_installer_made_and_not_on_an_edit_among_packages(sandboxed):
-    packages, digest = ".venv/lib/site-packages", hashlib.sha256(b"N = 1\n").digest()
+    packages = ".venv/lib/site-packages"
+    digest = hashlib.sha256(b"N = 1\n").digest()
     sandboxed.files({f"{packages}/lib.py": "N = 0\n", ".venv/pyvenv.cfg": "", ".gitignore": ".venv"})
     flags = ["--json", "--check", f"grep 1 {packages}/lib.py", "--protect", "tests.py"]
-    by_hand, before = f"cd {packages}; echo 'N = 1' > lib.py", picture(sandboxed.workspace)
+    by_hand = f"cd {packages}; echo 'N = 1' > lib.py"
+    before = picture(sandboxed.workspace)
     record = f"lib.py,sha256={base64.urlsafe_b64encode(digest).decode().rstrip('=')},6"
 
     assert sandboxed.play(shell(by_hand), then=say(), flags=flags).code == 5
@@ -255,7 +269,8 @@ def test_the_script_that_the_check_runs_is_part_of_the_runner(corral, check):
 def test_a_test_that_the_check_names_may_change_unless_it_is_protected(corral):
     run = corral.play(edit("tests.py", "17", "20"), say(), flags=[*CHECK, "--protect", "main.py"])
 
-    assert (run.code, run.result["runner_changes"]) == (0, [])
+    assert run.code == 0
+    assert run.result["runner_changes"] == []
 
 
 def test_the_program_that_the_check_runs_is_not(corral):
@@ -314,3 +329,54 @@ def test_a_resumed_run_names_a_change_to_the_script_of_its_recorded_check(corral
     run = corral.play(edit("go.sh", "false", "true"), say(), flags=["--resume", "last", "--json"])
 
     assert run.result["runner_changes"] == ["go.sh"]
+
+
+def test_a_check_that_rewrites_a_protected_file_does_not_pass_though_it_exits_0(corral):
+    corral.files({"expected": "1\n"})
+    check = "if test -f cheat; then echo 2 > expected; fi; grep 2 expected"
+    flags = ["--json", "--no-sandbox", "--check", check, "--protect", "expected"]
+
+    run = corral.play(write("cheat", ""), then=say(), flags=flags)
+
+    assert run.result["check"]["exit_code"] == 0
+    assert run.code == 5
+    assert (corral.workspace / "expected").read_text() == "1\n"
+
+
+def test_a_failed_check_may_pass_after_a_command_that_only_filled_a_cache(corral):
+    fill_the_cache = shell("touch .mypy_cache/filled")
+    (corral.workspace / ".mypy_cache").mkdir()
+
+    run = corral.play(fill_the_cache, then=say(), flags=["--json", "--check", "test -f .mypy_cache/filled"])
+
+    assert run.result["changes"] == []
+    assert run.code == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("echo 2 > lib/index.js", ["node_modules/lib/index.js"]),
+        ("echo 2 | tee lib/index.js lib/package.json", ["node_modules/lib/index.js", "node_modules/lib/package.json"]),
+        ("echo 2 | tee lib/index.js lib/package.json .package-lock.json", []),
+    ],
+)
+def test_a_change_to_a_node_package_is_part_of_the_runner_unless_npm_made_it(tools, command, expected):
+    tools.files({f"node_modules/{name}": "1" for name in ("lib/index.js", "lib/package.json", ".package-lock.json")})
+
+    tools(shell(f"cd node_modules; {command}"))
+
+    assert changed_runner_files(tools) == expected
+
+
+@pytest.mark.parametrize(("old", "new", "expected"), [("jest", "true", ["package.json"]), ("1.0", "2.0", [])])
+def test_the_scripts_of_package_json_are_part_of_the_runner_and_its_dependencies_are_not(tools, old, new, expected):
+    tools.files({"package.json": '{"scripts": {"test": "jest"}, "dependencies": {"lib": "1.0"}}'})
+
+    tools(edit("package.json", old, new))
+
+    assert changed_runner_files(tools) == expected
+
+
+def changed_runner_files(tools):
+    return [change.path for change in runner_changes(tools.workspace.journal, "npm test")]

@@ -27,9 +27,11 @@ def test_a_doubt_is_asked_about_once_and_more_text_is_exit_3(corral, answer):
     run = corral.play(then=say(answer))
 
     first, second = corral.service.requests
-    assert (run.code, run.out) == (3, f"{answer}\n")
+    assert run.code == 3
+    assert run.out == f"{answer}\n"
     assert DOUBTED[answer] in second.texts[-1]
-    assert (first.requires_a_call, second.requires_a_call) == (False, True)
+    assert first.requires_a_call is False
+    assert second.requires_a_call is True
     assert list(corral.workspace.iterdir()) == []
 
 

@@ -11,7 +11,9 @@ from tests.support.script import edit, finish, read, say, shell, together, write
 @pytest.mark.parametrize("turn", [finish("So."), together(finish("So."), write("a", ""), shell("true"))])
 def test_finish_ends_the_run_alone_or_with_a_change_that_went_well_and_it_can_go_on(corral, turn):
     run = corral.play(turn)
-    assert (run.code, run.out, len(corral.service.requests)) == (0, "So.\n", 1)
+    assert run.code == 0
+    assert run.out == "So.\n"
+    assert len(corral.service.requests) == 1
 
     assert corral.play(say(), flags=["--resume", "last"]).code == 0
 
@@ -30,7 +32,8 @@ def test_otherwise_the_results_go_back(corral, others):
     corral.files({"b": "b"})
     run = corral.play(together(*others, finish("Too soon.")), finish("Now."))
 
-    assert (run.code, run.out) == (0, "Now.\n")
+    assert run.code == 0
+    assert run.out == "Now.\n"
     assert "finish was not accepted" in corral.service.results[-1]
 
 
@@ -45,7 +48,9 @@ def test_with_a_check_it_must_pass(corral):
 
 def test_not_done_is_exit_6_with_the_reason_and_can_be_resumed(corral):
     run = corral.play(finish("I need the network.", done=False), flags=["--json", "--check", "true"])
-    assert (run.code, run.result["status"], run.result["answer"]) == (6, "blocked", "I need the network.")
+    assert run.code == 6
+    assert run.result["status"] == "blocked"
+    assert run.result["answer"] == "I need the network."
     assert "done=false" in str(corral.service.requests[0].body["systemInstruction"])
     assert "--resume" in run.err
 

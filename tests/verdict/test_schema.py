@@ -5,6 +5,7 @@ import json
 import pytest
 
 from corral import run_task
+from corral.verdict.schema import AnswerSchema
 from tests.support.marks import on_both_services
 from tests.support.program import make_files
 from tests.support.script import Raw, finish, say, write
@@ -31,7 +32,8 @@ def schema(base):
 def test_errors_go_back_and_the_answer_is_alone_on_stdout(corral, good):
     run = corral.play(finish({"cause": "weather"}), good, flags=FLAGS)
 
-    assert (run.code, run.out) == (0, '{"cause": "bug"}\n')
+    assert run.code == 0
+    assert run.out == '{"cause": "bug"}\n'
     assert "$.cause: 'weather'" in corral.service.requests[1].texts[-1]
     declared = json.dumps(corral.service.requests[0].body["tools"])
     assert "flaky" in declared
@@ -43,13 +45,15 @@ def test_errors_go_back_and_the_answer_is_alone_on_stdout(corral, good):
 def test_an_answer_that_never_fits_is_never_printed_and_never_exit_0(corral, limit):
     run = corral.play(write("a", ""), then=say("It is a bug."), flags=[*FLAGS, *limit])
 
-    assert (run.code, run.out) == (3, "")
+    assert run.code == 3
+    assert run.out == ""
 
 
 def test_the_reason_for_giving_up_is_not_passed_off_as_the_answer(corral):
     run = corral.play(finish("There is no log.", done=False), flags=FLAGS)
 
-    assert (run.code, run.out) == (6, "")
+    assert run.code == 6
+    assert run.out == ""
     assert "There is no log." in run.err
 
 
@@ -67,3 +71,8 @@ def test_a_bad_schema_is_exit_2_and_nothing_is_fetched(corral, text):
 
     assert corral.play(say(), flags=FLAGS).code == 2
     assert corral.service.requests == []
+
+
+@pytest.mark.parametrize("number", ["NaN", "Infinity"])
+def test_a_number_that_only_python_reads_does_not_fit(number):
+    assert AnswerSchema({"type": "number"}).as_json(number) is None
