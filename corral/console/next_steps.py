@@ -10,6 +10,7 @@ from corral.task.options import Options, flag_of
 from corral.task.result import RunResult, TaskResult
 
 NOT_RECORDED = (
+    "allow_host",
     "allow_network",
     "no_sandbox",
     "script_timeout",

@@ -11,7 +11,7 @@ from corral.engine.memory import Memory
 from corral.engine.messages import Call, Json, Message, Part, Text, note
 from corral.engine.model import Flaw, Model, Reply, Request
 from corral.engine.repetition import NUDGE_AT, STOP_AT, RepetitionCounter
-from corral.engine.reviewer import Reviewer as Reviewer
+from corral.engine.reviewer import Reviewer
 from corral.engine.tools import Answer, ToolResult
 from corral.errors import IterationLimitError, LimitError, ServiceError
 

@@ -21,7 +21,6 @@ OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 MAY_START_PROGRAMS = ("read-tree", "update-index", "update-ref", "write-tree")
 """Writing an index or a ref has hooks, and can make git look at a file again, through its filter."""
 PROGRAM_SETTINGS = r"^filter\.|^hook\..*\.event$"
-PERSONAL_SETTINGS = r"^(core\.excludesfile|user\.name|user\.email|init\.defaultbranch)$"
 
 
 @dataclass(frozen=True)
@@ -49,16 +48,15 @@ class Repository:
         return frozenset(above for folder in folders for above in parents(f"{folder}/"))
 
     @cached_property
-    def settings(self) -> dict[str, str]:
-        entries = self.ask("config", "-z", "--get-regexp", PERSONAL_SETTINGS).split("\0")[:-1]
-        return {name: value for name, _, value in (entry.partition("\n") for entry in entries)}
+    def personal_ignore_file(self) -> str:
+        default = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
+        named = self.ask("config", "core.excludesfile").removesuffix("\n")
+        return os.path.realpath(os.path.expanduser(named or default))
 
     @property
     def ignore_files(self) -> list[tuple[str, str]]:
         """Those that apply from outside the workspace, the weakest first, each after the folder that it starts at."""
-        default = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
-        personal = os.path.realpath(os.path.expanduser(self.settings.get("core.excludesfile", default)))
-        files = [("", personal)]
+        files = [("", self.personal_ignore_file)]
         if self.folders:
             files.append(("", f"{self.folders[-1]}/info/exclude"))
         for part in re.finditer("[^/]+", self.prefix):

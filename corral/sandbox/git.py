@@ -62,8 +62,7 @@ def personal_files(repository: Repository) -> dict[str, str]:
         section, _, key = name.rpartition(".")
         escaped = value.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
         lines.append(f'[{section}]\n{key} = "{escaped if has_value else True}"\n')
-    _, ignore_file = repository.ignore_files[0]
-    return {".gitconfig": "".join(lines), ".config/git/ignore": start_of(ignore_file)}
+    return {".gitconfig": "".join(lines), ".config/git/ignore": start_of(repository.personal_ignore_file)}
 
 
 def files_outside(repository: Repository) -> Surroundings:

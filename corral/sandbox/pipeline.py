@@ -5,8 +5,7 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from corral.errors import Refusal
-from corral.text.reading import read_bytes
+from corral.text.reading import first_bytes
 
 STATUS_FILE = ".pipeline-status"
 ENDED_BY_SIGPIPE = 141
@@ -20,8 +19,7 @@ def reporting_its_stages(command: str, folder: Path) -> str:
 
 def failed_stage(folder: Path) -> int | None:
     """The first failure before the last stage. A stage whose reader had seen enough has not failed."""
-    with suppress(OSError, Refusal):
-        codes = [*map(int, re.findall(rb"\d{1,3}", next(read_bytes(folder / STATUS_FILE), b"")))]
+    codes = [int(code) for code in re.findall(rb"\d{1,3}", first_bytes(folder / STATUS_FILE))]
+    with suppress(OSError):
         (folder / STATUS_FILE).unlink()
-        return next((code for code in codes[:-1] if code not in (0, ENDED_BY_SIGPIPE)), None)
-    return None
+    return next((code for code in codes[:-1] if code not in (0, ENDED_BY_SIGPIPE)), None)

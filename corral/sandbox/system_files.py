@@ -1,6 +1,7 @@
 """The system's files that commands may read. /etc also holds passwords and tokens, so it is opened only in part."""
 
 import glob
+import hashlib
 import os
 import re
 import stat
@@ -9,6 +10,7 @@ from contextlib import suppress
 
 from corral.files.secrets import is_secret, start_of
 from corral.secrets.stand_ins import has_credentials
+from corral.text.reading import all_bytes
 
 SYSTEM = (
     "/bin /sbin /lib /lib32 /lib64 /nix/store /opt/homebrew/Cellar /opt/homebrew/opt /usr/* "
@@ -57,7 +59,7 @@ def _is_public(top: str) -> bool:
                 return False
             if stat.S_ISDIR(mode):
                 paths += [f"{path}/{name}" for name in os.listdir(path)]
-            elif stat.S_ISREG(mode) and _holds_a_credential(path):
+            elif stat.S_ISREG(mode) and _holds_a_credential(path) and not _is_as_shipped(path):
                 return False
         return True
     return False
@@ -66,3 +68,9 @@ def _is_public(top: str) -> bool:
 def _holds_a_credential(path: str) -> bool:
     lines = [match[0] for match in WORTH_A_LOOK.finditer(start_of(path))]
     return is_secret(*os.path.split(path)) or has_credentials("\n".join(lines))
+
+
+def _is_as_shipped(path: str) -> bool:
+    """Debian's Chromium comes with keys that everyone has."""
+    digest = hashlib.md5(all_bytes(path), usedforsecurity=False).hexdigest()
+    return os.fsencode(f" {path} {digest}") in all_bytes("/var/lib/dpkg/status")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from corral.briefing.briefing import Briefing
 from corral.briefing.instructions import Instructions
 from corral.engine.events import Sink
-from corral.engine.messages import Part, Text, note
+from corral.engine.messages import Message, Part, Text, note
 from corral.errors import ConfigurationError
 from corral.providers.retry import RetryingModel
 from corral.sandbox.sandbox import SHELL
@@ -25,6 +25,8 @@ COMMANDS = (
     "Background processes end with them."
 )
 NO_NETWORK = "There is no network."
+NAMED_HOSTS = "Of the network, commands reach only these: {hosts}."
+OPEN_NETWORK = "The network is open."
 GIT_IS_READ_ONLY = "Git is read-only."
 READ_ONLY = "This run is read-only: nothing in the workspace can be changed."
 PROTECTED = "These files are protected, and cannot be changed: {globs}"
@@ -78,8 +80,16 @@ class OpeningMessage:
         return [Text(briefing, "briefing"), *map(note, rules), *attached, note(TASK), Text(prompt)]
 
     def later(
-        self, prompt: str | None, notes: Sequence[str], checked: Checked | None, attachments: Mapping[str, bytes]
+        self,
+        prompt: str | None,
+        history: Sequence[Message],
+        notes: Sequence[str],
+        checked: Checked | None,
+        attachments: Mapping[str, bytes],
     ) -> list[Part]:
+        told = [part for message in history for part in message.parts if _is_about_commands(part)]
+        if told and told[-1] != note(self._about_commands()):  # A resumed run has the grants that it is given now.
+            notes = [*notes, self._about_commands()]
         attached = as_parts(attachments, self.workspace.mask, self.window, self.emit)
         if not prompt:
             return [*map(note, notes), *attached]
@@ -107,8 +117,16 @@ class OpeningMessage:
         system = {"darwin": "macOS", "win32": "Windows"}.get(sys.platform, sys.platform.capitalize())
         shell = os.path.basename(SHELL)
         facts = [COMMANDS.format(shell=shell, system=system, timeout=limits.timeout, longest=limits.longest_timeout)]
-        if grants.sandboxed and not grants.network:
+        if grants.network or not grants.sandboxed:
+            facts.append(OPEN_NETWORK)
+        elif grants.hosts.named:
+            facts.append(NAMED_HOSTS.format(hosts=", ".join(map(str, grants.hosts.named))))
+        else:
             facts.append(NO_NETWORK)
         if grants.sandboxed and not grants.opens_git:
             facts.append(GIT_IS_READ_ONLY)
         return " ".join(facts)
+
+
+def _is_about_commands(part: Part) -> bool:
+    return isinstance(part, Text) and part.type == "note" and part.text.startswith("Commands: ")

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from functools import cached_property
 
 from corral.briefing.instructions import Instructions
-from corral.engine.events import Event, Shortened, Sink
+from corral.engine.events import Event, Notice, Shortened, Sink
 from corral.engine.loop import Loop
 from corral.engine.tools import ToolRegistry
 from corral.errors import LimitError, Refusal
@@ -109,7 +109,7 @@ class Run:
         self._record_prompt(prompt)
         checked = self._run_first_check()
         if self.transcript.messages:
-            message = self._opening.later(prompt, notes, checked, attachments)
+            message = self._opening.later(prompt, self.transcript.messages, notes, checked, attachments)
         else:
             names = self.workspace.files() if self._loops else self.workspace.files_at_start
             message = self._opening.first(self._prompt, names, notes, checked, attachments)
@@ -166,6 +166,9 @@ class Run:
         if not self._proof:
             return None
         checked = self._proof.start()
+        remedies = [note for note in checked.details.notes if " --" in note]  # Those that name a flag.
+        if remedies and not checked.passed:
+            self._emit(Notice("\n".join(["The check fails, and the sandbox may be why:", *remedies])))
         self.transcript.write({"check": checked.command, "passed_before": self._proof.passed_before})
         return checked
 

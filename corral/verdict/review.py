@@ -3,9 +3,9 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from corral.engine.loop import Reviewer
 from corral.engine.messages import Call
 from corral.engine.model import Reply
+from corral.engine.reviewer import Reviewer
 from corral.engine.tools import Answer, ToolResult
 from corral.errors import BlockedError, CheckFailedError, NeedsReviewError, NoAnswerError
 from corral.journal.changes import file_changes, models_changes

@@ -14,6 +14,9 @@ from corral.secrets.mask import Mask
 from corral.secrets.stand_ins import stand_in
 
 MOST_ENTRIES = 500_000
+MANIFESTS = ("package.json", "pyproject.toml", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt")
+BUILT_FOLDERS = {"dist", "build", "lib", "out", "es", "esm", "cjs", "types", "target"}
+"""Beside a manifest, these hold what the repository's other packages import."""
 
 
 def surroundings(grants: Grants, repository: Repository | None, mask: Mask, records: Path) -> Surroundings:
@@ -43,7 +46,8 @@ def _secrets_in(root: Path, mask: Mask) -> Hidden:
     hidden = Hidden()
     count = 0
     for folder, entries in kinds.walk("", lambda folder: folder.kind in (Kind.WORK, Kind.IGNORED)):
-        if (count := count + len(entries)) > MOST_ENTRIES:
+        count += len(entries)
+        if count > MOST_ENTRIES:
             raise Refusal(f"{root} has too many files to look through for secrets. Open a smaller folder.")
         hidden |= {entry.path: "" for entry in entries if entry.name in SECRET_FOLDERS and not entry.is_symlink()}
         hidden |= _stand_ins(kinds, folder, entries)
@@ -52,25 +56,29 @@ def _secrets_in(root: Path, mask: Mask) -> Hidden:
 
 
 def _untracked_around(repository: Repository, mask: Mask, opened: set[str]) -> Hidden:
-    """All in the repository that is not the workspace, a tracked file or an installed package. And its secrets."""
+    """The repository's secrets, and all in it that is neither the workspace, tracked, installed nor built."""
     top = repository.top
-    workspace = repository.prefix[:-1]
+    workspace = repository.prefix.removesuffix("/")
     kinds = Kinds(top, replace(repository, prefix=""), Secrets(top, mask))
     hidden = Hidden()
     for folder, entries in kinds.walk("", lambda folder: folder.kind in (Kind.WORK, Kind.IGNORED)):
-        inside = []
+        is_package = any(folder.prefix + manifest in repository.tracked for manifest in MANIFESTS)
+        to_enter = []
         for entry in entries:
             name = folder.prefix + entry.name
             if name in (workspace, ".git") or entry.is_symlink() or entry.path in opened:
                 continue
             if not entry.is_dir():
-                hidden |= {} if name in repository.tracked else {entry.path: ""}
+                if name not in repository.tracked:
+                    hidden[entry.path] = ""
             elif kinds.has_tracked_files(name) or workspace.startswith(f"{name}/"):
-                inside.append(entry)
+                to_enter.append(entry)
+            elif is_package and entry.name in BUILT_FOLDERS:
+                hidden |= _secrets_in(Path(entry), mask)
             elif kinds.folder(name).kind is not Kind.INSTALLED:
                 hidden[entry.path] = ""
         hidden |= _stand_ins(kinds, folder, entries)
-        entries[:] = inside
+        entries[:] = to_enter
     return hidden
 
 

@@ -47,6 +47,7 @@ for _ in range(1500):
     socket().close()
 create_connection(address)
 assert (1, "lo") in if_nameindex()
+assert len(getaddrinfo(None, 80, type=SOCK_STREAM, flags=AI_PASSIVE)) == 2
 """
 FULL_BACKLOG = """
 server = create_server(("127.0.0.1", 0), backlog=0)
@@ -104,9 +105,7 @@ attempt(socket().setsockopt, SOL_SOCKET, SO_BINDTODEVICE, b"")
 attempt(socket, AF_INET, SOCK_STREAM, 262)
 attempt(socket, AF_INET, SOCK_RAW, IPPROTO_TCP)
 attempt(socket(type=SOCK_DGRAM).sendto, b"x", {udp.getsockname()})
-connected = socket(type=SOCK_DGRAM)
-connected.connect({udp.getsockname()})
-attempt(connected.send, b"x")
+attempt(socket(type=SOCK_DGRAM).connect, {udp.getsockname()})
 """
         result = on_any_kernel(python(OWN_SERVERS + attempts))
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from corral.sandbox.system_files import system_files
 from tests.support.program import KEY, commit_all, git, make_files, picture
 from tests.support.script import say, shell
 
@@ -149,3 +150,71 @@ def test_a_tool_is_found_through_a_link_on_the_path(sandboxed):
     sandboxed.env["PATH"] += f":{sandboxed.base}/links"
 
     assert sandboxed.results(shell("tool")) == ["Exit code 0\nok"]
+
+
+def test_what_a_command_lists_or_resolves_in_a_cache_is_no_link(confined):
+    files = {".cache/uv/archive/one/pkg/a.py": "a", ".cache/uv/locks/deep/lock": "", ".cache/uv/store/file": "b"}
+    before = picture(make_files(confined.home, files))
+    change = "echo locked > $(realpath locks/deep/lock); ln store/file linked; cat locks/deep/lock"
+    look = "mkdir archive/two; ls archive/one >/dev/null; find archive/one linked -type l -o -name '*.py'"
+
+    results = confined.results(shell(f"cd ~/.cache/uv; {change}; {look}"))
+
+    assert results == ["Exit code 0\nlocked\narchive/one/pkg/a.py"]
+    assert picture(confined.home) == before
+
+
+def test_a_link_of_the_caches_own_copies_nothing_from_outside(confined):
+    outside = make_files(confined.base / "outside", {"diary": PASSWORD})
+    (make_files(confined.home, {".cache/pip/a": ""}) / ".cache/pip/way").symlink_to(outside)
+    forged = f"ln -s {confined.home}/.cache/pip/way/diary forged; realpath forged way/diary"
+
+    (result,) = confined.results(shell(f"cd ~/.cache/pip; {forged}; ls . way/; rev forged way/diary"))
+
+    assert PASSWORD[::-1] not in result
+
+
+def test_pnpm_finds_the_store_that_it_noted_and_the_user_keeps_theirs(sandboxed):
+    store = make_files(sandboxed.home / ".local/share/pnpm/store", {"v10/a": ""})
+    note = sandboxed.files({"node_modules/.modules.yaml": f"storeDir: {store}/v10\n"}) / "node_modules/.modules.yaml"
+    compare = 'grep -c "$pnpm_config_store_dir/v10" node_modules/.modules.yaml'
+    rewrite = 'echo "new: $pnpm_config_store_dir/v10" > node_modules/.modules.yaml; cut -c-3 node_modules/.modules.yaml'
+
+    assert sandboxed.results(shell(f"{compare}; {rewrite}")) == ["Exit code 0\n1\nnew"]
+    assert note.read_text() == f"new: {store}/v10\n"
+
+
+def test_any_tools_folder_of_packages_is_in_sight_and_nothing_beside_it(sandboxed):
+    packages = dict.fromkeys([".julia/packages/a", ".local/share/gem/ruby/3/b"], "package\n")
+    private = [".julia/servers/auth.toml", ".dotfiles/.git/HEAD", ".dotfiles/packages/c", "work/packages/d"]
+    make_files(sandboxed.home, packages | dict.fromkeys(private, PASSWORD))
+    paths = [f"{home}/{name}" for home in ("~", sandboxed.home) for name in (*packages, *private)]
+
+    (result,) = sandboxed.results(shell(f"cat {' '.join(paths)}"))
+
+    assert result.count("package\n") == 4
+    assert PASSWORD not in result
+
+
+def test_etc_is_opened_for_a_program_whose_settings_are_public(base):
+    settings = {"php82/php.ini": "; password = example", "tool.d/a": "", "shy/key": "", "leaky/a.conf": f"token={KEY}"}
+    settings |= {"daemon/a": "", "apt/a": "", "our-app/settings": ""}
+    make_files(base / "etc", settings).joinpath("shy/key").chmod(0o600)
+    for program in ("php", "tool", "shy", "leaky", "daemon", "apt"):
+        make_files(base / "usr", {f"bin/{program}": "", f"share/{program}/a": ""})
+    make_files(base / "usr", {"lib/systemd/system/daemon.service": ""})
+
+    opened = [path for path in system_files(str(base)) if path.startswith(f"{base}/etc")]
+
+    assert sorted(opened) == [f"{base}/etc/php82", f"{base}/etc/tool.d"]
+
+
+def test_a_siblings_build_is_in_sight_without_its_secrets(sandboxed):
+    tracked = {"lib/package.json": "{}", "app/a": "", "notes/a": "", ".gitignore": "dist\n"}
+    commit_all(top := make_files(sandboxed.base / "top", tracked))
+    make_files(top, {"lib/dist/index.js": "built\n", "lib/dist/.env": f"TOKEN={PASSWORD}", "notes/dist/a": PASSWORD})
+
+    (result,) = sandboxed.results(shell("rev ../lib/dist/{index.js,.env} ../notes/dist/a"), flags=["-C", top / "app"])
+
+    assert "tliub" in result
+    assert PASSWORD[::-1] not in result

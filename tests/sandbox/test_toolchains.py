@@ -4,17 +4,23 @@ Each is set up and run outside first, in a home of its own, so that its caches a
 need no network, and run wherever their tools are installed. The others install from the user's own registries.
 """
 
+import glob
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
+import tempfile
+import threading
 import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
-from tests.support.program import commit_all, make_files, picture
+from tests.support.program import NOBODY, commit_all, make_files, picture
 
 slow = pytest.mark.skipif(not os.environ.get("CORRAL_TEST_TOOLCHAINS"), reason="opt-in: set CORRAL_TEST_TOOLCHAINS=1")
 REGISTRY_VARIABLES = ("PIP_", "UV_", "NPM_", "NODE_", "SSL_", "REQUESTS_", "RUSTUP_HOME", "CARGO_HTTP")
@@ -33,15 +39,16 @@ class Project:
         for program in programs:
             if not (found := shutil.which(program)):
                 pytest.skip(f"{program} is not installed")
+            if "user" in self.corral.traits and Path(found).resolve().is_relative_to(Path.home()):
+                pytest.skip(f"{program} is installed for root alone")
             self.corral.env["PATH"] += os.pathsep + os.path.dirname(found)
         self.corral.env |= {name: value for name, value in os.environ.items() if name.startswith(REGISTRY_VARIABLES)}
         if (rustup := Path.home() / ".rustup").exists():
             self.corral.env.setdefault("RUSTUP_HOME", str(rustup))
 
     def outside(self, command):
-        done = subprocess.run(
-            ["bash", "-c", command], cwd=self.root, env=self.corral.env, capture_output=True, text=True
-        )
+        as_this_user = self.corral.on_its_machine(["/bin/bash", "-c", command])
+        done = subprocess.run(as_this_user, cwd=self.root, env=self.corral.env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout + done.stderr
 
@@ -50,12 +57,12 @@ class Project:
         assert run.code == 0, f"{run.result['answer']}\n{run.err}"
         return run.result
 
-    def same(self, command, expected):
+    def same(self, command, expected, *flags):
         """With a secret at the root, which is the hard case at the basic level."""
         make_files(self.root, {".env": "SECRET_KEY=a-real-key-123\n"})
         assert expected in self.outside(command)
         home = picture(self.home)
-        result = self.inside(command)
+        result = self.inside(command, *flags)
         assert expected in result["answer"]
         assert picture(self.home) == home
         return result
@@ -68,9 +75,9 @@ class Project:
 
 @pytest.fixture
 def project(confined):
-    if "user" in confined.traits:
-        pytest.skip("the toolchains may be installed for root alone")
     confined.patience = 600
+    if "user" in confined.traits and not os.environ.get("CORRAL_TEST_TOOLCHAINS"):
+        pytest.skip("opt-in: set CORRAL_TEST_TOOLCHAINS=1")
     return Project(confined)
 
 
@@ -278,3 +285,198 @@ def test_a_django_site_whose_key_is_in_dotenv(project):
     make_files(project.root, {"site1/tests.py": test})
 
     project.same("python manage.py test", "Ran 1 test")
+
+
+@slow
+def test_express_with_supertest(project):
+    project.needs("npm")
+    test = "await require('supertest')(require('express')().get('/', (_, r) => r.send('up'))).get('/').expect('up')"
+    make_files(
+        project.root, {"package.json": "{}", "a.test.js": f"require('node:test')('a', async () => {{ {test} }})"}
+    )
+    project.outside("npm install express supertest")
+
+    project.same("node --test --test-reporter=tap a.test.js", "# pass 1")
+
+
+@slow
+def test_go_with_httptest(project):
+    project.needs("go")
+    body = "s := httptest.NewServer(http.NotFoundHandler()); if _, err := http.Get(s.URL); err != nil { t.Fatal(err) }"
+    test = f'package app\nimport ("testing"; "net/http"; "net/http/httptest")\nfunc TestIt(t *testing.T) {{ {body} }}'
+    make_files(project.root, {"go.mod": "module app\ngo 1.24\n", "app_test.go": test})
+
+    project.same("go test -count=1 ./...", "ok")
+
+
+@slow
+def test_pytest_xdist_with_rerunfailures(project):
+    project.python_tool("pytest-xdist", "pytest-rerunfailures")
+    make_files(project.root, PYTHON_PROJECT)
+
+    project.same("pytest -n2 --reruns 1", "1 passed")
+
+
+@slow
+def test_gradle_with_junit_in_its_cache(project):
+    """Debian's junit4 is served once, so that Gradle caches it as it would a download."""
+    project.needs("gradle")
+    if not os.path.isdir("/usr/share/maven-repo/junit"):
+        pytest.skip("Debian's junit4 is not installed")
+    handler = partial(SimpleHTTPRequestHandler, directory="/usr/share/maven-repo")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        build = (
+            "plugins { id 'java' }\ndependencies { testImplementation 'junit:junit:4.x' }\n"
+            f"repositories {{ maven {{ url = 'http://127.0.0.1:{server.server_port}' }} }}"
+        )
+        test = "public class ATest { @org.junit.Test public void t() {} }"
+        files = {"build.gradle": build, "src/test/java/ATest.java": test, ".gitignore": "build\n.gradle\n.env\n"}
+        make_files(project.root, files)
+        project.corral.env["GRADLE_USER_HOME"] = f"{project.home}/.gradle"
+        project.outside("gradle --no-daemon test")
+        server.shutdown()
+    home = picture(project.home)
+
+    result = project.inside("gradle clean test && grep -o 'tests=.1. skipped=.0. failures=.0.' build/*/test/*.xml")
+
+    assert "BUILD SUCCESSFUL" in result["answer"]
+    assert picture(project.home) == home
+
+
+@slow
+@pytest.mark.parametrize("version", ["9", "10", "latest"])
+def test_pnpm_installs_in_a_workspace_from_its_store(project, version):
+    project.needs("npm")
+    app = {"name": "app", "dependencies": {"lib": "workspace:*", "is-odd": "3"}}
+    app["scripts"] = {"test": "node -p \"require('is-odd')(require('lib'))\""}
+    files = {"package.json": "{}", "pnpm-workspace.yaml": "packages: [app, lib]", "app/package.json": json.dumps(app)}
+    files |= {"lib/package.json": '{"name": "lib", "version": "1.0.0"}', "lib/index.js": "module.exports = 7"}
+    commit_all(make_files(project.root, files | {".gitignore": "node_modules\n.env\n"}))
+    project.corral.env["PATH"] = f"{project.home}/global/bin:{project.corral.env['PATH']}"
+    project.outside(f"npm install -g --allow-scripts=pnpm --prefix ~/global pnpm@{version} && pnpm install")
+
+    project.same("pnpm install && pnpm -r test", "true")
+    assert "true" in project.inside("rm -rf node_modules */node_modules; pnpm install && pnpm -r test")["answer"]
+    project.inside("pnpm -C app add is-even", "--allow-host", "registry.npmjs.org")
+
+    assert "true" in project.outside("pnpm -C app add is-number && pnpm -r test")
+
+
+@slow
+@pytest.mark.parametrize("manager", ["yarn", "bun"])
+def test_yarn_4_and_bun_install_from_their_caches(project, manager):
+    project.needs("npm")
+    manifest = {"dependencies": {"is-odd": "3"}, "scripts": {"odd": "node -p \"require('is-odd')(7)\""}}
+    make_files(project.root, {"package.json": json.dumps(manifest), ".gitignore": "node_modules\n.yarn\n.env\n"})
+    project.corral.env["PATH"] = f"{project.home}/global/bin:{project.corral.env['PATH']}"
+    project.corral.env["YARN_NPM_REGISTRY_SERVER"] = project.outside("npm config get registry").strip()
+    package = {"yarn": "@yarnpkg/cli-dist@4", "bun": "bun"}[manager]
+    project.outside(f"npm install -g --allow-scripts=bun --prefix ~/global {package} && {manager} install")
+
+    result = project.same(f"rm -rf node_modules; {manager} install && {manager} run odd", "true")
+
+    assert result["changes"] == []
+    assert "true" in project.outside(f"{manager} run odd")
+
+
+@slow
+def test_uv_in_a_fresh_clone_with_a_warm_cache(project):
+    project.needs("uv")
+    manifest = (
+        PYTHON_PROJECT["pyproject.toml"]
+        + '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
+    )
+    files = {"pyproject.toml": manifest, "src/a/__init__.py": "", "test_a.py": "import a\ndef test(): pass"}
+    make_files(project.root, PYTHON_PROJECT | files)
+    project.outside("uv sync && rm -r .venv")
+    home = picture(project.home)
+
+    assert "1 passed" in project.inside("uv run pytest -q")["answer"]
+    assert "1 passed" in project.inside("uv sync --reinstall-package pytest && uv run pytest -q")["answer"]
+
+    assert picture(project.home) == home
+    assert "1 passed" in project.outside(".venv/bin/pytest -q")
+
+
+@slow
+def test_php_with_its_extensions(project):
+    project.needs("phpunit")
+    test = "function testIt() { $this->assertSame(1, mb_strlen('é')); new DOMDocument(); }"
+    make_files(project.root, {"ATest.php": f"<?php class ATest extends PHPUnit\\Framework\\TestCase {{ {test} }}"})
+
+    project.same("phpunit ATest.php", "OK (1 test")
+
+
+@slow
+def test_ruby_with_a_gem_of_the_users(project):
+    project.needs("ruby", "gem", "bundle")
+    spec = "Gem::Specification.new('six', '1.0') { |s| s.summary = 'a'; s.authors = ['a']; s.files = ['lib/six.rb'] }"
+    gem = make_files(project.corral.base / "six", {"six.gemspec": spec, "lib/six.rb": "SIX = 6"})
+    test = "def test_it = assert(TCPSocket.new('localhost', TCPServer.new(0).addr[1]) && SIX == 6)"
+    test = f"%w[minitest/autorun socket six].each {{ require _1 }}\nclass T < Minitest::Test\n{test}\nend"
+    make_files(project.root, {"Gemfile": "gem 'six'\ngem 'minitest'", "a_test.rb": test})
+    project.outside(f"cd {gem} && gem build && gem install --user-install --local six-1.0.gem")
+
+    project.same("bundle exec ruby a_test.rb", "1 runs, 1 assertions, 0 failures")
+
+
+@slow
+def test_headless_chromium_and_a_page_on_localhost(project):
+    project.needs("chromium")
+    make_files(project.root, {"index.html": "<script>document.write(6 * 7)</script>"})
+    flags = "--headless --no-sandbox --disable-background-networking --disable-component-update --no-first-run"
+    serve = "python -m http.server -b 127.0.0.1 8765 & until curl -s localhost:8765 >/dev/null; do sleep 0.1; done"
+
+    assert ">42" in project.inside(f"{serve}; chromium {flags} --dump-dom http://localhost:8765")["answer"]
+
+
+def postgres_programs():
+    found = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default=None)
+    return os.path.dirname(found or pytest.skip("PostgreSQL is not installed"))
+
+
+@slow
+def test_a_postgresql_that_runs_outside_and_is_named(project):
+    project.python_tool("pytest", "psycopg[binary]")
+    with socket.create_server(("127.0.0.1", 0)) as finder:
+        port = finder.getsockname()[1]
+    test = f"psycopg.connect('host=localhost port={port} user=test dbname=postgres').execute('select 6 * 7')"
+    make_files(project.root, {"test_a.py": f"import psycopg\ndef test(): assert {test}.fetchone() == (42,)"})
+    programs = postgres_programs()
+    owner = {"user": NOBODY} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as data:
+        os.chown(data, owner.get("user", -1), -1)
+        run = partial(subprocess.run, cwd=data, check=True, stdout=subprocess.DEVNULL, **owner)
+        run([f"{programs}/initdb", "-U", "test", "--no-sync", data])
+        run([f"{programs}/pg_ctl", "-D", data, "-o", f"-p {port} -k {data}", "start"])
+        try:
+            project.same("pytest -q", "1 passed", "--allow-host", f"localhost:{port}")
+            unnamed = project.corral("--json", "--exec", "pytest -q")
+        finally:
+            run([f"{programs}/pg_ctl", "-D", data, "-m", "immediate", "stop"])
+
+    assert unnamed.code == 1
+    assert unnamed.result["refused_hosts"] == [f"localhost:{port}"]
+
+
+@slow
+def test_a_postgresql_that_the_tests_start(project):
+    if os.geteuid() == 0 and "user" not in project.corral.traits:
+        pytest.skip("PostgreSQL refuses to run as root")
+    start = 'initdb -U test --no-sync $TMPDIR/db && pg_ctl -D $TMPDIR/db -o "-p 54329 -k $TMPDIR" start'
+    ask = "psql -h localhost -p 54329 -U test postgres -Atc 'select 6 * 7'"
+
+    assert project.inside(f"PATH={postgres_programs()}:$PATH; {start} && {ask}")["answer"].endswith("42\n")
+
+
+@slow
+def test_pip_uv_npm_and_curl_download_through_the_proxy(project):
+    project.needs("uv", "npm")
+    make_files(project.root, PYTHON_PROJECT | {"package.json": "{}"})
+    project.outside("uv venv --seed")
+    named = [f"--allow-host={host}" for host in ("pypi.org", "files.pythonhosted.org", "registry.npmjs.org")]
+
+    project.inside(
+        "pip install idna && uv add six && npm install is-odd && curl -fsI https://pypi.org/simple/six/", *named
+    )

@@ -73,7 +73,9 @@ class Corral:
             self.flags = ["--base-url", f"{service.url}/v1", "-m", "local"]
 
     def command(self, *arguments):
-        program = [sys.executable, *self.program, *self.flags, *map(str, arguments)]
+        return self.on_its_machine([sys.executable, *self.program, *self.flags, *map(str, arguments)])
+
+    def on_its_machine(self, program):
         if not self.traits:
             return program
         self._hand_files_over()

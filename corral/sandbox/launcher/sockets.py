@@ -54,7 +54,9 @@ class Sockets:
         if plain_kind not in PROTOCOLS or as_int(protocol) not in (0, PROTOCOLS[plain_kind]):
             raise OSError(errno.EPROTONOSUPPORT, "neither TCP nor UDP")
         new = _loopback_socket(as_int(family), as_int(kind))
-        if plain_kind == socket.SOCK_DGRAM:  # It could send past the device, but programs want one for other ends.
+        if (
+            plain_kind == socket.SOCK_DGRAM
+        ):  # It could send past the device. Gradle and others need one that only receives.
             with suppress(OSError):  # This takes effect, and yet reports that the socket is not connected.
                 new.shutdown(socket.SHUT_WR)
         inode = os.fstat(new.fileno()).st_ino
@@ -96,23 +98,21 @@ class Sockets:
         if inode not in self._copies:
             raise OSError(errno.EISCONN, "it listens or is connected")
         copy = self._copies[inode]
-        target = (IPV4_IN_IPV6 + host if copy.family == socket.AF_INET6 and ":" not in host else host, port)
-        if copy.type == socket.SOCK_DGRAM:
-            copy.connect(target)
-            return 0
+        if copy.type != socket.SOCK_STREAM or not (host == "::1" or host.startswith("127.")):
+            raise OSError(errno.ENETUNREACH, "UDP, or another machine")
         self._refuse_unless_allowed(host, port)
         del self._copies[inode]
+        if copy.family == socket.AF_INET6 and ":" not in host:
+            host = IPV4_IN_IPV6 + host
 
         def connect(caller: Caller) -> int:
             with copy:
-                copy.connect(target)
+                copy.connect((host, port))
             return 0
 
         return connect if os.get_blocking(copy.fileno()) else connect(caller)
 
     def _refuse_unless_allowed(self, host: str, port: int) -> None:
-        if host != "::1" and not host.startswith("127."):
-            raise OSError(errno.ENETUNREACH, "another machine")
         listener = listener_at(host, port)
         if self._is_the_users(listener) and (host, port) not in self._plan.open_ports:
             notes.send(notes.REFUSED, f"localhost:{port}" if host in WILDCARDS.values() else f"{host}:{port}")
