@@ -1,11 +1,12 @@
-"""What happened to one path."""
+"""What happened to one path, and what a series of such changes comes to."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from corral.files.kinds import Kind
-from corral.journal.store import Version
+from corral.journal.version import ABSENT, Version
 
 
 class Author(StrEnum):
@@ -18,75 +19,98 @@ class Author(StrEnum):
 
 class Change(NamedTuple):
     path: str
-    before: Version | None
-    after: Version | None
+    before: Version = ABSENT
+    after: Version = ABSENT
     kind: Kind = Kind.WORK
     """What a tool wrote counts as work, even if git ignores it."""
     area: str = ""
     """The folder of packages, or git's own, that it belongs to. Undo takes one of those whole or not at all."""
     author: Author = Author.COMMAND
-    times: tuple[int, int] = (0, 0)
-    """The mtimes before and after, of an ignored file. It gets its time back too, so that the next build is right."""
+    mtime_before: int = 0
+    mtime_after: int = 0
+    """Only an ignored file has these. Undo gives it its time back, so that the next build is right."""
 
     @property
     def inverse(self) -> "Change":
-        return self._replace(before=self.after, after=self.before, times=(self.times[1], self.times[0]))
+        return self._replace(
+            before=self.after, after=self.before, mtime_before=self.mtime_after, mtime_after=self.mtime_before
+        )
+
+    @property
+    def is_modification(self) -> bool:
+        """Neither a creation nor a deletion."""
+        return bool(self.before and self.after)
+
+    def to_json(self) -> list[Any]:
+        path, before, after, kind, area, author, *mtimes = self
+        return [path, before or None, after or None, kind, area, author, mtimes]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "Change":
         path, before, after, kind, area, *rest = stored
-        author, times = rest or (Author.COMMAND, (0, 0))  # Version 2 had neither.
-        before = before and Version(*before)
-        after = after and Version(*after)
-        return cls(path, before, after, Kind(kind), area, Author(author), (times[0], times[1]))
+        author, mtimes = rest or (Author.COMMAND, ())  # Format version 2 has neither.
+        return cls(path, Version.from_json(before), Version.from_json(after), Kind(kind), area, Author(author), *mtimes)
 
 
-def by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
-    histories: dict[str, list[Change]] = {}
+Histories = dict[str, list[Change]]
+"""Each path's changes, in order."""
+
+
+def by_path(changes: Iterable[Change]) -> Histories:
+    histories = defaultdict(list)
     for change in changes:
-        histories.setdefault(change.path, []).append(change)
-    return histories
+        histories[change.path].append(change)
+    return dict(histories)
 
 
 def overall(history: list[Change]) -> Change:
     """The changes to one path as one. What was work at any time is work."""
-    chosen = next((change for change in history if change.kind is Kind.WORK), history[-1])
-    if len(history) == 1:
-        return chosen
     first = history[0]
     last = history[-1]
-    return chosen._replace(before=first.before, after=last.after, times=(first.times[0], last.times[1]))
+    if first is last:
+        return first
+    chosen = next((change for change in history if change.kind is Kind.WORK), last)
+    return chosen._replace(
+        before=first.before, after=last.after, mtime_before=first.mtime_before, mtime_after=last.mtime_after
+    )
 
 
 def is_output_of_check(history: list[Change]) -> bool:
     """Whether the check created this file, as it does a report, and no file tool has written it since."""
-    is_new = history[0].before is None and history[0].author is Author.CHECK
-    return is_new and all(change.author is not Author.TOOL for change in history)
+    first = history[0]
+    return not first.before and first.author is Author.CHECK and all(one.author is not Author.TOOL for one in history)
+
+
+def without_no_ops(changes: Iterable[Change]) -> list[Change]:
+    return [change for change in changes if change.before != change.after]
 
 
 def net(changes: Iterable[Change]) -> list[Change]:
     """One change for each path that ended up different, sorted by path."""
-    joined = (overall(history) for _, history in sorted(by_path(changes).items()))
-    return [change for change in joined if change.before != change.after]
+    return without_no_ops(overall(history) for _, history in sorted(by_path(changes).items()))
 
 
 def file_changes(changes: Iterable[Change]) -> list[Change]:
     """The net changes to files and links, which is what a patch or a person cares about."""
-    files = (change._replace(before=_as_file(change.before), after=_as_file(change.after)) for change in net(changes))
-    return [change for change in files if change.before != change.after]
+    return without_no_ops(
+        change._replace(before=_file_or_absent(change.before), after=_file_or_absent(change.after))
+        for change in net(changes)
+    )
 
 
 def work_changes(changes: Iterable[Change]) -> list[Change]:
-    """Those of them that git would show."""
+    """The file changes that git would show."""
     return [change for change in file_changes(changes) if change.kind in (Kind.WORK, Kind.SECRET, Kind.PROTECTED)]
 
 
 def models_changes(changes: Iterable[Change]) -> list[Change]:
     """The net changes, without what the check wrote by itself."""
-    histories = by_path(changes).values()
-    by_model = (history for history in histories if any(change.author is not Author.CHECK for change in history))
-    return net(change for history in by_model if not is_output_of_check(history) for change in history)
+    by_model = []
+    for history in by_path(changes).values():
+        if any(change.author is not Author.CHECK for change in history) and not is_output_of_check(history):
+            by_model += history
+    return net(by_model)
 
 
-def _as_file(version: Version | None) -> Version | None:
-    return version if version and (version.is_file or version.is_link) else None
+def _file_or_absent(version: Version) -> Version:
+    return version if version.is_file or version.is_link else ABSENT

@@ -5,22 +5,23 @@ from contextlib import suppress
 
 from corral.errors import Refusal
 from corral.journal.changes import Change
-from corral.journal.store import Store, Version
+from corral.journal.store import Store
+from corral.journal.version import Version
 
 
 def contents(change: Change, store: Store) -> tuple[bytes, bytes]:
-    """Before and after. What is not a file, or is no longer held, is empty."""
-
-    def read(version: Version | None) -> bytes:
-        with suppress(OSError, Refusal):
-            return b"".join(store.read(version.content)) if version and version.is_file else b""
-        return b""
-
-    return read(change.before), read(change.after)
+    """Before and after. What is not a file, or is no longer stored, is empty."""
+    return _read(change.before, store), _read(change.after, store)
 
 
 def with_before(data: bytes, change: Change, store: Store) -> Change:
     """The change as it would be if the file had held `data` before it."""
-    version = change.after or change.before
-    assert version
-    return change._replace(before=Version(stat.S_IFREG | stat.S_IMODE(version.mode), store.add(data)))
+    permissions = stat.S_IMODE((change.after or change.before).mode)
+    return change._replace(before=Version(stat.S_IFREG | permissions, store.add(data)))
+
+
+def _read(version: Version, store: Store) -> bytes:
+    if version.is_file:
+        with suppress(OSError, Refusal):
+            return store.read_whole(version.content)
+    return b""

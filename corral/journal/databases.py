@@ -1,24 +1,23 @@
 """A SQLite database and its side files are one unit: an old file under a new log is corrupt."""
 
 import os
-import re
 from contextlib import suppress
 
 from corral.errors import Refusal
 from corral.text.reading import read_bytes
 
-SIDE_FILES = ("-wal", "-shm", "-journal")
-SIDE_FILE = re.compile(r"-(wal|shm|journal)\Z")
+SIDE_FILE_SUFFIXES = ("wal", "shm", "journal")
 
 
 def unit_of(name: str) -> tuple[str, ...]:
     """The names of the database and its side files, if this were one of them. The database is first."""
-    database = SIDE_FILE.sub("", name)
-    return database, *(database + suffix for suffix in SIDE_FILES)
+    stem, dash, ending = name.rpartition("-")
+    database = stem if dash and ending in SIDE_FILE_SUFFIXES else name
+    return database, *(f"{database}-{suffix}" for suffix in SIDE_FILE_SUFFIXES)
 
 
 def is_text(path: str) -> bool:
-    """Then it is no part of a database, whatever its name."""
+    """A text file is no part of a database, whatever its name."""
     with suppress(OSError, Refusal):
         return b"\0" not in next(read_bytes(path), b"\0")
     return False

@@ -11,20 +11,28 @@ from typing import Any
 from corral.errors import StateError
 from corral.files.jsonl import saving
 from corral.files.paths import parents
-from corral.journal.changes import Author, Change
-from corral.journal.sealed_log import SealedLog
-from corral.journal.state_folder import StateFolder
-from corral.journal.store import Store, Version, version_at
+from corral.journal.changes import Author, Change, without_no_ops
+from corral.journal.seal import Seal
+from corral.journal.sealed_log import Entry, SealedLog
+from corral.journal.state_folder import StateFolder, new_run_id
+from corral.journal.store import Store
+from corral.journal.version import Version, version_at
 
 
 @dataclass(frozen=True)
 class Reversal:
-    """An undo of some parts, or with `parts` None a redo of the latest undo."""
+    """An undo, or a redo of the latest undo."""
 
-    parts: Sequence[int] | None
-    plan: Sequence[Change]
-    """What it does to the workspace. A redo is the reversal of this."""
-    at: int
+    is_redo: bool
+    undone_parts: Sequence[int]
+    """The parts of the run that an undo takes back in full."""
+    steps: Sequence[Change]
+    """What it does to the workspace."""
+    began_at: int
+
+    def to_entry(self) -> Entry:
+        parts = None if self.is_redo else self.undone_parts
+        return {"reversal": {"parts": parts, "plan": [step.to_json() for step in self.steps], "at": self.began_at}}
 
 
 class Journal:
@@ -41,25 +49,22 @@ class Journal:
         self.unfinished: Reversal | None = None
         self.made: list[Change] = []
         """All that Corral has done to the workspace, reversals included."""
-        self.command_ended_at = time.monotonic()
-        self.recent: list[Change] = []
-        """All that it has done since the latest command, swaps included."""
         self.swapped: list[Change] | None = None
         """During a swap, its changes and those of the check. They are no part of the run."""
         entries, self.is_whole = self.log.read()
-        for entry in entries:
-            self._replay(entry)
+        self._replay(entries)
 
     @classmethod
     def create(cls, state: StateFolder) -> "Journal":
-        now = time.time()
-        run_id = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 0x10000):04x}"
-        with saving():  # A run has its seal from the moment that it exists.
-            (state.folder / "runs").mkdir(0o700, parents=True, exist_ok=True)
-            (draft := state.folder / "runs" / "new").mkdir(0o700, exist_ok=True)
+        """The folder is made under another name, so that no run is ever without its seal."""
+        run_id = new_run_id()
+        draft = state.run_folder("new")
+        with saving():
+            draft.parent.mkdir(0o700, parents=True, exist_ok=True)
+            draft.mkdir(0o700, exist_ok=True)
             log = SealedLog(draft)
-            log.seal = {}
-            log.commit(active=time.time_ns())
+            log.seal = Seal(active=time.time_ns())
+            log.append()
             draft.rename(state.run_folder(run_id))
         return cls(state, run_id)
 
@@ -67,15 +72,19 @@ class Journal:
     def damage(self) -> str | None:
         if not self.is_whole:
             return f"The journal of run {self.run_id} is damaged: part of it is missing."
-        if self.log.seal.get("command") or self.log.seal.get("gap"):
+        if self.log.seal.command or self.log.seal.gap:
             return f"Run {self.run_id} was killed in a command, and the record of what that changed is damaged."
         return None
 
     @property
+    def all_parts(self) -> range:
+        return range(len(self.parts))
+
+    @property
     def standing(self) -> list[int]:
         """The parts that have not been undone."""
-        undone = {part for undo in self.undos for part in undo.parts or ()}
-        return [part for part in range(len(self.parts)) if part not in undone]
+        undone = {part for undo in self.undos for part in undo.undone_parts}
+        return [part for part in self.all_parts if part not in undone]
 
     @property
     def changes(self) -> list[Change]:
@@ -85,80 +94,91 @@ class Journal:
         return [change for part in parts for change in self.parts[part]]
 
     def go_on(self, as_new_part: bool) -> None:
+        """Start on a prompt. A part that has been undone is never added to."""
         if self.damage or self.unfinished:
             problem = self.damage or f"An undo or redo of run {self.run_id} was cut short."
             raise StateError(f"{problem} It cannot go on; start a new run.")
-        is_undone = len(self.parts) - 1 not in self.standing
-        self._write([{"part": len(self.parts)}] if as_new_part or is_undone else [], active=time.time_ns())
+        entries = []
+        if as_new_part or self.all_parts[-1] not in self.standing:
+            entries.append({"part": len(self.parts)})
+        self._write(entries, active=time.time_ns())
 
-    def add(self, changes: Iterable[Change], **facts: Any) -> None:
-        entries = [{"change": change} for change in changes]
-        self._write(entries, **facts, **({"changed": True} if entries else {}))
+    def add(self, changes: Sequence[Change], **seal_fields: Any) -> None:
+        if changes:
+            seal_fields["changed"] = True
+        self._write(change_entries(changes), **seal_fields)
 
     @contextmanager
     def writing(self, name: str, data: bytes, mode: int, folder_mode: int) -> Iterator[None]:
         """Put a write on record before it takes place, with the folders that it will make."""
         root = self.state.root
-        missing = [folder for folder in parents(name) if not os.path.lexists(root / folder)]
-        changes = [Change(folder, None, Version(stat.S_IFDIR | folder_mode)) for folder in missing]
+        new_folder = Version(stat.S_IFDIR | folder_mode)
+        changes = [Change(folder, after=new_folder) for folder in parents(name) if not os.path.lexists(root / folder)]
         with saving():
             before = version_at(str(root / name), self.store.add_file)
-            changes.append(Change(name, before, Version(stat.S_IFREG | mode, self.store.add(data)), author=Author.TOOL))
+            after = Version(stat.S_IFREG | mode, self.store.add(data))
+        changes.append(Change(name, before, after, author=Author.TOOL))
         self.add(changes)
         try:
             yield
         finally:
-            # It may have failed, or the system may have had its own ideas about a mode.
-            made = [
+            # The write may have failed, or the file system may have given it another mode.
+            corrections = without_no_ops(
                 change._replace(before=change.after, after=version_at(str(root / change.path))) for change in changes
-            ]
-            if corrections := [change for change in made if change.before != change.after]:
+            )
+            if corrections:
                 self.add(corrections)
 
-    def begin_reversal(self, parts: Sequence[int] | None, plan: Sequence[Change]) -> None:
-        now = time.time_ns()
-        self._write([{"reversal": {"parts": parts, "plan": plan, "at": now}}], half_done=True, undone_at=now)
+    def begin_reversal(self, reversal: Reversal) -> None:
+        self._write([reversal.to_entry()], half_done=True, undone_at=reversal.began_at)
 
     def end_reversal(self, done: bool) -> None:
         self._write([{"reversed": done}], half_done=False)
-        self.log.commit(undone_at=self.undos[-1].at if self.undos else 0)
+        self.log.append(undone_at=self.undos[-1].began_at if self.undos else 0)
 
-    def begin_swap(self, plan: Sequence[Change]) -> None:
-        self._write([{"swap": plan}])
+    def begin_swap(self, steps: Iterable[Change]) -> None:
+        self._write([{"swap": [step.to_json() for step in steps]}])
 
     def end_swap(self, staying: Iterable[Change]) -> None:
-        self._write([{"swapped_back": True}, *({"change": change} for change in staying)])
+        """The changes that stay become the run's own."""
+        self._write([{"swapped_back": True}, *change_entries(staying)])
 
-    def _write(self, entries: list[dict[str, Any]], **facts: Any) -> None:
+    def _write(self, entries: list[Entry], **seal_fields: Any) -> None:
         if not self.is_whole:  # A forced undo goes on from what can be read, and the gap stays on record.
-            self.log.seal = {}
-            self.log.commit(self.log.read()[0], gap=True, changed=True)
+            readable, _ = self.log.read()
+            self.log.seal = Seal(gap=True, changed=True)
+            self.log.append(readable)
             self.is_whole = True
-        self.log.commit(entries, **facts)
-        for entry in entries:
-            self._replay(entry)
+        self.log.append(entries, **seal_fields)
+        self._replay(entries)
 
-    def _replay(self, entry: dict[str, Any]) -> None:
-        match entry:
-            case {"swap": plan}:
-                self.swapped = [Change.from_json(step)._replace(author=Author.SWAP) for step in plan]
-                self.recent += self.swapped
-            case {"swapped_back": _}:
-                self.recent += self.swapped or ()
-                self.swapped = None
-            case {"change": stored} if self.swapped is not None:
-                self.swapped.append(Change.from_json(stored))
-            case {"change": stored}:
-                self.parts[-1].append(change := Change.from_json(stored))
-                self.made.append(change)
-                self.recent.append(change)
-            case {"part": _}:
-                self.parts.append([])
-            case {"reversal": {"parts": parts, "plan": plan, "at": at}}:
-                self.unfinished = Reversal(parts, [*map(Change.from_json, plan)], at)
-            case {"reversed": done} if self.unfinished:
-                if done:
-                    self.made += self.unfinished.plan
-                    self.recent += self.unfinished.plan
-                    self.undos = self.undos[:-1] if self.unfinished.parts is None else [*self.undos, self.unfinished]
-                self.unfinished = None
+    def _replay(self, entries: list[Entry]) -> None:
+        for entry in entries:
+            match entry:
+                case {"swap": steps}:
+                    self.swapped = [Change.from_json(step)._replace(author=Author.SWAP) for step in steps]
+                case {"swapped_back": _}:
+                    self.swapped = None
+                case {"change": stored} if self.swapped is not None:
+                    self.swapped.append(Change.from_json(stored))
+                case {"change": stored}:
+                    change = Change.from_json(stored)
+                    self.parts[-1].append(change)
+                    self.made.append(change)
+                case {"part": _}:
+                    self.parts.append([])
+                case {"reversal": {"parts": parts, "plan": steps, "at": began_at}}:
+                    self.unfinished = Reversal(parts is None, parts or [], list(map(Change.from_json, steps)), began_at)
+                case {"reversed": True} if self.unfinished:
+                    self.made += self.unfinished.steps
+                    if self.unfinished.is_redo:
+                        del self.undos[-1:]
+                    else:
+                        self.undos.append(self.unfinished)
+                    self.unfinished = None
+                case {"reversed": False}:
+                    self.unfinished = None
+
+
+def change_entries(changes: Iterable[Change]) -> list[Entry]:
+    return [{"change": change.to_json()} for change in changes]

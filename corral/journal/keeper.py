@@ -1,4 +1,4 @@
-"""Keep the contents of files, so that they can come back: by a copy, or where that is too dear by a hard link."""
+"""Put files into the snapshot's store, so that they can come back: as a copy, or if that costs too much as a link."""
 
 import os
 import stat
@@ -10,8 +10,9 @@ from corral.errors import Refusal
 from corral.files.kinds import IGNORED_KINDS, Kind, Kinds
 from corral.files.tree import Access
 from corral.journal.scan import Scan
-from corral.journal.snapshot import Snapshot
-from corral.journal.store import LARGEST_COPIED, Store, Version, digest_of_file, link_key, version_at
+from corral.journal.snapshot import Snapshot, Versions
+from corral.journal.store import LARGEST_COPIED, Store
+from corral.journal.version import ABSENT, InodeKey, Version, digest_of_file, version_at
 
 MOST_FILES = 100_000
 MOST_BYTES = 2_000_000_000
@@ -30,45 +31,43 @@ class Keeper:
         self.links_are_safe = True
         """Whether the sandbox has the journal take a copy before a command writes to a linked file."""
 
-    def before(self, names: list[str], found: Scan, access: Access, limited: bool) -> dict[str, Version | None]:
-        """Every file must be kept. What cannot be is given up in `found`, and a full disk is an OSError."""
+    def before_command(self, names: list[str], found: Scan, access: Access, checks_limits: bool) -> Versions:
+        """A file that cannot be stored is left out of `found`. A full disk raises OSError."""
         kinds = self._kinds_of_files(names, found)
-        if limited:
-            _refuse_too_much([found.stamps[name][2] for name, kind in kinds.items() if kind is Kind.WORK])
-        linked = self._to_link(kinds, found)
-        versions = dict[str, Version | None]()
+        if checks_limits:
+            _refuse_too_much([found.stamps[name].size for name, kind in kinds.items() if kind is Kind.WORK])
+        to_link = self._to_link(kinds, found)
+        versions = {}
         for name in names:
             try:
-                versions[name] = self._keep(name, found, access, kinds.get(name), name in linked)
+                versions[name] = self._keep(name, found, access, kinds.get(name), name in to_link)
             except OSError:
-                if name not in linked and os.access(self._root + name, os.R_OK):
+                if name not in to_link and os.access(self._root + name, os.R_OK):
                     raise
-                if kinds[name] is Kind.BUILD:  # It is known by its key, although there is no copy.
-                    versions[name] = Version(found.stamps[name][0], link_key(*found.stamps[name][1:4]))
-                    continue
-                # Another user's file, or too much data on another file system.
-                is_bulk = kinds[name] is Kind.IGNORED and name in linked
-                found.give_up(self._kinds.area(name) if is_bulk else name, kinds[name])
-        return versions | dict.fromkeys(self._snapshot.stamps.keys() - found.stamps.keys())
+                if kinds[name] is Kind.BUILD:  # A build must be free to change it, although there is no copy.
+                    versions[name] = _by_inode(name, found)
+                elif kinds[name] is Kind.IGNORED and name in to_link:  # Too much data, on another file system.
+                    found.leave_out(self._kinds.area(name))
+                else:  # Such as another user's file.
+                    found.leave_out(name)
+        return versions | dict.fromkeys(self._snapshot.stamps.keys() - found.stamps.keys(), ABSENT)
 
-    def after(
-        self, names: list[str], found: Scan, access: Access, secrets: Collection[str]
-    ) -> dict[str, Version | None]:
+    def after_command(self, names: list[str], found: Scan, access: Access, secrets: Collection[str]) -> Versions:
         """Only a patch needs the new contents, and undo must work on a full disk. So here nothing fails."""
         kinds = self._kinds_of_files(names, found)
-        linked = self._to_link(kinds, found)
-        versions = dict[str, Version | None]()
+        to_link = self._to_link(kinds, found)
+        versions = {}
         for name in names:
+            path = self._root + name
             try:
-                if name in secrets and name in kinds:
-                    versions[name] = version_at(self._root + name, self._store.add_secret)
+                if name in secrets:
+                    versions[name] = version_at(path, self._store.add_secret)
                 else:
-                    versions[name] = self._keep(name, found, access, kinds.get(name), name in linked)
+                    versions[name] = self._keep(name, found, access, kinds.get(name), name in to_link)
             except OSError:
-                mode, inode, size, mtime, _ = found.stamps[name]
-                versions[name] = Version(mode, link_key(inode, size, mtime))
+                versions[name] = _by_inode(name, found)
                 with suppress(OSError):
-                    versions[name] = Version(mode, digest_of_file(self._root + name))
+                    versions[name] = Version(found.stamps[name].mode, digest_of_file(path))
         return versions
 
     @cached_property
@@ -76,47 +75,58 @@ class Keeper:
         return os.stat(self._root).st_dev == os.stat(os.path.dirname(self._store.folder)).st_dev
 
     def _kinds_of_files(self, names: list[str], found: Scan) -> dict[str, Kind]:
-        kinds = self._kinds
-        stamps = found.stamps
-        files = (name.rpartition("/") for name in names if name in stamps and stat.S_ISREG(stamps[name][0]))
-        return {parent + slash + base: kinds.of_file(kinds.folder(parent), base) for parent, slash, base in files}
+        kinds = {}
+        for name in filter(found.is_file, names):
+            parent, _, base = name.rpartition("/")
+            kinds[name] = self._kinds.of_file(self._kinds.folder(parent), base)
+        return kinds
 
     def _to_link(self, kinds: dict[str, Kind], found: Scan) -> set[str]:
         """Installers and git replace their files rather than write into them, so a link is enough for those."""
-        linked = {
-            name
-            for name, kind in kinds.items()
-            if kind is Kind.INSTALLED
-            or (kind is Kind.BUILD and self.links_are_safe and self._is_on_one_disk)
-            or found.stamps[name][2] > LARGEST_COPIED
-            or (kind is Kind.GIT and "/objects/" in name)
-            or self._snapshot.contents.get(name) == link_key(*found.stamps[name][1:4])
-        }
-        ignored = sorted(
-            (found.stamps[name][2], name) for name in kinds.keys() - linked if kinds[name] in IGNORED_KINDS
-        )
+        to_link = set()
+        ignored = []
+        for name, kind in kinds.items():
+            stamp = found.stamps[name]
+            if (
+                kind is Kind.INSTALLED
+                or (kind is Kind.BUILD and self.links_are_safe and self._is_on_one_disk)
+                or stamp.size > LARGEST_COPIED
+                or (kind is Kind.GIT and "/objects/" in name)
+                or self._snapshot.contents.get(name) == InodeKey.of(stamp)
+            ):
+                to_link.add(name)
+            elif kind in IGNORED_KINDS:
+                ignored.append((stamp.size, name))
         room = MOST_IGNORED_BYTES
-        for number, (size, name) in enumerate(ignored):
-            if (room := room - size) < 0 or number >= MOST_IGNORED_FILES:
-                linked.add(name)
-        return linked
+        for number, (size, name) in enumerate(sorted(ignored)):
+            room -= size
+            if room < 0 or number >= MOST_IGNORED_FILES:
+                to_link.add(name)
+        return to_link
 
-    def _keep(self, name: str, found: Scan, access: Access, kind: Kind | None, by_link: bool) -> Version | None:
+    def _keep(self, name: str, found: Scan, access: Access, kind: Kind | None, by_link: bool) -> Version:
         if name not in found.stamps:
-            return None
-        (mode, inode, size, mtime, _) = found.stamps[name]
+            return ABSENT
+        mode = found.stamps[name].mode
         path = self._root + name
         if stat.S_ISDIR(mode):
             return Version(mode)
         if by_link:
+            version = _by_inode(name, found)
             try:
-                return Version(mode, self._store.link(path, link_key(inode, size, mtime), kind not in IGNORED_KINDS))
+                self._store.add_link(path, version.content, may_copy=kind not in IGNORED_KINDS)
             except FileNotFoundError:
-                return None
+                return ABSENT
+            return version
         if not mode & stat.S_IRUSR:
             access.grant(path, stat.S_IRUSR)
         version = version_at(path, self._store.add_file)
-        return version and version._replace(mode=mode)
+        return Version(mode, version.content) if version else ABSENT
+
+
+def _by_inode(name: str, found: Scan) -> Version:
+    stamp = found.stamps[name]
+    return Version(stamp.mode, InodeKey.of(stamp))
 
 
 def _refuse_too_much(sizes: list[int]) -> None:

@@ -1,50 +1,61 @@
-"""Before a command writes to a file that the journal holds by a hard link, the journal takes a copy in its place.
+"""The files that the journal holds by a hard link, during one command.
 
-So the user's file stays the same file, for every program that has it open.
+Before the command writes to one, the journal takes a copy in the place of its link. So the user's file stays the same
+file, for every program that has it open.
 """
 
 import os
+from collections import defaultdict
 from functools import cached_property
 
 from corral.files.atomic import copy_into_place, link_into_place
-from corral.files.kinds import Kind, Kinds
+from corral.files.kinds import Kind
+from corral.journal.recorder import Recorder
 from corral.journal.scan import Scan
-from corral.journal.state_folder import StateFolder
+from corral.journal.version import InodeKey
 
 
 class Links:
-    """For one command."""
-
-    def __init__(self, state: StateFolder, kinds: Kinds, found: Scan) -> None:
-        self._state = state
-        self._kinds = kinds
+    def __init__(self, recorder: Recorder, found: Scan) -> None:
+        self._recorder = recorder
         self._found = found
+
+    def in_snapshot(self) -> list[str]:
+        """The names of the linked files."""
+        contents = self._recorder.snapshot.contents
+        return [name for name, key in contents.items() if InodeKey.matches(key) and self._found.is_file(name)]
+
+    def inodes_in_run(self) -> set[int]:
+        """Of the linked files that the run has replaced or moved. One may now be in a cache, where no scan looks."""
+        return {InodeKey(key).stamp.inode for key in self._recorder.journal.store.keys if InodeKey.matches(key)}
 
     def release(self, inode: int) -> bool:
         """Whether the file may now be written in place. Not if it is an installed package's, or has a name outside."""
-        names = self._names.get(inode, [])
-        if not names or any(self._kinds.of(name) in (Kind.INSTALLED, Kind.GIT) for name in names):
+        names = self._names_by_inode[inode]
+        if not names or any(self._recorder.kinds.of(name) in (Kind.INSTALLED, Kind.GIT) for name in names):
             return False
-        links = [path for path in self._stored.get(inode, []) if os.lstat(path).st_ino == inode]
+        links = [path for path in self._stored_by_inode[inode] if os.lstat(path).st_ino == inode]
         if not links or os.lstat(links[0]).st_nlink > len(links) + len(names):
             return False
-        copy_into_place(links[0], links[0])
-        for path in links[1:]:
-            link_into_place(links[0], path)
+        first, *others = links
+        copy_into_place(first, first)
+        for path in others:
+            link_into_place(first, path)
         return True
 
     @cached_property
-    def _names(self) -> dict[int, list[str]]:
-        names: dict[int, list[str]] = {}
+    def _names_by_inode(self) -> dict[int, list[str]]:
+        names = defaultdict(list)
         for name, stamp in self._found.stamps.items():
-            names.setdefault(stamp[1], []).append(name)
+            names[stamp.inode].append(name)
         return names
 
     @cached_property
-    def _stored(self) -> dict[int, list[str]]:
-        """The files in the snapshot's store and in those of past runs."""
-        stored: dict[int, list[str]] = {}
-        for folder in (self._state.objects, *self._state.folder.glob("runs/*/objects")):
-            for entry in list(os.scandir(folder)):
-                stored.setdefault(entry.inode(), []).append(entry.path)
+    def _stored_by_inode(self) -> dict[int, list[str]]:
+        """The files in the snapshot's store and in those of the runs."""
+        state = self._recorder.journal.state
+        stored = defaultdict(list)
+        for folder in (state.objects, *state.folder.glob("runs/*/objects")):
+            for entry in os.scandir(folder):
+                stored[entry.inode()].append(entry.path)
         return stored

@@ -10,128 +10,108 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 
 from corral.errors import StateError
 from corral.files.kinds import Kind
 from corral.journal.changes import Change, work_changes
-from corral.journal.store import Store, Version
+from corral.journal.renames import find_renames
+from corral.journal.store import Store
+from corral.journal.version import Digest
 from corral.text import diff
 from corral.text.reading import BLOCK
 
-LINK = "120000"
-MOST_PAIRS = 400
-EMPTY = hashlib.sha256().hexdigest()
+LINK_MODE = "120000"
 LENGTH_CODES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+"""In a binary patch, a line starts with the one of these that gives its length."""
 
 
 @dataclass(frozen=True)
 class Side:
+    """A file before or after, as git sees it."""
+
     mode: str
     data: bytes
+
+
+NO_FILE = Side("", b"")
 
 
 def patch(changes: Iterable[Change], store: Store, prefix: str = "") -> Iterator[bytes]:
     """Inside a repository `prefix` is the workspace's path from its top, which is where `git apply` starts."""
     changes = work_changes(changes)
-    moves = _renames(changes, store)
-    moved = {change.path for change in moves.values()}
+    renames = find_renames(changes, store)
+    renamed = {deletion.path for deletion in renames.values()}
     for change in changes:
-        if change.path in moved:
+        if change.path in renamed:
             continue
-        source = moves.get(change.path, change)
-        if not (sides := _sides(change._replace(before=source.before), store)):
-            yield b"# Left out, as a secret or as too large: %s\n" % _quoted(prefix + change.path)
+        name = prefix + change.path
+        source = renames.get(change.path, change)
+        sides = _sides(change._replace(before=source.before), store)
+        if not sides:
+            yield b"# Left out, as a secret or as too large: %s\n" % _quoted(name)
             continue
         old, new = sides
-        if old and new and (old.mode == LINK) != (new.mode == LINK):
-            yield from _file_patch(prefix + change.path, prefix + change.path, old, None)
-            old = None
+        if change.is_modification and change.before.is_link != change.after.is_link:  # Git takes this in two steps.
+            yield from _file_patch(name, name, old, NO_FILE)
+            old = NO_FILE
         if old != new or source is not change:
-            yield from _file_patch(prefix + source.path, prefix + change.path, old, new)
+            yield from _file_patch(prefix + source.path, name, old, new)
 
 
 def count_lines(change: Change, store: Store) -> tuple[int, int]:
     """Lines added and removed."""
     with suppress(StateError):
-        old, new = (side.data if side else b"" for side in _sides(change, store) or (None, None))
-        if b"\0" not in old and b"\0" not in new:
-            return diff.count_lines(old, new)
+        old, new = _sides(change, store) or (NO_FILE, NO_FILE)
+        if b"\0" not in old.data and b"\0" not in new.data:
+            return diff.count_lines(old.data, new.data)
     return 0, 0
 
 
-def _renames(changes: list[Change], store: Store) -> dict[str, Change]:
-    """For each new file that is a deleted one under another name, as it was or mostly so: that deletion."""
-    files = [c for c in changes if all(v.is_file and v.content != EMPTY for v in (c.before, c.after) if v)]
-    files = [c for c in files if c.kind is Kind.WORK and not (c.before and c.after) and _is_shown(c.before or c.after)]
-    deleted: dict[str, list[Change]] = {}
-    for change in files:
-        if change.before:
-            deleted.setdefault(change.before.content, []).append(change)
-    created = [(change.path, change.after.content) for change in files if change.after]
-    found = {name: deleted[key].pop(0) for name, key in created if deleted.get(key)}
-    gone = {change: key for key, same in deleted.items() for change in same}
-    new = [(name, key) for name, key in created if name not in found]
-    if 0 < len(gone) * len(new) <= MOST_PAIRS:
-        lines = cache(
-            lambda key: set(b"".join(store.read(key)).split(b"\n")) if 0 < (store.size(key) or 0) < BLOCK else {key}
-        )
-        for name, key in new:
-            shared = {c: len(lines(key) & lines(old)) / len(lines(key) | lines(old)) for c, old in gone.items()}
-            if shared and shared[best := max(shared, key=shared.__getitem__)] >= 0.5:
-                found[name] = best
-                del gone[best]
-    return found
-
-
-def _is_shown(version: Version | None) -> bool:
-    return version is not None and not version.is_unknown and not version.is_hard_linked
-
-
-def _sides(change: Change, store: Store) -> list[Side | None]:
-    sides: list[Side | None] = []
+def _sides(change: Change, store: Store) -> list[Side]:
+    """Before and after. Empty if the change is left out of a patch."""
+    sides = []
     for version in (change.before, change.after):
-        if version is None:
-            sides.append(None)
-        elif not version.is_file:
-            sides.append(Side(LINK, os.fsencode(version.content)))
-        elif change.kind is Kind.SECRET or not _is_shown(version):
+        if not version:
+            sides.append(NO_FILE)
+        elif version.is_link:
+            sides.append(Side(LINK_MODE, os.fsencode(version.content)))
+        elif change.kind is Kind.SECRET or not isinstance(version.content, Digest):
             return []
         elif not store.is_intact(version.content):
             raise StateError(f"The stored copy of {change.path} is damaged or missing, so there is no whole patch.")
         else:
             mode = "100755" if version.mode & stat.S_IXUSR and sys.platform != "win32" else "100644"
-            sides.append(Side(mode, b"".join(store.read(version.content))))
+            sides.append(Side(mode, store.read_whole(version.content)))
     return sides
 
 
-def _file_patch(old_name: str, name: str, old: Side | None, new: Side | None) -> Iterator[bytes]:
-    a = _quoted(f"a/{old_name}")
-    b = _quoted(f"b/{name}")
-    yield b"diff --git %s %s\n" % (a, b)
-    if old and new and old.mode != new.mode:
-        yield f"old mode {old.mode}\nnew mode {new.mode}\n".encode()
-    elif new and not old:
+def _file_patch(old_name: str, new_name: str, old: Side, new: Side) -> Iterator[bytes]:
+    old_label = _quoted(f"a/{old_name}")
+    new_label = _quoted(f"b/{new_name}")
+    yield b"diff --git %s %s\n" % (old_label, new_label)
+    if old is NO_FILE:
         yield f"new file mode {new.mode}\n".encode()
-    elif old and not new:
+        old_label = b"/dev/null"
+    elif new is NO_FILE:
         yield f"deleted file mode {old.mode}\n".encode()
-    if old_name != name:
-        yield b"rename from %s\nrename to %s\n" % (_quoted(old_name), _quoted(name))
-    before = old.data if old else b""
-    after = new.data if new else b""
-    if before == after:
+        new_label = b"/dev/null"
+    elif old.mode != new.mode:
+        yield f"old mode {old.mode}\nnew mode {new.mode}\n".encode()
+    if old_name != new_name:
+        yield b"rename from %s\nrename to %s\n" % (_quoted(old_name), _quoted(new_name))
+    if old.data == new.data:
         return
-    if b"\0" in before or b"\0" in after:
+    if b"\0" in old.data or b"\0" in new.data:
         yield f"index {_blob_id(old)}..{_blob_id(new)}\nGIT binary patch\n".encode()
-        yield from _literal(after)
-        yield from _literal(before)
+        yield from _literal(new.data)
+        yield from _literal(old.data)
     else:
-        yield b"--- %s\n+++ %s\n" % (a if old else b"/dev/null", b if new else b"/dev/null")
-        yield from diff.hunks(before, after)
+        yield b"--- %s\n+++ %s\n" % (old_label, new_label)
+        yield from diff.hunks(old.data, new.data)
 
 
-def _blob_id(side: Side | None) -> str:
-    if side is None:
+def _blob_id(side: Side) -> str:
+    if side is NO_FILE:
         return "0" * 40
     return hashlib.sha1(b"blob %d\0%s" % (len(side.data), side.data), usedforsecurity=False).hexdigest()
 

@@ -2,243 +2,255 @@
 
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 from corral.files.atomic import draft_of, umask
 from corral.files.folder_marks import holds_cache
+from corral.files.jsonl import saving
 from corral.files.kinds import IGNORED_KINDS, Kind, Kinds
 from corral.files.paths import parents
 from corral.files.tree import Access
 from corral.journal import databases
 from corral.journal.changes import Change, by_path, overall
-from corral.journal.restore import Route
-from corral.journal.store import LARGEST_COPIED, Store, Version, digest_of_file, is_folder, link_key_of, version_at
+from corral.journal.plan import Plan
+from corral.journal.route import Route
+from corral.journal.store import LARGEST_COPIED, Store
+from corral.journal.version import ABSENT, Content, InodeKey, Version, digest_of_file, inode_key_of_file, version_at
 from corral.text.compare import merge
 
-CHANGED_SINCE = "it has changed since"
+
+def plan_reversal(store: Store, kinds: Kinds, changes: Iterable[Change], force: bool, half_done: bool) -> Plan:
+    """`half_done` says that this very reversal was cut short, so a path may be between its two versions."""
+    kinds.refresh()
+    plan = Plan(force)
+    with saving(), Access() as access:
+        _Planner(plan, store, kinds, access, changes, half_done).fill_in()
+    return plan
 
 
-@dataclass
-class Plan:
-    steps: dict[str, Change] = field(default_factory=dict)
-    """From what is there now to what will be."""
-    caches: list[str] = field(default_factory=list)
-    """Those in folders that are to go."""
-    merged: list[str] = field(default_factory=list)
-    later_work: set[str] = field(default_factory=set)
-    """The steps that replace something which the user made."""
-    conflicts: dict[str, str] = field(default_factory=dict)
-    """These stop everything, unless it is forced."""
-    left: dict[str, str] = field(default_factory=dict)
-    """Ignored files and packages that have changed since. They stop nothing."""
-    lost: dict[str, str] = field(default_factory=dict)
-    """What cannot come back. The rest goes ahead, and it is no success."""
+class _Overlap(Exception):
+    """The user's later work and a change to the same path cannot be told apart."""
 
 
-class Overlap(Exception):
-    """Later work is in the way."""
-
-
-class Planner:
-    def __init__(self, kinds: Kinds, store: Store, access: Access, force: bool, half_done: bool) -> None:
-        """`half_done` says that this very reversal was cut short, so a path may be between its two versions."""
-        self._kinds = kinds
+class _Planner:
+    def __init__(
+        self, plan: Plan, store: Store, kinds: Kinds, access: Access, changes: Iterable[Change], half_done: bool
+    ) -> None:
+        self._plan = plan
         self._store = store
+        self._kinds = kinds
         self._access = access
-        self._force = force
+        self._histories = by_path(changes)
         self._half_done = half_done
-        self.route = Route(kinds.root, access)
-        self._plan = Plan()
+        self._route = Route(kinds.root, access)
 
-    def plan(self, changes: Iterable[Change]) -> Plan:
+    def fill_in(self) -> None:
         plan = self._plan
-        histories = by_path(changes)
-        for history in histories.values():
+        for history in self._histories.values():
             self._plan_path(history)
         for unit in {databases.unit_of(name) for name, step in plan.steps.items() if not step.area}:
-            self._plan_database(unit, histories)
-        plan.steps = {name: step for name, step in plan.steps.items() if step.area not in plan.left}
-        self._keep_moved_files(histories)
+            self._plan_database(unit)
+        plan.steps = {name: step for name, step in plan.steps.items() if step.area not in plan.skipped}
+        self._keep_moved_files()
         for name in sorted(plan.steps):
-            self._plan_folders_above(plan.steps[name])
-        for name in sorted(plan.steps, reverse=True):
-            if is_folder(plan.steps[name].before) and not is_folder(plan.steps[name].after):
-                self._plan_emptying(plan.steps[name])
-        for path, mode in self._access.modes.items():  # They are opened on the way, so a kill could leave them open.
+            if plan.steps[name].after:
+                self._plan_folders_above(plan.steps[name])
+        for _, step in sorted(plan.steps.items(), reverse=True):
+            if step.before.is_folder and not step.after.is_folder:
+                self._plan_folder_removal(step)
+        # A folder that chmod has closed is opened on the way. A step of its own closes it again, even after a kill.
+        for path, mode in self._access.modes.items():
             if stat.S_ISDIR(mode):
                 name = os.path.relpath(path, self._kinds.root).replace(os.sep, "/")
                 plan.steps.setdefault(name, Change(name, Version(mode), Version(mode)))
-        return plan
 
     def _plan_path(self, history: list[Change]) -> None:
-        whole = overall(history)
-        now = self._now(whole.path, (whole.before, whole.after))
-        step = whole.inverse._replace(before=now)
-        if self._store.same(now, whole.before):
+        plan = self._plan
+        change = overall(history)
+        name = change.path
+        now = self._version_now(change)
+        if self._store.same(now, change.before):
             return
         try:
-            step = step._replace(after=self._without(history, now, may_merge=whole.kind is Kind.WORK))
-        except Overlap:
-            if whole.after and whole.after.is_unknown and not self._force:
-                self._plan.lost[whole.path] = "it has changed since the run was killed, and may hold changes of both"
+            target = self._reverted(now, history, may_merge=change.kind is Kind.WORK)
+        except _Overlap:
+            if change.after.is_unknown and not plan.force:
+                plan.unrecoverable[name] = "it has changed since the run was killed, and may hold changes of both"
                 return
-            if not self._overrules(step, CHANGED_SINCE):
+            plan.note_later_work(change, "it has changed since")
+            if not plan.force:
                 return
-        target = step.after
-        if target and target.is_file and not self._store.is_intact(target.content):
-            if now and now.content == target.content and now.is_file:  # Only the mode differs.
-                self._plan.steps[whole.path] = step
-                return
-            was_never_copied = target.is_hard_linked or whole.kind is Kind.SECRET
-            if whole.kind is Kind.BUILD:
-                self._plan.left[whole.path] = "no copy of it is kept"
-            elif was_never_copied or self._force:
-                self._plan.lost[whole.path] = "no copy of it is left"
-            else:
-                self._plan.conflicts[whole.path] = "the stored copy of it is damaged or missing"
-        elif target != now:
-            self._plan.steps[whole.path] = step
+            target = change.before
 
-    def _without(self, history: list[Change], version: Version | None, may_merge: bool) -> Version | None:
+        step = change.inverse._replace(before=now, after=target)
+        if not target.is_file or self._store.is_intact(target.content):
+            if target != now:
+                plan.steps[name] = step
+        elif now.is_file and now.content == target.content:  # Only the mode differs, so no copy is needed.
+            plan.steps[name] = step
+        elif change.kind is Kind.BUILD:
+            plan.skipped[name] = "no copy of it is kept"
+        elif target.is_hard_linked or change.kind is Kind.SECRET or plan.force:
+            plan.unrecoverable[name] = "no copy of it is left"
+        else:
+            plan.conflicts[name] = "the stored copy of it is damaged or missing"
+
+    def _reverted(self, version: Version, history: list[Change], may_merge: bool) -> Version:
         """The version with these changes taken out, and all else kept."""
-        same = self._store.same
-        for name, before, after, *_ in reversed(history):
-            if (
-                same(version, after)
-                or (is_folder(version) and is_folder(after))
-                or (self._half_done and not version)
-                or (self._half_done and is_folder(version) and is_folder(before))
-            ):
-                version = before
-            elif not same(version, before):  # Else it was announced, and never made.
-                if not (may_merge and version and before and after):
-                    raise Overlap
-                version = self._merged(name, version, before, after)
+        for change in reversed(history):
+            is_as_left = self._store.same(version, change.after) or (version.is_folder and change.after.is_folder)
+            is_midway = self._half_done and (not version or (version.is_folder and change.before.is_folder))
+            if is_as_left or is_midway:
+                version = change.before
+            elif self._store.same(version, change.before):
+                continue  # It was logged, and never made.
+            elif may_merge and version.is_file and change.before.is_file and change.after.is_file:
+                version = self._merged(version, change)
+            else:
+                raise _Overlap
         return version
 
-    def _merged(self, name: str, ours: Version, before: Version, after: Version) -> Version:
-        if not (ours.is_file and before.is_file and after.is_file):
-            raise Overlap
-        self._plan.later_work.add(name)
-        mode = before.mode if ours.mode == after.mode else ours.mode
-        if ours.content == after.content or before.content == after.content:
-            return Version(mode, before.content if ours.content == after.content else ours.content)
-        if (path := self.route.to(name)) and not self._store.is_intact(ours.content):
-            self._store.discard([ours.content])
-            ours = Version(ours.mode, self._store.add_file(path))
-        if (merged := merge(*(self._text(version) for version in (after, ours, before)))) is None:
-            raise Overlap
-        self._plan.merged.append(name)
+    def _merged(self, edited: Version, change: Change) -> Version:
+        """Take one change out of a file that the user has edited since."""
+        before = change.before
+        after = change.after
+        self._plan.later_work.add(change.path)
+        mode = before.mode if edited.mode == after.mode else edited.mode
+        if edited.content == after.content:
+            return Version(mode, before.content)
+        if before.content == after.content:
+            return Version(mode, edited.content)
+        key = edited.content
+        path = self._route.to(change.path)
+        if path and not self._store.is_intact(key):
+            self._store.discard([key])
+            key = self._store.add_file(path)
+        merged = merge(self._text(after.content), self._text(key), self._text(before.content))
+        if merged is None:
+            raise _Overlap
+        self._plan.merged.add(change.path)
         return Version(mode, self._store.add(merged))
 
-    def _text(self, version: Version) -> bytes:
-        if not self._store.is_intact(version.content) or (self._store.size(version.content) or 0) > LARGEST_COPIED:
-            raise Overlap
-        return b"".join(self._store.read(version.content))
+    def _text(self, key: Content) -> bytes:
+        if not self._store.is_intact(key) or self._store.size(key) > LARGEST_COPIED:
+            raise _Overlap
+        return self._store.read_whole(key)
 
-    def _plan_database(self, unit: tuple[str, ...], histories: dict[str, list[Change]]) -> None:
+    def _plan_database(self, unit: tuple[str, ...]) -> None:
         """All of it goes back, or none. A file that stays as it is has a step too, so that a redo knows it."""
         plan = self._plan
-        path = self.route.to(unit[0])
-        if not path or not any(name in histories or os.path.isfile(f"{self._kinds.root}/{name}") for name in unit[1:]):
+        root = self._kinds.root
+        database, *side_files = unit
+        path = self._route.to(database)
+        if not path or not any(name in self._histories or os.path.isfile(f"{root}/{name}") for name in side_files):
             return
-        if os.path.isdir(path) or any(databases.is_text(f"{self._kinds.root}/{name}") for name in unit):
+        if os.path.isdir(path) or any(databases.is_text(f"{root}/{name}") for name in unit):
             return
         planned = [plan.steps.pop(name) for name in unit if name in plan.steps]
-        if stopped := [name for name in unit if name in plan.conflicts or name in plan.left or name in plan.lost]:
-            plan.left |= {step.path: f"it goes together with {stopped[0]}" for step in planned}
-            return
-        problem = "a program has the database open" if databases.is_in_use(path) else None
-        steps = []
         for name in unit:
-            whole = overall(histories.get(name, [Change(name, None, None, self._kinds.of(name))]))
-            now = self._now(name, (whole.before, whole.after))
-            is_back = self._store.same(now, whole.before)
-            if now and not (is_back or self._store.same(now, whole.after)):
+            if name in plan.conflicts or name in plan.skipped or name in plan.unrecoverable:
+                plan.skipped |= {step.path: f"it goes together with {name}" for step in planned}
+                return
+        problem = "a program has the database open" if databases.is_in_use(path) else None
+        steps = {}
+        for name in unit:
+            change = overall(self._histories.get(name, [Change(name, kind=self._kinds.of(name))]))
+            now = self._version_now(change)
+            is_back = self._store.same(now, change.before)
+            if now and not is_back and not self._store.same(now, change.after):
                 problem = f"it goes together with {name}, which has changed since"
-                if self._force:
+                if plan.force:
                     plan.later_work.add(name)
-            stays = is_back or (name == unit[0] and name not in histories)
-            steps.append(whole.inverse._replace(before=now, after=now if stays else whole.before))
-        for step in planned:
-            if problem:
-                self._overrules(step, problem)
-        if self._force or not problem:
-            plan.steps |= {step.path: step for step in steps if step.before or step.after}
+            stays = is_back or (name == database and name not in self._histories)
+            target = now if stays else change.before
+            if now or target:
+                steps[name] = change.inverse._replace(before=now, after=target)
+        if problem:
+            for step in planned:
+                plan.note_later_work(step, problem)
+        if plan.force or not problem:
+            plan.steps |= steps
 
-    def _keep_moved_files(self, histories: dict[str, list[Change]]) -> None:
+    def _keep_moved_files(self) -> None:
         """A file that cannot go back to its old name keeps its new one."""
         plan = self._plan
-        stranded: dict[int | None, list[Change]] = {}
-        for name in histories.keys() & (plan.left | plan.lost):
-            if (first := histories[name][0]).before and first.before.is_file:
-                stranded.setdefault(self._store.size_of(first.before), []).append(first)
-        for name, now, after, *_ in list(plan.steps.values()) if stranded else ():
-            if now and now.is_file and not after and (size := os.lstat(self._kinds.root / name).st_size):
-                for first in stranded.get(size, ()):
-                    if self._store.same(now, first.before):
-                        plan.steps.pop(name, None)
-                        plan.left[name] = f"it has what {first.path} had, which cannot go back there"
+        stuck_by_size = defaultdict(list)
+        for name in self._histories.keys() & (plan.skipped | plan.unrecoverable):
+            first = self._histories[name][0]
+            if first.before.is_file:
+                key = first.before.content
+                size = key.stamp.size if isinstance(key, InodeKey) else self._store.size(key)
+                stuck_by_size[size].append(first)
+        if not stuck_by_size:
+            return
+        for removal in [step for step in plan.steps.values() if step.before.is_file and not step.after]:
+            size = os.lstat(self._kinds.root / removal.path).st_size
+            for stuck in stuck_by_size[size]:
+                if size and self._store.same(removal.before, stuck.before):
+                    plan.steps.pop(removal.path, None)
+                    plan.skipped[removal.path] = f"it has what {stuck.path} had, which cannot go back there"
 
     def _plan_folders_above(self, step: Change) -> None:
-        steps = self._plan.steps
-        for folder in parents(step.path) if step.after else ():
-            if folder in steps and is_folder(steps[folder].after):
+        plan = self._plan
+        for folder in parents(step.path):
+            if folder in plan.steps and plan.steps[folder].after.is_folder:
                 return
-            now = self._now(folder)
-            if folder not in steps and is_folder(now):
+            now = self._version_now(Change(folder))
+            if folder not in plan.steps and now.is_folder:
                 return
-            can_be_made = now is None and step.kind in IGNORED_KINDS
-            if not can_be_made and not self._overrules(step, f"its folder, {folder}, has been moved or replaced since"):
-                del steps[step.path]
-                return
-            steps[folder] = Change(folder, now, Version(stat.S_IFDIR | 0o777 & ~umask()))
+            if now or step.kind not in IGNORED_KINDS:  # An ignored folder that is simply gone is made again.
+                plan.note_later_work(step, f"its folder, {folder}, has been moved or replaced since")
+                if not plan.force:
+                    del plan.steps[step.path]
+                    return
+            plan.steps[folder] = Change(folder, now, Version(stat.S_IFDIR | 0o777 & ~umask()))
 
-    def _plan_emptying(self, step: Change) -> None:
+    def _plan_folder_removal(self, step: Change) -> None:
         """A folder that is to go may hold later work. Then it stays, unless a file needs its name."""
         plan = self._plan
-        inside = (f"{step.path}/{base}" for base in self._listing(step.path))
-        staying = [name for name in inside if name not in plan.steps or plan.steps[name].after]
-        caches = [name for name in staying if is_folder(self._now(name)) and self._kinds.of(name, True) is Kind.CACHE]
-        if len(caches) == len(staying) and all(map(holds_cache, caches)):  # One with a tag may have been moved here.
+        staying = [name for name in self._names_in(step.path) if name not in plan.steps or plan.steps[name].after]
+        folders = [name for name in staying if self._version_now(Change(name)).is_folder]
+        caches = [name for name in folders if self._kinds.of(name, is_folder=True) is Kind.CACHE]
+        # A cache that is known only by its tag may be the user's, and have been moved here.
+        if caches == staying and all(map(holds_cache, caches)):
             plan.caches += caches
-        elif step.after and self._overrules(step, "it is a folder now, with later work in it"):
-            for name in staying:
-                plan.steps[name] = Change(name, now := self._now(name), None)
-                plan.later_work.add(name)
-                staying += [f"{name}/{base}" for base in self._listing(name)] if is_folder(now) else []
-        else:
-            plan.left |= dict.fromkeys(caches, "it is a cache, which undo does not cover")
+            return
+        if step.after:
+            plan.note_later_work(step, "it is a folder now, with later work in it")
+        if not (step.after and plan.force):
+            plan.skipped |= dict.fromkeys(caches, "it is a cache, which undo does not cover")
             del plan.steps[step.path]
+            return
+        while staying:
+            name = staying.pop()
+            now = self._version_now(Change(name))
+            plan.steps[name] = Change(name, before=now)
+            plan.later_work.add(name)
+            if now.is_folder:
+                staying += self._names_in(name)
 
-    def _overrules(self, step: Change, reason: str) -> bool:
-        """Whether the step goes ahead although later work is in its way. If not, the plan says why."""
-        if step.kind in (*IGNORED_KINDS, Kind.INSTALLED, Kind.GIT) and not self._force:
-            self._plan.left[step.area or step.path] = reason
-        elif not self._force:
-            self._plan.conflicts[step.path] = reason
-        else:
-            self._plan.later_work.add(step.path)
-        return self._force
-
-    def _now(self, name: str, likely: Iterable[Version | None] = ()) -> Version | None:
-        """Also sweeps up a write that a kill cut short."""
-        if not (path := self.route.to(name)):
-            return None
-        with suppress(OSError):
+    def _version_now(self, change: Change) -> Version:
+        """What is at the change's path. A file that still has one of the change's inode keys is not read."""
+        path = self._route.to(change.path)
+        if not path:
+            return ABSENT
+        with suppress(OSError):  # Left by a write that a kill cut short.
             os.unlink(draft_of(path))
 
-        def key(path: str) -> str:
-            if (linked := link_key_of(path)) in (version.content for version in likely if version):
-                return linked
-            self._access.grant(path, stat.S_IRUSR)
-            return digest_of_file(path)
+        def key_of(file: str) -> Content:
+            inode_key = inode_key_of_file(file)
+            if inode_key in (change.before.content, change.after.content):
+                return inode_key
+            self._access.grant(file, stat.S_IRUSR)
+            return digest_of_file(file)
 
-        version = version_at(path, key)
-        return version and version._replace(mode=self._access.modes.get(path, version.mode))
+        version = version_at(path, key_of)
+        if version and path in self._access.modes:
+            return version._replace(mode=self._access.modes[path])
+        return version
 
-    def _listing(self, name: str) -> list[str]:
-        self.route.to(f"{name}/.")
-        return os.listdir(self._kinds.root / name)
+    def _names_in(self, folder: str) -> list[str]:
+        self._route.to(f"{folder}/.")  # This opens the folder itself.
+        return [f"{folder}/{base}" for base in os.listdir(self._kinds.root / folder)]

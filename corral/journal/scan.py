@@ -1,4 +1,4 @@
-"""Look at every path that the journal holds, reading none of them."""
+"""Take the stamp of every path that the journal covers, reading none of them."""
 
 import os
 import stat
@@ -6,18 +6,13 @@ import time
 from collections import Counter
 from collections.abc import Collection, Container, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path
 
 from corral.files.kinds import Folder, Kind, Kinds
 from corral.files.secrets import may_be_secret
 from corral.files.tree import Access
+from corral.journal.stamp import UNSETTLED, Stamp, is_settled
 
-Stamp = tuple[int, int, int, int, int]
-"""Mode, inode, size, mtime and ctime. A file with the same stamp has the same content."""
-
-SECOND = 10**9
 LISTABLE = stat.S_IRUSR | stat.S_IXUSR
 LONGEST_PATH = 3500
 MOST_IN_ONE_AREA = {Kind.IGNORED: 200_000, Kind.BUILD: 200_000, Kind.INSTALLED: 1_000_000}
@@ -34,125 +29,137 @@ class GitFiles(StrEnum):
     ALL = "all"
 
 
-@dataclass
 class Packages:
     """One folder of installed packages, as a scan found it."""
 
-    folder_times: dict[str, int] = field(default_factory=dict)
-    stamps: dict[str, Stamp] = field(default_factory=dict)
-    left_out: list[str] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.folder_ctimes: dict[str, int] = {}
+        self.stamps: dict[str, Stamp] = {}
+        self.left_out: list[str] = []
 
     def is_unchanged(self) -> bool:
-        """Where a write replaces a file by a copy, every change moves the time of some folder."""
+        """The sandbox replaces a package's file by a copy before a write, so any change moves some folder's ctime."""
         with suppress(OSError):
-            return all(os.lstat(path).st_ctime_ns == ctime for path, ctime in self.folder_times.items())
+            return all(os.lstat(path).st_ctime_ns == ctime for path, ctime in self.folder_ctimes.items())
         return False
 
 
-@dataclass
 class Scan:
-    stamps: dict[str, Stamp] = field(default_factory=dict)
-    left_out: list[str] = field(default_factory=list)
-    """Paths that the journal does not hold, with all that is under them."""
-    unheld: list[str] = field(default_factory=list)
-    """Those of them that are no build output, and so may not change."""
-    too_deep: list[str] = field(default_factory=list)
-    git_folders: list[str] = field(default_factory=list)
-    secret_candidates: list[str] = field(default_factory=list)
-    sockets: list[str] = field(default_factory=list)
-    links: dict[str, int] = field(default_factory=dict)
-    """The number of hard links, of each file that has several. Packages and build output are not counted."""
-    packages: dict[str, Packages] = field(default_factory=dict)
-    started: int = field(default_factory=time.time_ns)
+    def __init__(self) -> None:
+        self.started = time.time_ns()
+        self.stamps: dict[str, Stamp] = {}
+        self.left_out: list[str] = []
+        """Paths that the journal does not cover, with all that is under them."""
+        self.must_not_change: list[str] = []
+        """Those of them that are neither a cache nor build output."""
+        self.too_deep: list[str] = []
+        self.git_folders: list[str] = []
+        self.secret_candidates: list[str] = []
+        self.sockets: list[str] = []
+        self.link_counts: dict[str, int] = {}
+        """Of each file that has several hard links. Packages and build output are not counted."""
+        self.packages: dict[str, Packages] = {}
+
+    def is_file(self, name: str) -> bool:
+        return name in self.stamps and stat.S_ISREG(self.stamps[name].mode)
 
     def linked_elsewhere(self) -> list[str]:
         """The regular files that also have a name outside the workspace."""
-        linked = [name for name in self.links if name in self.stamps]
-        names_here = Counter(self.stamps[name][1] for name in linked)
-        return [name for name in linked if names_here[self.stamps[name][1]] < self.links[name]]
+        inodes = {name: self.stamps[name].inode for name in self.link_counts if name in self.stamps}
+        names_here = Counter(inodes.values())
+        return [name for name, inode in inodes.items() if names_here[inode] < self.link_counts[name]]
 
-    def give_up(self, area: str, kind: Kind) -> None:
-        self.left_out.append(area)
-        if kind is not Kind.BUILD:
-            self.unheld.append(area)
-        for name in [name for name in self.stamps if name.startswith(f"{area}/")] if self.is_folder(area) else ():
-            del self.stamps[name]
-        self.stamps.pop(area, None)
-        self.packages.pop(area, None)
+    def secrets(self, kinds: Kinds) -> list[str]:
+        """Every name that leads to a secret file."""
+        secrets = kinds.secrets
+        secrets.learn(self.secret_candidates)
+        candidates = filter(self.is_file, {*secrets.known, *self.link_counts})
+        return sorted(name for name in candidates if self.stamps[name].inode in secrets.inodes)
 
-    def look_again(self, root: Path, names: Collection[str]) -> None:
-        """At a few paths of work that are known to have changed."""
-        for name in names:
-            self.stamps.pop(name, None)
-            with suppress(FileNotFoundError, NotADirectoryError):
-                status = os.lstat(root / name)
-                file = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-                self.stamps[name] = (status.st_mode, *((0, 0, 0, 0) if stat.S_ISDIR(status.st_mode) else file))
-
-    def is_folder(self, name: str) -> bool:
-        return name in self.stamps and stat.S_ISDIR(self.stamps[name][0])
+    def leave_out(self, name: str, may_change: bool = False) -> None:
+        """Take out a file, or a folder with all that is under it."""
+        self.left_out.append(name)
+        if not may_change:
+            self.must_not_change.append(name)
+        self.packages.pop(name, None)
+        stamp = self.stamps.pop(name, None)
+        if stamp and stat.S_ISDIR(stamp.mode):
+            for inner in [path for path in self.stamps if path.startswith(f"{name}/")]:
+                del self.stamps[inner]
 
 
 def scan(
     kinds: Kinds,
     access: Access,
     git: GitFiles,
-    held: Container[str] = (),
-    left_out: Collection[str] | None = None,
-    known: Mapping[str, Packages] | None = None,
+    in_snapshot: Container[str] = (),
+    known_packages: Mapping[str, Packages] = {},
+    left_out_before: Collection[str] | None = None,
 ) -> Scan:
-    """A folder in `held` is entered even if it now looks like a cache. One that is `known` is not, if unchanged.
+    """A folder that is `in_snapshot` is entered even if it now looks like a cache. Unchanged packages are not entered.
 
-    After a command, `left_out` is what the scan before it left out. That must not be taken for the command's work.
+    After a command, `left_out_before` is what the scan before it left out, so that it is not taken for new files.
     """
     root = str(kinds.root)
-    is_after = left_out is not None
-    skipped = set(left_out or ())
-    found = Scan({".": (os.lstat(root).st_mode, 0, 0, 0, 0)})
-    sizes = Counter[str]()
+    is_before_command = left_out_before is None
+    skipped = set(left_out_before or ())
+    entries_by_area = Counter[str]()
+    found = Scan()
+    found.stamps["."] = Stamp(os.lstat(root).st_mode)
     access.grant(root, LISTABLE)
 
-    def enter(folder: Folder) -> bool:
+    def should_enter(folder: Folder) -> bool:
         name = folder.prefix[:-1]
         if len(root) + len(name) > LONGEST_PATH:
             found.too_deep.append(name)
-        elif name in skipped or (folder.kind is Kind.CACHE and name not in held):
-            found.left_out.append(name)
-            if packages := found.packages.get(kinds.area(name)):
-                packages.left_out.append(name)
-        elif known and name in known and folder.kind is Kind.INSTALLED and known[name].is_unchanged():
-            found.packages[name] = known[name]
-            found.left_out += known[name].left_out
             return False
-        else:
-            return folder.area not in skipped
-        return False
+        if name in skipped or (folder.kind is Kind.CACHE and name not in in_snapshot):
+            found.left_out.append(name)
+            area = kinds.area(name)
+            if area in found.packages:
+                found.packages[area].left_out.append(name)
+            return False
+        known = known_packages.get(name)
+        if known and folder.kind is Kind.INSTALLED and known.is_unchanged():
+            found.packages[name] = known
+            found.left_out += known.left_out
+            return False
+        return folder.area not in skipped
 
     kinds.refresh()
-    for folder, entries in kinds.walk("", enter):
+    for folder, entries in kinds.walk("", should_enter):
         name = folder.prefix[:-1]
-        if folder.kind is Kind.GIT and folder.area == name and (name in held or not is_after):
+        kind = folder.kind
+        # A .git that the command has made is scanned whole, so that undo can remove it.
+        if kind is Kind.GIT and folder.area == name and (is_before_command or name in in_snapshot):
             found.git_folders.append(name)
-            if git is not GitFiles.ALL:
-                entries[:] = [entry for entry in entries if git is GitFiles.CONTROLS and entry.name in GIT_CONTROLS]
-        if folder.kind is Kind.INSTALLED:
-            packages = found.packages.get(folder.area) or found.packages.setdefault(folder.area, Packages())
+            if git is GitFiles.NONE:
+                entries.clear()
+            elif git is GitFiles.CONTROLS:
+                entries[:] = [entry for entry in entries if entry.name in GIT_CONTROLS]
+
+        stamps = found.stamps
+        if kind is Kind.INSTALLED:
+            packages = found.packages.setdefault(folder.area, Packages())
+            stamps = packages.stamps
+            path = f"{root}/{name}"
             with suppress(OSError):
-                ctime = os.lstat(path := f"{root}/{name}").st_ctime_ns
-                packages.folder_times[path] = ctime if is_settled(ctime, found.started) else -1
-            _stamp(folder, entries, packages.stamps, found, access)
-        else:
-            _stamp(folder, entries, found.stamps, found, access)
-        if folder.kind in (Kind.WORK, Kind.IGNORED):
+                ctime = os.lstat(path).st_ctime_ns
+                packages.folder_ctimes[path] = ctime if is_settled(ctime, found.started) else UNSETTLED
+        _stamp_entries(folder, entries, stamps, found, access)
+
+        if kind in (Kind.WORK, Kind.IGNORED):
             found.secret_candidates += may_be_secret(folder.prefix, [entry.name for entry in entries])
-        elif folder.kind is Kind.BUILD and not is_after:  # A build must be free to rewrite its secrets.
+        elif kind is Kind.BUILD and is_before_command:  # Only masked, because a build must be free to rewrite them.
             bases = [entry.name for entry in entries if not entry.name.endswith(COMPILED)]
             kinds.secrets.mask_values(may_be_secret(folder.prefix, bases))
-        if folder.kind in MOST_IN_ONE_AREA and not is_after:
-            sizes[folder.area] += len(entries)
-            if sizes[folder.area] > MOST_IN_ONE_AREA[folder.kind]:
-                found.give_up(folder.area, folder.kind)
+
+        if kind in MOST_IN_ONE_AREA and is_before_command:
+            entries_by_area[folder.area] += len(entries)
+            if entries_by_area[folder.area] > MOST_IN_ONE_AREA[kind]:
+                found.leave_out(folder.area, may_change=kind is Kind.BUILD)
                 skipped.add(folder.area)
+
     for packages in found.packages.values():
         found.stamps.update(packages.stamps)
     for name in (*skipped, *found.left_out, *found.too_deep):
@@ -160,18 +167,12 @@ def scan(
     return found
 
 
-def is_settled(changed_at: int, scanned_at: int) -> bool:
-    """A file can change again within one tick of the file system's clock, and keep its stamp."""
-    tick = 2 * SECOND if changed_at % SECOND == 0 else SECOND // 50
-    return changed_at < scanned_at - tick
-
-
-def _stamp(
+def _stamp_entries(
     folder: Folder, entries: list[os.DirEntry[str]], stamps: dict[str, Stamp], found: Scan, access: Access
 ) -> None:
     # Holding a file by a hard link moves its ctime, so packages and build output go by their mtime alone.
+    uses_ctime = folder.kind not in (Kind.INSTALLED, Kind.BUILD)
     prefix = folder.prefix
-    with_ctime = folder.kind not in (Kind.INSTALLED, Kind.BUILD)
     for entry in entries:
         try:
             status = entry.stat(follow_symlinks=False)
@@ -180,13 +181,14 @@ def _stamp(
         name = prefix + entry.name
         mode = status.st_mode
         if stat.S_ISDIR(mode):
-            stamps[name] = (mode, 0, 0, 0, 0)
+            stamps[name] = Stamp(mode)
             if mode & LISTABLE != LISTABLE:
                 access.grant(entry.path, LISTABLE)
         elif stat.S_ISSOCK(mode):
             found.sockets.append(name)
         else:
             inode = status.st_ino or entry.inode()  # Windows gives none with a folder's listing.
-            stamps[name] = (mode, inode, status.st_size, status.st_mtime_ns, status.st_ctime_ns if with_ctime else 0)
-            if with_ctime and status.st_nlink > 1 and stat.S_ISREG(mode):
-                found.links[name] = status.st_nlink
+            ctime = status.st_ctime_ns if uses_ctime else 0
+            stamps[name] = Stamp(mode, inode, status.st_size, status.st_mtime_ns, ctime)
+            if uses_ctime and status.st_nlink > 1 and stat.S_ISREG(mode):
+                found.link_counts[name] = status.st_nlink

@@ -7,44 +7,46 @@ import json
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from corral.files.jsonl import HEADER, encoded, read_lines, saving, write_lines
+from corral.files.jsonl import HEADER, encoded, read_lines, saving
+from corral.journal.seal import Seal
 
 LOG = "journal.jsonl"
-SEAL = "seal.jsonl"
-
-
-def read_seal(folder: Path) -> dict[str, Any]:
-    """It also has the few facts about a run that must be quick to read. Empty if it is missing or damaged."""
-    return next((entry for entry in read_lines(folder / SEAL) if "length" in entry), {})
+Entry = dict[str, Any]
 
 
 class SealedLog:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self.seal = read_seal(folder)
+        self._path = folder / LOG
+        self.seal = Seal.read(folder)
 
-    def read(self) -> tuple[list[dict[str, Any]], bool]:
+    def read(self) -> tuple[list[Entry], bool]:
         """The entries that can be read, and whether they are all that were written."""
-        with suppress(OSError, KeyError):
-            data = (self._folder / LOG).read_bytes()[: self.seal["length"]]
-            if (len(data), zlib.crc32(data)) == (self.seal["length"], self.seal["checksum"]):
+        seal = self.seal
+        with suppress(OSError):
+            data = self._path.read_bytes()[: seal.length]
+            if data and len(data) == seal.length and zlib.crc32(data) == seal.checksum:
                 return [json.loads(line) for line in data.split(b"\n")[1:]], True
-        return list(read_lines(self._folder / LOG)), False
+        return list(read_lines(self._path)), False
 
-    def commit(self, entries: Sequence[dict[str, Any]] = (), **facts: Any) -> None:
-        length = self.seal.get("length", 0)
-        checksum = self.seal.get("checksum", 0)
-        data = (b"" if length else HEADER.encode()) + encoded(entries)
-        seal = self.seal | facts | {"length": length + len(data), "checksum": zlib.crc32(data, checksum)}
+    def append(self, entries: Sequence[Entry] = (), **seal_fields: Any) -> None:
+        """The entries and the seal's new fields take effect together, or not at all."""
+        start = self.seal.length
+        data = encoded(entries)
+        if start == 0:
+            data = HEADER.encode() + data
+        seal = replace(
+            self.seal, length=start + len(data), checksum=zlib.crc32(data, self.seal.checksum), **seal_fields
+        )
         with saving():
             if data:
-                (self._folder / LOG).touch(0o600)
-                with (self._folder / LOG).open("r+b") as file:
-                    file.seek(length)
+                self._path.touch(0o600)
+                with self._path.open("r+b") as file:
+                    file.seek(start)
                     file.write(data)
                     file.truncate()
-            write_lines(self._folder / SEAL, [seal])
+            seal.write(self._path.parent)
         self.seal = seal

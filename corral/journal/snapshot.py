@@ -1,16 +1,17 @@
-"""What every path held when it was last looked at. Only a path whose stamp has moved is read again."""
+"""What every path held when it was last looked at. Only a path whose stamp has changed is read again."""
 
 import json
-import stat
 import zlib
-from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from corral.files.atomic import write_atomically
 from corral.files.jsonl import HEADER, encoded
-from corral.journal.scan import Scan, Stamp, is_settled
-from corral.journal.store import Version
+from corral.journal.scan import Scan
+from corral.journal.stamp import UNSETTLED, Stamp, is_settled
+from corral.journal.version import ABSENT, Version
+
+Versions = dict[str, Version]
 
 
 class Snapshot:
@@ -21,26 +22,25 @@ class Snapshot:
         self._is_saved = False
         self.stamps: dict[str, Stamp] = {}
         self.contents: dict[str, str] = {}
+        """As the records hold them. `version` gives one its type."""
         self.checksum = 0
         with suppress(OSError, LookupError, TypeError, ValueError):
             data = path.read_bytes()
             entry = json.loads(data.partition(b"\n")[2])
             stamps = entry["stamps"]
             contents = entry.get("contents")
-            if contents is None:  # Version 1.
+            if contents is None:  # Format version 1.
                 stamps = [[mode, *stamp[1:]] for (mode, _), stamp in zip(entry["versions"], stamps, strict=True)]
                 contents = [content for _, content in entry["versions"]]
-            self.stamps = dict(zip(entry["paths"], map(tuple, stamps), strict=True))
+            self.stamps = dict(zip(entry["paths"], map(Stamp._make, stamps), strict=True))
             self.contents = dict(zip(entry["paths"], contents, strict=True))
             self.checksum = zlib.crc32(data)
             self._is_saved = True
 
-    def version(self, name: str) -> Version | None:
-        return Version(self.stamps[name][0], self.contents[name]) if name in self.stamps else None
-
-    def files(self) -> Iterable[tuple[str, str]]:
-        """The name and the key of each regular file."""
-        return ((name, self.contents[name]) for name, stamp in self.stamps.items() if stat.S_ISREG(stamp[0]))
+    def version(self, name: str) -> Version:
+        if name not in self.stamps:
+            return ABSENT
+        return Version.from_json([self.stamps[name].mode, self.contents[name]])
 
     def differing(self, found: Scan) -> list[str]:
         """The paths that are new, gone, or have another stamp."""
@@ -48,34 +48,35 @@ class Snapshot:
         new = found.stamps
         if old == new:
             return []
-        return [name for name, stamp in new.items() if old.get(name) != stamp] + [*(old.keys() - new.keys())]
+        return [name for name, stamp in new.items() if old.get(name) != stamp] + list(old.keys() - new.keys())
 
-    def update(self, found: Scan, versions: Mapping[str, Version | None]) -> None:
+    def update(self, found: Scan, versions: Versions) -> None:
         for name, version in versions.items():
-            if version is None or name not in found.stamps:
-                self._is_saved &= self.stamps.pop(name, None) is None
-                self.contents.pop(name, None)
-                continue
-            stamp = found.stamps[name]
-            if stamp[4] and not is_settled(stamp[4], found.started):
-                stamp = (*stamp[:4], -1)  # It matches no scan, so the file is read again next time.
-            if self._is_saved:
-                self._is_saved = (self.stamps.get(name), self.contents.get(name)) == (stamp, version.content)
-            self.stamps[name] = stamp
-            self.contents[name] = version.content
+            if version and name in found.stamps:
+                stamp = found.stamps[name]
+                if stamp.ctime and not is_settled(stamp.ctime, found.started):
+                    stamp = stamp._replace(ctime=UNSETTLED)
+                if self.stamps.get(name) != stamp or self.contents[name] != version.content:
+                    self._is_saved = False
+                self.stamps[name] = stamp
+                self.contents[name] = version.content
+            elif name in self.stamps:
+                del self.stamps[name], self.contents[name]
+                self._is_saved = False
 
     def rename(self, old: str, new: str) -> None:
         for name in [name for name in self.stamps if name == old or name.startswith(f"{old}/")]:
-            moved = new + name[len(old) :]
+            moved = new + name.removeprefix(old)
             self.stamps[moved] = self.stamps.pop(name)
             self.contents[moved] = self.contents.pop(name)
             self._is_saved = False
 
     def save(self) -> None:
-        if not self._is_saved:
-            paths = list(self.stamps)
-            entry = {"paths": paths, "stamps": [*self.stamps.values()], "contents": [*map(self.contents.get, paths)]}
-            data = HEADER.encode() + encoded([entry])
-            write_atomically(self._path, [data])
-            self.checksum = zlib.crc32(data)
-            self._is_saved = True
+        if self._is_saved:
+            return
+        paths = list(self.stamps)
+        entry = {"paths": paths, "stamps": list(self.stamps.values()), "contents": list(map(self.contents.get, paths))}
+        data = HEADER.encode() + encoded([entry])
+        write_atomically(self._path, [data])
+        self.checksum = zlib.crc32(data)
+        self._is_saved = True

@@ -1,5 +1,6 @@
 """Where Corral keeps what it knows of a workspace, and the lock on it. docs/formats.md has the layout."""
 
+import calendar
 import hashlib
 import itertools
 import os
@@ -16,7 +17,9 @@ from corral.errors import Refusal, StateError
 from corral.files.jsonl import read_lines, saving, write_lines
 from corral.files.tree import remove_tree
 
+DAY = 86400
 DAYS_KEPT = 90
+ID_TIME_FIELDS = re.compile(r"(....)(..)(..)-(..)(..)(..)")
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 IDENTITY = "workspace.jsonl"
 
@@ -29,9 +32,9 @@ class StateFolder:
         self.objects = self.folder / "objects"
         self.command = self.folder / "command.jsonl"
         self.swap = self.folder / "swap.jsonl"
+        self.snapshot = self.folder / "snapshot.jsonl"
         self.expired: list[str] = []
         """The abandoned workspaces whose records were dropped when this one was locked."""
-        self.snapshot = self.folder / "snapshot.jsonl"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -44,7 +47,7 @@ class StateFolder:
             running.parent.mkdir(0o700, parents=True, exist_ok=True)
             self.home.chmod(0o700)
             if not self.folder.exists():
-                self._look_over_the_others()
+                self._adopt_or_expire_others()
             self.folder.mkdir(0o700, exist_ok=True)
             try:
                 lock.acquire()
@@ -71,38 +74,56 @@ class StateFolder:
 
     def _refuse_overlap(self, ours: Path) -> None:
         """A run in a folder and one in its parent would each take the other's changes for its own."""
-        for folder in (self.home / path.name for path in ours.parent.iterdir() if path != ours):
+        for marker in ours.parent.iterdir():
+            folder = self.home / marker.name
             other, _ = _identity(folder)
-            if other and (other.is_relative_to(self.root) or self.root.is_relative_to(other)):
-                try:
-                    with _lock(folder):
-                        pass
-                except Timeout:
-                    raise Refusal(f"Another run is at work in {other}, which overlaps. Wait for it to end.") from None
+            overlaps = other and (other.is_relative_to(self.root) or self.root.is_relative_to(other))
+            if marker != ours and overlaps and _is_locked(folder):
+                raise Refusal(f"Another run is at work in {other}, which overlaps. Wait for it to end.")
 
     def _note_identity(self) -> None:
-        write_lines(self.folder / IDENTITY, [{"path": str(self.root), "entries": self._some_entries()}])
+        write_lines(self.folder / IDENTITY, [{"path": str(self.root), "entries": self._fingerprint()}])
 
-    def _some_entries(self) -> list[str]:
+    def _fingerprint(self) -> list[str]:
         """A name with its inode and time stays the same through a rename of the workspace, and is no other's."""
         with suppress(OSError), os.scandir(self.root) as entries:
-            first = itertools.islice(entries, 50)
-            return [f"{e.name} {e.inode()} {e.stat(follow_symlinks=False).st_mtime_ns}" for e in first]
+            return [
+                f"{entry.name} {entry.inode()} {entry.stat(follow_symlinks=False).st_mtime_ns}"
+                for entry in itertools.islice(entries, 50)
+            ]
         return []
 
-    def _look_over_the_others(self) -> None:
+    def _adopt_or_expire_others(self) -> None:
         """Take over the records that this workspace had under another name, and drop those long abandoned."""
-        ours = {*self._some_entries()}
+        ours = set(self._fingerprint())
         for folder in self.home.glob("[0-9a-f]" * 16):
             path, entries = _identity(folder)
             with suppress(OSError):
                 if path and not ours.isdisjoint(entries) and not path.exists():
-                    with _lock(folder):
-                        pass
-                    folder.rename(self.folder)
-                elif time.time() - folder.stat().st_mtime > DAYS_KEPT * 86400:
+                    if not _is_locked(folder):
+                        folder.rename(self.folder)
+                elif time.time() - folder.stat().st_mtime > DAYS_KEPT * DAY:
                     remove_tree(folder)
                     self.expired.append(str(path or folder))
+
+
+def new_run_id() -> str:
+    """The time in UTC, with the fraction of its second as four hexadecimal digits."""
+    now = time.time()
+    return f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 0x10000):04x}"
+
+
+def started_at(run_id: str) -> int:
+    """The time in a run's ID, in nanoseconds."""
+    whole_seconds, _, fraction = run_id.rpartition("-")
+    seconds = calendar.timegm(tuple(map(int, ID_TIME_FIELDS.findall(whole_seconds)[0])))
+    return seconds * 10**9 + int(fraction, 16) * 10**9 // 0x10000
+
+
+def _is_locked(folder: Path) -> bool:
+    with suppress(Timeout), _lock(folder):
+        return False
+    return True
 
 
 def _lock(folder: Path) -> FileLock:

@@ -14,10 +14,10 @@ from corral.files.kinds import Kind, Kinds, belongs_to_tests
 from corral.files.paths import parents
 from corral.journal.changes import Author, Change, net
 from corral.journal.journal import Journal
-from corral.journal.planning import Plan
-from corral.journal.restore import restore
-from corral.journal.store import is_folder
-from corral.journal.undo import plan_reversal, set_aside
+from corral.journal.plan import Plan
+from corral.journal.planning import plan_reversal
+from corral.journal.restore import Failures, restore
+from corral.journal.undo import set_aside
 from corral.text.excerpt import first_few
 
 CLOCK_TICK = 0.01
@@ -32,72 +32,75 @@ def swap_in(journal: Journal, kinds: Kinds, changes: Sequence[Change]) -> None:
     """Take these changes out, with the folders that the run made or removed for them."""
     above = {folder for change in changes for folder in parents(change.path)}
     folders = [change for change in net(journal.changes) if change.path in above]
-    plan = plan_reversal(journal, kinds, [*folders, *changes], force=True, half_done=False)
+    plan = plan_reversal(journal.store, kinds, [*folders, *changes], force=True, half_done=False)
     with saving():
         write_lines(journal.state.swap, [{"run_id": journal.run_id}])
-    journal.begin_swap(list(plan.steps.values()))
-    if failed := plan.lost or _carry_out(journal, plan):
-        raise StateError(f"Cannot try the check without the changes to {min(failed)}: {failed[min(failed)]}.")
+    journal.begin_swap(plan.steps.values())
+    failed = plan.unrecoverable or _carry_out(journal, plan)
+    if failed:
+        name, reason = min(failed.items())
+        raise StateError(f"Cannot try the check without the changes to {name}: {reason}.")
 
 
 def swap_back(journal: Journal, kinds: Kinds) -> str:
     """Undo the swap and what the check wrote during it. Returns what to tell the user, whose edits are never forced."""
     if journal.swapped is None:
         return ""
-    checks_own = {change.path for change in journal.made if change.author is Author.CHECK}
-    staying = [change for change in journal.swapped if _is_data_in_use(change)]
-    changes = [
-        change for change in journal.swapped if not (_is_the_users(change, checks_own) or _is_data_in_use(change))
-    ]
-    plan = plan_reversal(journal, kinds, changes, force=False, half_done=True)
-    left = [change.inverse for change in net(changes) if change.path in plan.conflicts]
-    written = [
-        change for change in changes if change.author is Author.CHECK and change.kind in (Kind.WORK, Kind.IGNORED)
-    ]
-    for name, _, after, *_ in [*left, *written]:
-        if after and after.is_file:
+    written_by_earlier_checks = {change.path for change in journal.made if change.author is Author.CHECK}
+    staying = []
+    to_take_back = []
+    for change in journal.swapped:
+        was_modified_in_check = change.author is Author.CHECK and change.is_modification
+        if was_modified_in_check and change.kind is Kind.IGNORED:  # A running server may have it open.
+            staying.append(change)
+        elif not (was_modified_in_check and _is_users_edit(change, written_by_earlier_checks)):
+            to_take_back.append(change)
+    plan = plan_reversal(journal.store, kinds, to_take_back, force=False, half_done=True)
+
+    blocked_work = [change.inverse for change in net(to_take_back) if change.path in plan.conflicts]
+    written = [one for one in to_take_back if one.author is Author.CHECK and one.kind in (Kind.WORK, Kind.IGNORED)]
+    for change in blocked_work + written:
+        if change.after.is_file:
             with suppress(OSError):  # It is in the store all the same, or else `restore` will not remove it.
-                set_aside(journal, name, journal.store.read(after.content))
-    if failed := _carry_out(journal, plan):
+                set_aside(journal, change.path, journal.store.read(change.after.content))
+    failed = _carry_out(journal, plan)
+    if failed:
+        name, reason = min(failed.items())
         raise StateError(
-            f"The work is not all back after a trial of the check: {min(failed)}: {failed[min(failed)]}. "
+            f"The work is not all back after a trial of the check: {name}: {reason}. "
             "Nothing is lost. Mend that, and the next command puts it back."
         )
     journal.end_swap(staying)
     journal.state.swap.unlink(missing_ok=True)
+    remark = _remark(journal, plan, written)
     if plan.conflicts:
-        raise WorkSetAside(_remark(journal, plan, written))
-    return _remark(journal, plan, written)
+        raise WorkSetAside(remark)
+    return remark
 
 
-def _is_data_in_use(change: Change) -> bool:
-    """An ignored file that was written to may be a running server's. That stays, as a change of the run's."""
-    return change.author is Author.CHECK and change.kind is Kind.IGNORED and bool(change.before and change.after)
-
-
-def _is_the_users(change: Change, checks_own: set[str]) -> bool:
-    """An edit during the check looks like the check's. But a check seldom edits source that it has never written."""
-    if change.author is not Author.CHECK or not (change.before and change.after):
-        return False
+def _is_users_edit(change: Change, written_by_earlier_checks: set[str]) -> bool:
+    """An edit during the check is logged as the check's. But a check seldom edits source that it has never written."""
     is_source = change.kind is Kind.WORK and not belongs_to_tests(change.path)
-    return change.after.is_unknown or (is_source and change.path not in checks_own)
+    return change.after.is_unknown or (is_source and change.path not in written_by_earlier_checks)
 
 
-def _carry_out(journal: Journal, plan: Plan) -> dict[str, str]:
-    time.sleep(max(CLOCK_TICK - (time.monotonic() - journal.command_ended_at), 0))
+def _carry_out(journal: Journal, plan: Plan) -> Failures:
+    time.sleep(CLOCK_TICK)
     return restore(journal.state.root, plan.steps.values(), journal.store, plan.caches)
 
 
 def _remark(journal: Journal, plan: Plan, written: Sequence[Change]) -> str:
     folder = journal.folder / "set-aside"
+    not_taken_back = sorted(plan.skipped | plan.unrecoverable)
+    files = sorted({change.path for change in written if change.after and not change.after.is_folder})
     lines = []
     if plan.merged:
-        lines.append(f"Your edits during the trial were kept in {first_few(sorted(set(plan.merged)), 10)}.")
+        lines.append(f"Your edits during the trial were kept in {first_few(sorted(plan.merged), 10)}.")
     if plan.conflicts:
         names = first_few(sorted(plan.conflicts), 10)
         lines.append(f"You edited {names} during the trial, so that is left. The run's version is in {folder}.")
-    if left := sorted(plan.left | plan.lost):
-        lines.append(f"What the trial did to {first_few(left, 10)} could not be taken back.")
-    if files := sorted({change.path for change in written if change.after and not is_folder(change.after)}):
+    if not_taken_back:
+        lines.append(f"What the trial did to {first_few(not_taken_back, 10)} could not be taken back.")
+    if files:
         lines.append(f"What was written to {first_few(files, 10)} during the trial was taken back, and is in {folder}.")
     return "\n".join(lines)

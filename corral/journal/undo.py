@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,12 +10,11 @@ from corral.files.atomic import write_atomically
 from corral.files.jsonl import saving
 from corral.files.kinds import Kinds
 from corral.files.paths import parents
-from corral.files.tree import Access
-from corral.journal.changes import Change
-from corral.journal.journal import Journal
-from corral.journal.planning import Plan, Planner
+from corral.journal.journal import Journal, Reversal
+from corral.journal.plan import Plan
+from corral.journal.planning import plan_reversal
 from corral.journal.restore import Failures, restore
-from corral.journal.retention import started_at
+from corral.journal.state_folder import started_at
 from corral.journal.store import Store
 from corral.text.reading import read_bytes
 
@@ -27,31 +27,39 @@ LARGE = 1_000_000
 class Outcome:
     plan: Plan
     done: bool
-    not_kept: list[str] = field(default_factory=list)
+    dropped: Sequence[str] = ()
+    """The run's own files that were removed with no copy, to make room."""
     failed: Failures = field(default_factory=dict)
 
 
 def undo(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool = False) -> Outcome:
-    """Take back those of the parts that stand. What a kill cut short is completed if it leads there, else reversed."""
-    if unfinished := journal.unfinished:
-        leads_there = unfinished.parts is not None and set(unfinished.parts) <= set(parts)
-        outcome = _finish_or_roll_back(journal, kinds, force, complete=leads_there)
+    """Take back those of the parts that stand. An undo of them that was cut short is completed first."""
+    unfinished = journal.unfinished
+    if unfinished:
+        is_wanted = not unfinished.is_redo and set(unfinished.undone_parts) <= set(parts)
+        outcome = _end_unfinished(journal, kinds, force, complete=is_wanted)
         if not outcome.done or set(parts).isdisjoint(journal.standing):
             return outcome
     parts = [part for part in parts if part in journal.standing]
-    return _reverse(journal, kinds, journal.changes_of(parts), parts, force)
+    plan = plan_reversal(journal.store, kinds, journal.changes_of(parts), force, half_done=False)
+    if plan.conflicts:
+        return Outcome(plan, done=False)
+    if plan.unrecoverable and not force:
+        if not plan.steps:  # If this were logged, a redo would take it back, and not the undo before it.
+            return Outcome(plan, done=True)
+        parts = []  # They still stand, so that the undo can be tried again.
+    return _log_and_carry_out(journal, kinds, plan, is_redo=False, undone_parts=parts)
 
 
 def redo(journal: Journal, kinds: Kinds, force: bool = False) -> Outcome:
+    """Reverse the steps of the latest undo."""
     if journal.unfinished:
-        return _finish_or_roll_back(journal, kinds, force, complete=journal.unfinished.parts is None)
-    return _reverse(journal, kinds, journal.undos[-1].plan, None, force)
-
-
-def plan_reversal(journal: Journal, kinds: Kinds, changes: Iterable[Change], force: bool, half_done: bool) -> Plan:
-    kinds.refresh()
-    with saving(), Access() as access:
-        return Planner(kinds, journal.store, access, force, half_done).plan(changes)
+        return _end_unfinished(journal, kinds, force, complete=journal.unfinished.is_redo)
+    plan = plan_reversal(journal.store, kinds, journal.undos[-1].steps, force, half_done=False)
+    if plan.conflicts:
+        return Outcome(plan, done=False)
+    _set_later_work_aside(journal, plan)
+    return _log_and_carry_out(journal, kinds, plan, is_redo=True)
 
 
 def set_aside(journal: Journal, name: str, content: Iterable[bytes]) -> None:
@@ -66,37 +74,28 @@ def set_aside(journal: Journal, name: str, content: Iterable[bytes]) -> None:
     write_atomically(journal.folder / place, content)
 
 
-def _reverse(
-    journal: Journal, kinds: Kinds, changes: Sequence[Change], parts: Sequence[int] | None, force: bool
+def _log_and_carry_out(
+    journal: Journal, kinds: Kinds, plan: Plan, is_redo: bool, undone_parts: Sequence[int] = ()
 ) -> Outcome:
-    """With `parts` None it is a redo."""
-    plan = plan_reversal(journal, kinds, changes, force, half_done=False)
-    if plan.conflicts:
-        return Outcome(plan, done=False)
-    if parts is None:
-        _set_later_work_aside(journal, plan)
-    is_partial = parts is not None and plan.lost and not force
-    if is_partial and not plan.steps:  # On record, it would be what a redo takes back.
-        return Outcome(plan, done=True)
-    journal.begin_reversal([] if is_partial else parts, list(plan.steps.values()))
-    outcome = _carry_out(journal, plan, is_undo=parts is not None)
+    journal.begin_reversal(Reversal(is_redo, undone_parts, list(plan.steps.values()), time.time_ns()))
+    outcome = _carry_out(journal, plan, may_drop_output=not is_redo)
     if outcome.done:
         journal.end_reversal(done=True)
-    elif not outcome.not_kept:  # What was dropped cannot come back, so then the only way is on.
-        _finish_or_roll_back(journal, kinds, force=False, complete=False)
+    elif not outcome.dropped:  # What was dropped cannot come back, so then it stays half done.
+        _end_unfinished(journal, kinds, force=False, complete=False)
     return outcome
 
 
-def _finish_or_roll_back(journal: Journal, kinds: Kinds, force: bool, complete: bool) -> Outcome:
+def _end_unfinished(journal: Journal, kinds: Kinds, force: bool, complete: bool) -> Outcome:
     """Complete the reversal that is half done, or else take back that half."""
     unfinished = journal.unfinished
     assert unfinished
-    changes = [step.inverse for step in unfinished.plan] if complete else unfinished.plan
-    plan = plan_reversal(journal, kinds, changes, force, half_done=True)
+    to_take_back = [step.inverse for step in unfinished.steps] if complete else unfinished.steps
+    plan = plan_reversal(journal.store, kinds, to_take_back, force, half_done=True)
     if plan.conflicts:
         return Outcome(plan, done=False)
     _set_later_work_aside(journal, plan)
-    outcome = _carry_out(journal, plan, is_undo=complete and unfinished.parts is not None)
+    outcome = _carry_out(journal, plan, may_drop_output=complete and not unfinished.is_redo)
     if outcome.done:
         journal.end_reversal(done=complete)
     return outcome
@@ -105,32 +104,33 @@ def _finish_or_roll_back(journal: Journal, kinds: Kinds, force: bool, complete: 
 def _set_later_work_aside(journal: Journal, plan: Plan) -> None:
     """For where no redo could bring it back."""
     with saving():
-        for name in plan.later_work & plan.steps.keys():
-            if (version := plan.steps[name].before) and version.is_file:
+        for name, step in plan.steps.items():
+            if name in plan.later_work and step.before.is_file:
                 set_aside(journal, name, read_bytes(journal.state.root / name))
 
 
-def _carry_out(journal: Journal, plan: Plan, is_undo: bool) -> Outcome:
-    not_kept = _give_up_own_output(journal, plan) if is_undo else []
-    failed = restore(journal.state.root, plan.steps.values(), journal.store, [*plan.caches, *not_kept])
-    return Outcome(plan, not failed, not_kept, failed)
+def _carry_out(journal: Journal, plan: Plan, may_drop_output: bool) -> Outcome:
+    dropped = _drop_own_output(journal, plan) if may_drop_output else []
+    failed = restore(journal.state.root, plan.steps.values(), journal.store, plan.caches + dropped)
+    return Outcome(plan, not failed, dropped, failed)
 
 
-def _give_up_own_output(journal: Journal, plan: Plan) -> list[str]:
-    """On a full disk: the large files that the run itself wrote. What it only moved or copied is not among them."""
+def _drop_own_output(journal: Journal, plan: Plan) -> list[str]:
+    """On a full disk, discard the copies of large files that the run wrote, but not of any that it moved or copied."""
     root = journal.state.root
     free = min(shutil.disk_usage(folder).free for folder in (root, journal.folder))
     if free >= SPARE_SPACE:
         return []
-    replaced = (change.before for change in journal.changes)
-    users_own = {version.content for version in (*replaced, *(step.after for step in plan.steps.values())) if version}
-    made = {change.after for change in journal.changes}
-    given_up = []
-    for name, now, *_ in plan.steps.values():
-        if now and now.is_file and now in made and now.content not in users_own and name not in plan.later_work:
+    users_contents = {change.before.content for change in journal.changes}
+    users_contents |= {step.after.content for step in plan.steps.values()}
+    written = {change.after for change in journal.changes if change.after.is_file}
+    dropped = []
+    for name, step in plan.steps.items():
+        now = step.before
+        if now in written and now.content not in users_contents and name not in plan.later_work:
             status = os.lstat(root / name)
             if status.st_size > max(free, LARGE) and status.st_mtime_ns > started_at(journal.run_id):
-                given_up.append(name)
+                dropped.append(name)
                 journal.store.discard([now.content])
                 Store(journal.state.objects).discard([now.content])
-    return given_up
+    return dropped

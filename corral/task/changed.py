@@ -32,14 +32,16 @@ class Changed:
     @classmethod
     def of(cls, changes: Sequence[Change], store: Store | None = None) -> "Changed":
         """With a store, lines are counted too."""
-        files = [
-            FileChange(change.path, _what_happened(change), *(count_lines(change, store) if store else (0, 0)))
-            for change in work_changes(changes)
-        ]
-        others = file_changes(changes)
-        installed = Counter(change.area for change in others if change.kind is Kind.INSTALLED)
-        return cls(files, installed, sum(change.kind in IGNORED_KINDS for change in others))
+        files = []
+        for change in work_changes(changes):
+            line_counts = count_lines(change, store) if store else (0, 0)
+            files.append(FileChange(change.path, _what_happened(change), *line_counts))
+        all_files = file_changes(changes)
+        installed = Counter(change.area for change in all_files if change.kind is Kind.INSTALLED)
+        return cls(files, installed, sum(change.kind in IGNORED_KINDS for change in all_files))
 
 
 def _what_happened(change: Change) -> str:
-    return "created" if not change.before else "modified" if change.after else "deleted"
+    if change.is_modification:
+        return "modified"
+    return "created" if change.after else "deleted"

@@ -19,12 +19,14 @@ from corral.files.paths import parents
 from corral.files.repository import Repository
 from corral.journal.changes import Change, by_path, file_changes, is_output_of_check
 from corral.journal.journal import Journal
-from corral.journal.store import Version, is_folder, version_at
+from corral.journal.version import Version, version_at
 from corral.task.commit_message import commit_message
 from corral.text.excerpt import first_few
 
 SCRATCH_INDEX = ("-c", "core.sparseCheckout=false", "-c", "core.splitIndex=false")
 """Writing a split index can delete the shared part of the user's own."""
+UNCHANGED_TAGS = "hsS"
+"""How `git ls-files -v` marks a file that is set to assume-unchanged or skip-worktree."""
 
 
 def check_can_commit(repository: Repository | None) -> None:
@@ -51,12 +53,13 @@ def commit(journal: Journal, kinds: Kinds, repository: Repository, text: str) ->
             base = head or repository.run("mktree").strip()
             scratch = replace(repository, index=Path(folder, "index"), options=SCRATCH_INDEX)
             scratch.run("read-tree", base)
-            _add(scratch, _changes(journal, kinds, repository))
-            if not (paths := _differing(scratch, base)):
+            _add(scratch, _to_commit(journal, kinds, repository))
+            paths = _differing(scratch, base)
+            if not paths:
                 return None
             tree = scratch.run("write-tree", "--missing-ok").strip()  # A partial clone lacks some blobs.
-            mixed = paths & _differing(repository, base) & _differing(repository, tree)
-            mixed |= _not_the_runs_alone(journal, scratch, base, paths)
+            staged_by_user = _differing(repository, base) & _differing(repository, tree)
+            mixed = (paths & staged_by_user) | _also_changed_by_user(journal, scratch, base, paths)
             if mixed:
                 raise Refusal(f"{first_few(sorted(mixed), 10)} would bring changes of yours along with the run's.")
             return _write(repository, head, base, tree, commit_message(text))
@@ -64,11 +67,11 @@ def commit(journal: Journal, kinds: Kinds, repository: Repository, text: str) ->
         raise Refusal(str(error)) from error
 
 
-def _changes(journal: Journal, kinds: Kinds, repository: Repository) -> dict[str, Change]:
+def _to_commit(journal: Journal, kinds: Kinds, repository: Repository) -> dict[str, Change]:
     """Secrets and installed packages are left out here. What is ignored is for git to say."""
     kinds.refresh()
     histories = by_path(journal.changes)
-    flagged = {line[2:] for line in repository.paths("ls-files", "-v") if line[0] in "hsS"}
+    assumed_unchanged = {line[2:] for line in repository.paths("ls-files", "-v") if line[0] in UNCHANGED_TAGS}
     changes = {}
     # A follow-up can take back what an earlier prompt of the run has committed.
     for change in file_changes(journal.parts[-1]) + file_changes(journal.changes):
@@ -76,7 +79,8 @@ def _changes(journal: Journal, kinds: Kinds, repository: Repository) -> dict[str
         kind = kinds.of(change.path)
         if kind is Kind.WORK and any(os.path.lexists(repository.top / folder / ".git") for folder in parents(path)):
             raise Refusal(f"{path} belongs to another repository inside this one.")
-        if kind in (Kind.WORK, Kind.IGNORED) and path not in flagged and not is_output_of_check(histories[change.path]):
+        is_left_out = path in assumed_unchanged or is_output_of_check(histories[change.path])
+        if kind in (Kind.WORK, Kind.IGNORED) and not is_left_out:
             changes[path] = change
     return changes
 
@@ -89,12 +93,11 @@ def _add(scratch: Repository, changes: dict[str, Change]) -> None:
     sources = {(basename(path), changes[path].before) for path in removed}
     scratch.paths("update-index", "--force-remove", "--stdin", given=removed)
     visible = set(scratch.paths(*shown, "--others"))
-    added = [
-        path
-        for path, change in changes.items()
-        if change.after
-        and (path in visible or basename(path) in ignored_names or (basename(path), change.after) in sources)
-    ]
+    added = []
+    for path, change in changes.items():
+        was_moved = basename(path) in ignored_names or (basename(path), change.after) in sources
+        if change.after and (path in visible or was_moved):
+            added.append(path)
     fields = scratch.paths("check-attr", "--stdin", "filter", given=[*added, *removed])
     for path, value in zip(fields[::3], fields[2::3], strict=True):
         if value not in ("unspecified", "unset"):
@@ -103,21 +106,24 @@ def _add(scratch: Repository, changes: dict[str, Change]) -> None:
 
 
 def _differing(repository: Repository, tree: str) -> set[str]:
+    """The paths where the index differs from the tree."""
     return set(repository.paths("diff-index", "--cached", "--name-only", tree, "--"))
 
 
-def _not_the_runs_alone(journal: Journal, scratch: Repository, base: str, paths: set[str]) -> set[str]:
-    """Those where no unbroken line of the run's changes leads from what is committed to what is there now."""
+def _also_changed_by_user(journal: Journal, scratch: Repository, base: str, paths: set[str]) -> set[str]:
+    """The paths where the run's changes alone do not lead from what is committed to what is there now."""
     histories = by_path(journal.changes)
     earlier = {path: _earlier_versions(journal, histories[path.removeprefix(scratch.prefix)]) for path in paths}
-    while tried := {path: earlier[path].pop() for path in paths if earlier[path]}:
+    while any(earlier[path] for path in paths):
+        tried = {path: earlier[path].pop() for path in paths if earlier[path]}
         scratch.run("read-tree", base)
         _add_stored(journal, scratch, tried)
-        paths = paths - (tried.keys() - _differing(scratch, base))
+        as_committed = tried.keys() - _differing(scratch, base)
+        paths = paths - as_committed
     return paths
 
 
-def _earlier_versions(journal: Journal, history: list[Change]) -> list[Version | None]:
+def _earlier_versions(journal: Journal, history: list[Change]) -> list[Version]:
     """The latest first, back to where someone else changed the file."""
     versions = [version_at(str(journal.state.root / history[0].path))]
     for change in reversed(history):
@@ -127,9 +133,9 @@ def _earlier_versions(journal: Journal, history: list[Change]) -> list[Version |
     return versions[1:]
 
 
-def _add_stored(journal: Journal, scratch: Repository, versions: dict[str, Version | None]) -> None:
+def _add_stored(journal: Journal, scratch: Repository, versions: dict[str, Version]) -> None:
     """A link is laid out as a file that holds its target, so that no write can go through one."""
-    files = {path: version for path, version in versions.items() if version and not is_folder(version)}
+    files = {path: version for path, version in versions.items() if version and not version.is_folder}
     scratch.paths("update-index", "--force-remove", "--stdin", given=versions.keys() - files)
     with TemporaryDirectory() as folder:
         for path, version in files.items():
@@ -143,7 +149,8 @@ def _add_stored(journal: Journal, scratch: Repository, versions: dict[str, Versi
 
 def _write(repository: Repository, head: str, base: str, tree: str, message: str) -> str:
     """The index goes first, so that a kill leaves the work staged, and never the reverse of the commit."""
-    made = repository.run("commit-tree", tree, *(["-p", head] if head else []), stdin=message.encode()).strip()
+    parent = ["-p", head] if head else []
+    made = repository.run("commit-tree", tree, *parent, stdin=message.encode()).strip()
     repository.run("read-tree", "-m", "-i", base, tree)
     try:
         repository.run("update-ref", "-m", f"commit: {message.splitlines()[0]}", "HEAD", made, head)

@@ -58,7 +58,7 @@ def _committed(result: R, workspace: Workspace, text: str) -> R:
         return replace(result, ending=Ending.failure(f"The work is done, but nothing was committed: {refusal}"))
     if not made:
         return _with_remarks(result, "There is nothing to commit.")
-    workspace.journal.add((), commit=made)
+    workspace.journal.add([], commit=made)
     return replace(result, commit=made, remark=f"Committed {made[:12]}.")
 
 
@@ -67,7 +67,9 @@ def _taken_back(result: R, workspace: Workspace, parts: Sequence[int]) -> R:
     result = _with_remarks(result, undone.remark, undone.ending.error)
     if undone.ending.exit_code:
         return result
-    return replace(result, taken_back=f"{undone.run_id}.{parts[0] + 1}" if parts[0] else undone.run_id)
+    if parts[0] == 0:
+        return replace(result, taken_back=undone.run_id)
+    return replace(result, taken_back=f"{undone.run_id}.{parts[0] + 1}")
 
 
 def _with_remarks(result: R, *remarks: str | None) -> R:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from corral.engine.memory import Memory
-from corral.engine.messages import Json, Message, Text
+from corral.engine.messages import Json, Message, Part, Text
 from corral.engine.stored_messages import from_json, from_version_1, to_json
 from corral.errors import StateError
 from corral.files.jsonl import append_lines, read_lines
@@ -34,7 +34,8 @@ class SavedTranscript:
                     saved.prompt = saved.prompt or prompt
                     saved.status = "unfinished"
                 case {"message": message, "seen": seen}:
-                    saved.messages.append(from_version_1(message) if "content" in message else message)
+                    is_version_1 = "content" in message
+                    saved.messages.append(from_version_1(message) if is_version_1 else message)
                     saved.seen |= seen
                 case {"rewritten_from": start, "messages": messages}:
                     saved.messages[start:] = messages
@@ -72,11 +73,12 @@ class Transcript(Memory):
         newly_seen = dict(self._seen.whole.items() - self._seen_on_disk.items())
         self.write({"message": to_json(message), "seen": newly_seen})
         self._seen_on_disk |= newly_seen
-        parts = (replace(p, text=self._mask(p.text)) if isinstance(p, Text) else p for p in message.parts)
-        super().append(message if message.provider else replace(message, parts=tuple(parts)))
+        if not message.provider:  # A model's own reply goes back to it as it came.
+            message = replace(message, parts=tuple(map(self._masked, message.parts)))
+        super().append(message)
 
     def rewrite(self, start: int, messages: Sequence[Message]) -> None:
-        self.write({"rewritten_from": start, "messages": [*map(to_json, messages)]})
+        self.write({"rewritten_from": start, "messages": list(map(to_json, messages))})
         super().rewrite(start, messages)
 
     def forget_files(self) -> None:
@@ -92,3 +94,6 @@ class Transcript(Memory):
 
     def write(self, entry: Json) -> None:
         append_lines(self._path, [self._mask.in_json(entry)])
+
+    def _masked(self, part: Part) -> Part:
+        return replace(part, text=self._mask(part.text)) if isinstance(part, Text) else part

@@ -38,17 +38,17 @@ class Proof:
         self._journal = workspace.journal
         self._first_failure: str | None = None
         self._finding = Finding()
-        self._tried_at: int | None = None
+        self._changes_at_last_try: int | None = None
         """How many changes had been made when the proof was last tried."""
 
     def start(self) -> Checked:
         """Run the check before a prompt. Only while no work stands is that a result for the old source."""
         first = self.check.start()
-        self._tried_at = None
+        self._changes_at_last_try = None
         if not models_changes(self._journal.changes):
             self.passed_before = first.passed
             self._first_failure = None if first.passed else first.details.last_lines
-        if self.is_wanted and self.passed_before and not self._can_add_a_test():
+        if self.is_wanted and self.passed_before and self._has_no_place_for_a_test():
             raise ConfigurationError(
                 "--prove needs a new test, because the check passes already, but --protect covers every place for one. "
                 "Leave --protect off the tests: a proof runs the old ones too."
@@ -58,11 +58,12 @@ class Proof:
     def finding(self) -> Finding:
         """What is known of the work as it is now. Nothing is run."""
         current = self.check.current
-        if current and current.passed and self._has_been_tried:
+        passes = current and current.passed
+        if passes and self._has_been_tried:
             return self._finding
         sides = self.sides()
         finding = Finding(old_tests_changed=sides.old_tests_changed)
-        if not (current and current.passed):
+        if not passes:
             return finding
         are_tests_untouched = not (sides.tests or sides.has_lost_old_tests)
         if self.passed_before is False and sides.source and are_tests_untouched and not self.is_wanted:
@@ -73,23 +74,25 @@ class Proof:
         """For work that passes the check. It is tried once, until something changes."""
         if not self._has_been_tried:
             sides = self.sides()
-            self._finding = replace(self._try(sides), old_tests_changed=sides.old_tests_changed)
-            self._tried_at = len(self._journal.made)
+            self._finding = replace(self._run_trials(sides), old_tests_changed=sides.old_tests_changed)
+            self._changes_at_last_try = len(self._journal.made)
         return self._finding
 
     @property
     def _has_been_tried(self) -> bool:
-        return self._tried_at is not None and not models_changes(self._journal.made[self._tried_at :])
+        return self._changes_at_last_try is not None and not models_changes(
+            self._journal.made[self._changes_at_last_try :]
+        )
 
     def sides(self) -> Sides:
         return sides_of(self._journal, self._workspace.kinds, self.check.command)
 
-    def _try(self, sides: Sides) -> Finding:
+    def _run_trials(self, sides: Sides) -> Finding:
         if not sides.source:
             return Finding(Evidence.PASSES, shortfall=NO_SOURCE)
         if self.passed_before and not sides.tests:
             return Finding(Evidence.PASSES, shortfall=NO_TEST)
-        needed = self._needed_tests(sides)
+        needed = self._tests_the_check_needs(sides)
         to_old_tests = [change for change in sides.tests if change not in needed]
 
         on_old_source = self.check.run_without(sides.source, Trial.OLD_SOURCE)
@@ -113,11 +116,11 @@ class Proof:
         old_tests_show_the_fault = not sides.tests or (self.passed_before is False and not needed)
         return Finding(Evidence.FIXED if old_tests_show_the_fault else Evidence.PROVED, failure)
 
-    def _needed_tests(self, sides: Sides) -> list[Change]:
+    def _tests_the_check_needs(self, sides: Sides) -> list[Change]:
         """The changes that stay for the run on the old tests: the check names a new test, or there were no tests."""
-        new = [change for change in sides.tests if not change.before and not RUNNER_FILES.search(change.path)]
         if self.passed_before:
             return []
+        new = [change for change in sides.tests if not change.before and not RUNNER_FILES.search(change.path)]
         for change in sides.tests:
             if check_command.selects_a_new_test(self.check.command, *contents(change, self._journal.store)):
                 return [change, *new]
@@ -129,27 +132,38 @@ class Proof:
         if any(check_command.mentions(self.check.command, path) for path in paths | folders):
             return new
         had_tests = any(name not in created for name in self._workspace.files() if _may_hold_tests(name))
-        return [] if had_tests or any(map(_may_hold_tests, sides.old_tests_changed)) else sides.tests
+        if had_tests or any(map(_may_hold_tests, sides.old_tests_changed)):
+            return []
+        return sides.tests
 
-    def _can_add_a_test(self) -> bool:
-        """In a test file that the check names, if it names any. Else in any test file, or in a new one beside it."""
+    def _has_no_place_for_a_test(self) -> bool:
+        """Whether --protect covers every place where a new test could go.
+
+        Those are the test files that the check names. If it names none: any test file, a new one beside it, and Rust
+        source, which has its tests inside.
+        """
         kinds = self._workspace.kinds
         if not kinds.protected:
-            return True
+            return False
         files = self._workspace.files_at_start
         tests = [name for name in files if is_test(name) and not RUNNER_FILES.search(name)]
-        tests = [name for name in tests if is_test(posixpath.basename(name))] or tests
+        named_as_tests = [name for name in tests if is_test(posixpath.basename(name))]
+        tests = named_as_tests or tests
+        if not tests:
+            return False
         places = [name for name in tests if name in self.check.command]
         if not places:
-            places = [*tests, *filter(is_test, map(_sibling, tests)), *(name for name in files if name.endswith(".rs"))]
-        return not tests or any(kinds.of(name) is not Kind.PROTECTED for name in places)
+            new_files = filter(is_test, map(_new_test_beside, tests))
+            rust_files = [name for name in files if name.endswith(".rs")]
+            places = [*tests, *new_files, *rust_files]
+        return all(kinds.of(name) is Kind.PROTECTED for name in places)
 
 
 def _may_hold_tests(name: str) -> bool:
     return belongs_to_tests(name) or name.endswith(".rs")
 
 
-def _sibling(name: str) -> str:
+def _new_test_beside(name: str) -> str:
     """A name for a new test file, in the pattern of this one."""
     folder, base = posixpath.split(name)
     stem, extension = posixpath.splitext(base)

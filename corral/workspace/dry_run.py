@@ -16,6 +16,7 @@ from corral.sandbox.environment import own_venv
 from corral.sandbox.policy import Grants, Surroundings
 from corral.secrets.stand_ins import stand_in
 from corral.text.reading import read_bytes
+from corral.workspace.guards import may_be_read
 
 MOST_IGNORED_BYTES = 300_000_000
 """Past this, ignored data is linked to, and so cannot be changed."""
@@ -35,56 +36,63 @@ def copy_workspace(kinds: Kinds, grants: Grants, folder: Path) -> tuple[Grants, 
         copy.mkdir(parents=True)
         for above in root.relative_to(top).parents:
             _link_entries(top / above, folder / top.name / above)
-        borrowed, hidden = _copy_tree(kinds, copy)
-    # An editable install would lead back to the original.
-    first = {"PYTHONPATH": os.pathsep.join([str(copy / "src"), str(copy)])} if own_venv(root, top) else {}
+        linked, hidden = _copy_tree(kinds, copy)
+    variables = dict(grants.variables)
+    if own_venv(root, top):  # An editable install would lead back to the original.
+        variables.setdefault("PYTHONPATH", f"{copy / 'src'}{os.pathsep}{copy}")
     return (
-        replace(grants, workspace=str(copy), variables={**first, **grants.variables}),
-        Surroundings([*borrowed, str(folder)], dict.fromkeys(hidden, "")),
+        replace(grants, workspace=str(copy), variables=variables),
+        Surroundings([*linked, str(folder)], dict.fromkeys(hidden, "")),
         repository and replace(repository, top=folder / top.name),
     )
 
 
 def _copy_tree(kinds: Kinds, copy: Path) -> tuple[list[str], list[str]]:
     """Returns what is linked to, and the secrets that were left behind."""
-    borrowed: list[str] = []
+    linked: list[str] = []
     hidden: list[str] = []
     room = MOST_IGNORED_BYTES
 
-    def enter(folder: Folder) -> bool:
+    def make_folder(folder: Folder) -> bool:
+        """Returns whether its entries are to be copied."""
         name = folder.prefix[:-1]
+        original = kinds.root / name
+        target = copy / name
         if folder.kind in (Kind.WORK, Kind.IGNORED):
-            (copy / name).mkdir(stat.S_IMODE(os.lstat(kinds.root / name).st_mode) | stat.S_IRWXU, exist_ok=True)
+            target.mkdir(stat.S_IMODE(os.lstat(original).st_mode) | stat.S_IRWXU, exist_ok=True)
             return True
         if folder.kind not in (Kind.BUILD, Kind.CACHE):
-            borrowed.append(str(kinds.root / name))
+            linked.append(str(original))
             if name.endswith("node_modules"):  # Tools keep caches of their own in there.
-                (copy / name).mkdir()
-                _link_entries(kinds.root / name, copy / name)
+                target.mkdir()
+                _link_entries(original, target)
             else:
-                (copy / name).symlink_to(kinds.root / name)
+                target.symlink_to(original)
         return False
 
-    for folder, entries in kinds.walk("", enter):
-        if candidates := may_be_secret(folder.prefix, [entry.name for entry in entries]):
+    for folder, entries in kinds.walk("", make_folder):
+        candidates = may_be_secret(folder.prefix, [entry.name for entry in entries])
+        if candidates:
             kinds.secrets.learn(candidates)
+        is_ignored = folder.kind is Kind.IGNORED
         for entry in entries:
             name = folder.prefix + entry.name
-            target = f"{copy}{os.sep}{folder.prefix}{entry.name}"
+            target = f"{copy}{os.sep}{name}"
             if entry.is_symlink():
                 _copy_link(entry.path, target, kinds.root, copy)
             elif not entry.is_file() or not os.access(entry.path, os.R_OK):
                 continue
-            elif entry.inode() in kinds.secrets.inodes and not _is_open(kinds, name):
+            elif entry.inode() in kinds.secrets.inodes and not may_be_read(kinds, name):
                 Path(target).write_text(stand_in(name, start_of(entry.path)), encoding="utf-8")
                 hidden.append(entry.path)
-            elif _is_too_large(size := entry.stat().st_size, room, ignored := folder.kind is Kind.IGNORED):
+            elif entry.stat().st_size > LARGEST_COPIED or (is_ignored and entry.stat().st_size > room):
                 os.symlink(entry.path, target)
-                borrowed.append(str(kinds.root / kinds.area(name)))
+                linked.append(str(kinds.root / kinds.area(name)))
             else:
                 _copy_file(entry, target)
-                room -= size if ignored else 0
-    return sorted(set(borrowed)), hidden
+                if is_ignored:
+                    room -= entry.stat().st_size
+    return sorted(set(linked)), hidden
 
 
 def _copy_file(entry: os.DirEntry[str], target: str) -> None:
@@ -96,17 +104,10 @@ def _copy_file(entry: os.DirEntry[str], target: str) -> None:
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-def _is_too_large(size: int, room: int, ignored: bool) -> bool:
-    return size > LARGEST_COPIED or (ignored and size > room)
-
-
-def _is_open(kinds: Kinds, name: str) -> bool:
-    return name in kinds.secrets.opened or bool(kinds.repository and kinds.repository.shows(name))
-
-
 def _link_entries(source: Path, copy: Path) -> None:
     for entry in os.scandir(source):
-        if os.path.lexists(target := copy / entry.name) or holds_cache(entry.path):
+        target = copy / entry.name
+        if os.path.lexists(target) or holds_cache(entry.path):
             continue
         if entry.is_symlink():  # A monorepo's link to one of its own packages must lead into the copy.
             target.symlink_to(os.readlink(entry))
@@ -121,4 +122,6 @@ def _link_entries(source: Path, copy: Path) -> None:
 
 def _copy_link(path: str, target: str, root: Path, copy: Path) -> None:
     leads_to = Path(os.readlink(path))
-    os.symlink(copy / leads_to.relative_to(root) if leads_to.is_relative_to(root) else leads_to, target)
+    if leads_to.is_relative_to(root):
+        leads_to = copy / leads_to.relative_to(root)
+    os.symlink(leads_to, target)

@@ -62,7 +62,7 @@ class Workspace:
     def files(self, folder: Path | None = None) -> list[str]:
         """What git would show of it now."""
         self.kinds.refresh()
-        return work_files(self.kinds, "" if folder in (None, self.root) else self.name(folder or self.root))
+        return work_files(self.kinds, self.name(folder) if folder and folder != self.root else "")
 
     def folder(self, given: str) -> Path:
         path = self.existing(given)
@@ -86,7 +86,8 @@ class Workspace:
     def read(self, path: Path) -> Iterator[str]:
         """A text file as the model may see it, in pieces. It is masked here, before anything cuts a secret in two."""
         if path.suffix == ".ipynb" and path.stat().st_size <= LARGEST_EDITABLE:
-            return iter([self.mask(as_cells(self.mask("".join(read_pieces(path)))))])
+            notebook = self.mask("".join(read_pieces(path)))
+            return iter([self.mask(as_cells(notebook))])
         return map(self.mask, read_pieces(path))
 
     def target(self, given: str) -> Path:
@@ -97,19 +98,21 @@ class Workspace:
             raise Refusal("This run is read-only. Describe the change in your answer instead.")
         if path.is_dir() or given.endswith("/"):
             raise Refusal(f"{given!r} is a directory, not a file.")
-        if reason := UNCHANGEABLE.get(self.kinds.of(name)):
-            raise Refusal(reason.format(name=name))
+        kind = self.kinds.of(name)
+        if kind in UNCHANGEABLE:
+            raise Refusal(UNCHANGEABLE[kind].format(name=name))
         if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
             raise Refusal(f"{name} is marked read-only. If it is meant to change, chmod it first.")
-        if folder := next((folder for folder in parents(name) if (self.root / folder).is_file()), None):
-            raise Refusal(f"{folder} is a file, so nothing can be created inside it.")
+        for folder in parents(name):
+            if (self.root / folder).is_file():
+                raise Refusal(f"{folder} is a file, so nothing can be created inside it.")
         return path
 
     def write(self, path: Path, data: bytes) -> None:
         """Write a path that `target` gave."""
-        withheld = umask()
-        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666 & ~withheld
-        with self.journal.writing(self.name(path), data, mode, 0o777 & ~withheld):
+        masked_bits = umask()
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else 0o666 & ~masked_bits
+        with self.journal.writing(self.name(path), data, mode, 0o777 & ~masked_bits):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(path, [data], mode)
         outdate_bytecode(path)
@@ -134,5 +137,8 @@ class Workspace:
         except Refusal as refusal:
             problem = str(refusal)
         files = self.files()
-        near = near_names(given, sorted({*files, *(folder for name in files for folder in parents(name))} - {given}))
-        raise Refusal(f"{problem} Did you mean: {', '.join(near)}?" if near else f"{problem} No name is close to it.")
+        folders = {folder for name in files for folder in parents(name)}
+        near = near_names(given, sorted({*files, *folders} - {given}))
+        if near:
+            raise Refusal(f"{problem} Did you mean: {', '.join(near)}?")
+        raise Refusal(f"{problem} No name is close to it.")

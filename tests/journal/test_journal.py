@@ -307,7 +307,9 @@ def test_a_change_within_one_tick_of_the_clock_is_seen(tools, monkeypatch):
 
     def coarse(*arguments, **options):
         found = real(*arguments, **options)
-        found.stamps.update({name: (*stamp[:3], instant, instant) for name, stamp in found.stamps.items() if stamp[2]})
+        found.stamps.update(
+            {name: stamp._replace(mtime=instant, ctime=instant) for name, stamp in found.stamps.items() if stamp.size}
+        )
         return found
 
     monkeypatch.setattr("corral.journal.recorder.scan", coarse)
