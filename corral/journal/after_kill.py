@@ -24,17 +24,16 @@ def changed_since(died_at: int, path: Path) -> bool:
 
 def follow_renames(died_at: int, root: Path, snapshot: Snapshot, found: Scan) -> None:
     """Make the user's renames in the snapshot too, so that they do not count as the command's changes."""
-    gone = {
-        InodeKey.of(stamp): name for name, stamp in snapshot.stamps.items() if stamp.inode and name not in found.stamps
-    }
+    stamps = snapshot.stamps
+    gone = {InodeKey.of(stamps.of(name)): name for name in stamps if name not in found.stamps and stamps.of(name).inode}
     renames = set()
-    for new in found.stamps.keys() - snapshot.stamps.keys():
-        old = gone.get(InodeKey.of(found.stamps[new]))
+    for new in found.stamps.keys() - stamps.keys():
+        old = gone.get(InodeKey.of(found.stamps.of(new)))
         if not old:
             continue
         # Go up to the folder that was renamed, because only its own ctime has moved.
         while basename(old) == basename(new) and "/" in old and "/" in new:
-            if dirname(old) in found.stamps or dirname(new) in snapshot.stamps:
+            if dirname(old) in found.stamps or dirname(new) in stamps:
                 break
             old = dirname(old)
             new = dirname(new)

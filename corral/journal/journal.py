@@ -40,6 +40,7 @@ class Journal:
         self.state = state
         self.run_id = run_id
         self.folder = state.run_folder(run_id)
+        self.set_aside_folder = self.folder / "set-aside"
         self.store = Store(self.folder / "objects")
         self.log = SealedLog(self.folder)
         self.parts: list[list[Change]] = [[]]

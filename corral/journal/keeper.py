@@ -35,7 +35,7 @@ class Keeper:
         """A file that cannot be stored is left out of `found`. A full disk raises OSError."""
         kinds = self._kinds_of_files(names, found)
         if checks_limits:
-            _refuse_too_much([found.stamps[name].size for name, kind in kinds.items() if kind is Kind.WORK])
+            _refuse_too_much([found.stamps.of(name).size for name, kind in kinds.items() if kind is Kind.WORK])
         to_link = self._to_link(kinds, found)
         versions = {}
         for name in names:
@@ -67,7 +67,7 @@ class Keeper:
             except OSError:
                 versions[name] = _by_inode(name, found)
                 with suppress(OSError):
-                    versions[name] = Version(found.stamps[name].mode, digest_of_file(path))
+                    versions[name] = Version(found.stamps.of(name).mode, digest_of_file(path))
         return versions
 
     @cached_property
@@ -86,7 +86,7 @@ class Keeper:
         to_link = set()
         ignored = []
         for name, kind in kinds.items():
-            stamp = found.stamps[name]
+            stamp = found.stamps.of(name)
             if (
                 kind is Kind.INSTALLED
                 or (kind is Kind.BUILD and self.links_are_safe and self._is_on_one_disk)
@@ -107,7 +107,7 @@ class Keeper:
     def _keep(self, name: str, found: Scan, access: Access, kind: Kind | None, by_link: bool) -> Version:
         if name not in found.stamps:
             return ABSENT
-        mode = found.stamps[name].mode
+        mode = found.stamps.of(name).mode
         path = self._root + name
         if stat.S_ISDIR(mode):
             return Version(mode)
@@ -125,7 +125,7 @@ class Keeper:
 
 
 def _by_inode(name: str, found: Scan) -> Version:
-    stamp = found.stamps[name]
+    stamp = found.stamps.of(name)
     return Version(stamp.mode, InodeKey.of(stamp))
 
 

@@ -46,8 +46,8 @@ class Links:
     @cached_property
     def _names_by_inode(self) -> dict[int, list[str]]:
         names = defaultdict(list)
-        for name, stamp in self._found.stamps.items():
-            names[stamp.inode].append(name)
+        for name in self._found.stamps:
+            names[self._found.stamps.of(name).inode].append(name)
         return names
 
     @cached_property

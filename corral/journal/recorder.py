@@ -20,13 +20,11 @@ from corral.journal.keeper import Keeper
 from corral.journal.scan import Packages, Scan, scan
 from corral.journal.seal import PendingCommand
 from corral.journal.snapshot import Snapshot, Versions
-from corral.journal.stamp import Stamp
 from corral.journal.store import Store
 from corral.journal.version import InodeKey, Version, version_at
 
 RESERVE = 4_000_000
 """Bytes set aside while a command runs, so that its changes can be recorded and undone if it fills the disk."""
-NO_STAMP = Stamp(0)
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,6 @@ class Recorder:
 
     def begin(self, command: PendingCommand, copies_on_write: bool) -> tuple[Scan, PendingCommand]:
         """Bring the snapshot up to date, and put the command in the seal with what the scan has found."""
-        is_first = not self._has_updated_snapshot
         snapshot = self.snapshot
         self._keeper.links_are_safe = copies_on_write
         with saving(), Access() as access:
@@ -68,15 +65,7 @@ class Recorder:
             if found.too_deep:
                 raise Refusal(f"No command can run: folders are nested too deeply under {found.too_deep[0][:100]}.")
             secrets = found.secrets(self.kinds)
-            if is_first:
-                self._unstored = self._files_without_a_copy()
-            names = [name for name in dict.fromkeys(snapshot.differing(found) + self._unstored) if name not in secrets]
-            # What the run itself adds must not lock it out, so only its first command is held to the limits.
-            versions = self._keeper.before_command(names, found, access, checks_limits=is_first)
-            for name in secrets:
-                with suppress(PermissionError):
-                    versions[name] = version_at(f"{self._state.root}/{name}", self.store.add_secret)
-            snapshot.update(found, versions)
+            snapshot.update(found, self._store_changed_files(found, access, secrets))
             snapshot.save()
             self._has_updated_snapshot = True
             self._known_packages = found.packages if copies_on_write and self._are_packages_linked(found) else {}
@@ -114,8 +103,8 @@ class Recorder:
         for name in sorted(units.intersection(snapshot.stamps) - {change.path for change in changes}):
             changes.append(self._change(name, snapshot.version(name), found, pending.author))
         if pending.guards_secrets:
-            inodes = {snapshot.stamps[name].inode for name in pending.secrets if name in snapshot.stamps}
-            renamed_secrets = [name for name in secrets if found.stamps[name].inode in inodes]
+            inodes = {snapshot.stamps.of(name).inode for name in pending.secrets}
+            renamed_secrets = [name for name in secrets if found.stamps.of(name).inode in inodes]
             changed_by_user = {*pending.secrets, *renamed_secrets}
             changes = [change for change in changes if change.path not in changed_by_user]
         return Observation(found, versions, without_later_work(changes, changed_later))
@@ -155,6 +144,17 @@ class Recorder:
     def _keeper(self) -> Keeper:
         return Keeper(self.kinds, self.store, self.snapshot)
 
+    def _store_changed_files(self, found: Scan, access: Access, secrets: list[str]) -> Versions:
+        is_first = not self._has_updated_snapshot
+        unstored = self._files_without_a_copy() if is_first else self._unstored
+        names = [name for name in dict.fromkeys(self.snapshot.differing(found) + unstored) if name not in secrets]
+        # What the run itself adds must not lock it out, so only its first command is held to the limits.
+        versions = self._keeper.before_command(names, found, access, checks_limits=is_first)
+        for name in secrets:
+            with suppress(PermissionError):
+                versions[name] = version_at(f"{self._state.root}/{name}", self.store.add_secret)
+        return versions
+
     def _are_packages_linked(self, found: Scan) -> bool:
         """If they had to be copied, a write goes straight into them, and no folder's ctime shows it."""
         for packages in found.packages.values():
@@ -167,9 +167,9 @@ class Recorder:
     def _files_without_a_copy(self) -> list[str]:
         """Those of an earlier run's snapshot whose copy is gone, or was cut short by a power failure."""
         stamps = self.snapshot.stamps
-        keys = {name: key for name, key in self.snapshot.contents.items() if stat.S_ISREG(stamps[name].mode)}
+        keys = {name: key for name, key in self.snapshot.contents.items() if stat.S_ISREG(stamps.of(name).mode)}
         for name, key in keys.items():
-            if not InodeKey.matches(key) and self.store.size(key) != stamps[name].size:
+            if not InodeKey.matches(key) and self.store.size(key) != stamps.of(name).size:
                 self.store.discard([key])
         return [name for name, key in keys.items() if key not in self.store.keys]
 
@@ -186,9 +186,8 @@ class Recorder:
         if kind in (Kind.INSTALLED, Kind.GIT):
             return change._replace(area=folder.area or name)
         if kind in IGNORED_KINDS:
-            old = self.snapshot.stamps.get(name, NO_STAMP)
-            new = found.stamps.get(name, NO_STAMP)
-            return change._replace(mtime_before=old.mtime, mtime_after=new.mtime)
+            old = self.snapshot.stamps.of(name)
+            return change._replace(mtime_before=old.mtime, mtime_after=found.stamps.of(name).mtime)
         return change
 
     def _set_space_aside(self) -> None:

@@ -11,7 +11,7 @@ from enum import StrEnum
 from corral.files.kinds import Folder, Kind, Kinds
 from corral.files.secrets import may_be_secret
 from corral.files.tree import Access
-from corral.journal.stamp import UNSETTLED, Stamp, is_settled
+from corral.journal.stamp import UNSETTLED, Stamp, Stamps, is_settled
 
 LISTABLE = stat.S_IRUSR | stat.S_IXUSR
 LONGEST_PATH = 3500
@@ -34,7 +34,7 @@ class Packages:
 
     def __init__(self) -> None:
         self.folder_ctimes: dict[str, int] = {}
-        self.stamps: dict[str, Stamp] = {}
+        self.stamps = Stamps()
         self.left_out: list[str] = []
 
     def is_unchanged(self) -> bool:
@@ -47,7 +47,7 @@ class Packages:
 class Scan:
     def __init__(self) -> None:
         self.started = time.time_ns()
-        self.stamps: dict[str, Stamp] = {}
+        self.stamps = Stamps()
         self.left_out: list[str] = []
         """Paths that the journal does not cover, with all that is under them."""
         self.must_not_change: list[str] = []
@@ -61,11 +61,11 @@ class Scan:
         self.packages: dict[str, Packages] = {}
 
     def is_file(self, name: str) -> bool:
-        return name in self.stamps and stat.S_ISREG(self.stamps[name].mode)
+        return stat.S_ISREG(self.stamps.of(name).mode)
 
     def linked_elsewhere(self) -> list[str]:
         """The regular files that also have a name outside the workspace."""
-        inodes = {name: self.stamps[name].inode for name in self.link_counts if name in self.stamps}
+        inodes = {name: self.stamps.of(name).inode for name in self.link_counts if name in self.stamps}
         names_here = Counter(inodes.values())
         return [name for name, inode in inodes.items() if names_here[inode] < self.link_counts[name]]
 
@@ -74,7 +74,7 @@ class Scan:
         secrets = kinds.secrets
         secrets.learn(self.secret_candidates)
         candidates = filter(self.is_file, {*secrets.known, *self.link_counts})
-        return sorted(name for name in candidates if self.stamps[name].inode in secrets.inodes)
+        return sorted(name for name in candidates if self.stamps.of(name).inode in secrets.inodes)
 
     def leave_out(self, name: str, may_change: bool = False) -> None:
         """Take out a file, or a folder with all that is under it."""
@@ -82,10 +82,10 @@ class Scan:
         if not may_change:
             self.must_not_change.append(name)
         self.packages.pop(name, None)
-        stamp = self.stamps.pop(name, None)
-        if stamp and stat.S_ISDIR(stamp.mode):
+        if stat.S_ISDIR(self.stamps.of(name).mode):
             for inner in [path for path in self.stamps if path.startswith(f"{name}/")]:
                 del self.stamps[inner]
+        self.stamps.pop(name, None)
 
 
 def scan(
@@ -168,7 +168,7 @@ def scan(
 
 
 def _stamp_entries(
-    folder: Folder, entries: list[os.DirEntry[str]], stamps: dict[str, Stamp], found: Scan, access: Access
+    folder: Folder, entries: list[os.DirEntry[str]], stamps: Stamps, found: Scan, access: Access
 ) -> None:
     # Holding a file by a hard link moves its ctime, so packages and build output go by their mtime alone.
     uses_ctime = folder.kind not in (Kind.INSTALLED, Kind.BUILD)
@@ -189,6 +189,6 @@ def _stamp_entries(
         else:
             inode = status.st_ino or entry.inode()  # Windows gives none with a folder's listing.
             ctime = status.st_ctime_ns if uses_ctime else 0
-            stamps[name] = Stamp(mode, inode, status.st_size, status.st_mtime_ns, ctime)
+            stamps[name] = (mode, inode, status.st_size, status.st_mtime_ns, ctime)
             if uses_ctime and status.st_nlink > 1 and stat.S_ISREG(mode):
                 found.link_counts[name] = status.st_nlink

@@ -8,7 +8,7 @@ from pathlib import Path
 from corral.files.atomic import write_atomically
 from corral.files.jsonl import HEADER, encoded
 from corral.journal.scan import Scan
-from corral.journal.stamp import UNSETTLED, Stamp, is_settled
+from corral.journal.stamp import UNSETTLED, Stamps, is_settled
 from corral.journal.version import ABSENT, Version
 
 Versions = dict[str, Version]
@@ -20,7 +20,7 @@ class Snapshot:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._is_saved = False
-        self.stamps: dict[str, Stamp] = {}
+        self.stamps = Stamps()
         self.contents: dict[str, str] = {}
         """As the records hold them. `version` gives one its type."""
         self.checksum = 0
@@ -32,7 +32,7 @@ class Snapshot:
             if contents is None:  # Format version 1.
                 stamps = [[mode, *stamp[1:]] for (mode, _), stamp in zip(entry["versions"], stamps, strict=True)]
                 contents = [content for _, content in entry["versions"]]
-            self.stamps = dict(zip(entry["paths"], map(Stamp._make, stamps), strict=True))
+            self.stamps = Stamps(zip(entry["paths"], map(tuple, stamps), strict=True))
             self.contents = dict(zip(entry["paths"], contents, strict=True))
             self.checksum = zlib.crc32(data)
             self._is_saved = True
@@ -40,7 +40,7 @@ class Snapshot:
     def version(self, name: str) -> Version:
         if name not in self.stamps:
             return ABSENT
-        return Version.from_json([self.stamps[name].mode, self.contents[name]])
+        return Version.from_json([self.stamps.of(name).mode, self.contents[name]])
 
     def differing(self, found: Scan) -> list[str]:
         """The paths that are new, gone, or have another stamp."""
@@ -54,8 +54,9 @@ class Snapshot:
         for name, version in versions.items():
             if version and name in found.stamps:
                 stamp = found.stamps[name]
-                if stamp.ctime and not is_settled(stamp.ctime, found.started):
-                    stamp = stamp._replace(ctime=UNSETTLED)
+                named = found.stamps.of(name)
+                if named.ctime and not is_settled(named.ctime, found.started):
+                    stamp = tuple(named._replace(ctime=UNSETTLED))
                 if self.stamps.get(name) != stamp or self.contents[name] != version.content:
                     self._is_saved = False
                 self.stamps[name] = stamp

@@ -1,6 +1,5 @@
 """Where Corral keeps what it knows of a workspace, and the lock on it. docs/formats.md has the layout."""
 
-import calendar
 import hashlib
 import itertools
 import os
@@ -8,6 +7,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 import platformdirs
@@ -19,7 +19,6 @@ from corral.files.tree import remove_tree
 
 DAY = 86400
 DAYS_KEPT = 90
-ID_TIME_FIELDS = re.compile(r"(....)(..)(..)-(..)(..)(..)")
 RUN_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 IDENTITY = "workspace.jsonl"
 
@@ -115,8 +114,8 @@ def new_run_id() -> str:
 
 def started_at(run_id: str) -> int:
     """The time in a run's ID, in nanoseconds."""
-    whole_seconds, _, fraction = run_id.rpartition("-")
-    seconds = calendar.timegm(tuple(map(int, ID_TIME_FIELDS.findall(whole_seconds)[0])))
+    day, clock, fraction = run_id.split("-")
+    seconds = int(datetime.fromisoformat(f"{day}T{clock}Z").timestamp())
     return seconds * 10**9 + int(fraction, 16) * 10**9 // 0x10000
 
 

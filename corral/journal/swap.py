@@ -90,7 +90,7 @@ def _carry_out(journal: Journal, plan: Plan) -> Failures:
 
 
 def _remark(journal: Journal, plan: Plan, written: Sequence[Change]) -> str:
-    folder = journal.folder / "set-aside"
+    folder = journal.set_aside_folder
     not_taken_back = sorted(plan.skipped | plan.unrecoverable)
     files = sorted({change.path for change in written if change.after and not change.after.is_folder})
     lines = []

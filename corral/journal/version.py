@@ -13,9 +13,13 @@ from corral.text.reading import read_bytes
 class Content(str):
     """Each subclass is one way to identify content. Its text is what the records hold."""
 
+    __slots__ = ()
+
 
 class Digest(Content):
     """The SHA-256 of a file. A store holds a copy under this key."""
+
+    __slots__ = ()
 
 
 class InodeKey(Content):
@@ -23,6 +27,8 @@ class InodeKey(Content):
 
     A write in place reaches that link too. It changes the size or the mtime, so it is noticed.
     """
+
+    __slots__ = ()
 
     @classmethod
     def of(cls, stamp: Stamp) -> "InodeKey":

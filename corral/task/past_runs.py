@@ -90,7 +90,7 @@ def take_back(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool 
 
 
 def bring_back(journal: Journal, kinds: Kinds, force: bool = False) -> ChangesResult:
-    where = f"What it replaced is in {journal.folder / 'set-aside'}."
+    where = f"What it replaced is in {journal.set_aside_folder}."
     return report(journal, redo(journal, kinds, force), "brought back", where)
 
 

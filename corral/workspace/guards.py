@@ -35,14 +35,12 @@ def guards_for(sandbox: Sandbox, recorder: Recorder, found: Scan, secrets: Seque
     # Writing into a file that has a name elsewhere, in the journal or outside, would change it there too.
     links = Links(recorder, found)
     shared = found.linked_elsewhere()
-    shared_inodes = set()
+    inodes = set()
     if sandbox.grants.workspace_writable:
         shared += links.in_snapshot()
-        shared_inodes = links.inodes_in_run()
-    if sandbox.copies_on_write:
-        shared_inodes.update(found.stamps[name].inode for name in shared)
-    else:
-        shared_inodes.clear()
+        inodes = links.inodes_in_run()
+    inodes.update(found.stamps.of(name).inode for name in shared)
+    if not sandbox.copies_on_write:
         areas = {kinds.area(name) for name in shared if kinds.of(name) is not Kind.BUILD}
         if sys.platform == "darwin":  # There installers clone files rather than link them.
             areas -= kinds.installed
@@ -55,8 +53,8 @@ def guards_for(sandbox: Sandbox, recorder: Recorder, found: Scan, secrets: Seque
     return Guards(
         read_only=[f"{root}/{name}" for name in sorted(read_only)],
         hidden=hidden,
-        secret_inodes={found.stamps[name].inode for name in hidden_secrets},
-        shared_inodes=shared_inodes,
+        secret_inodes={found.stamps.of(name).inode for name in hidden_secrets},
+        shared_inodes=inodes if sandbox.copies_on_write else (),
         unshare=links.release,
     )
 
@@ -72,4 +70,4 @@ def _protected_in(found: Scan, kinds: Kinds) -> list[str]:
     matching = filter(matcher(kinds.protected), found.stamps)
     names = {name for name in matching if name != "." and kinds.of(name) is Kind.PROTECTED}
     topmost = sorted(name for name in names if os.path.dirname(name) not in names)
-    return [name for name in topmost if not stat.S_ISLNK(found.stamps[name].mode)][:MOST_MOUNTED]
+    return [name for name in topmost if not stat.S_ISLNK(found.stamps.of(name).mode)][:MOST_MOUNTED]

@@ -48,7 +48,7 @@ class Shell:
         if not put_back:
             return result
         note = f"These may not change, and were put back: {first_few(sorted(put_back), 5)}."
-        set_aside = recorder.journal.folder / "set-aside"
+        set_aside = recorder.journal.set_aside_folder
         if set_aside.exists():
             note += f" What had been written there is in {set_aside}."
         tampered = any(kind is Kind.PROTECTED and (kinds.root / name).is_file() for name, kind in put_back.items())

@@ -307,9 +307,8 @@ def test_a_change_within_one_tick_of_the_clock_is_seen(tools, monkeypatch):
 
     def coarse(*arguments, **options):
         found = real(*arguments, **options)
-        found.stamps.update(
-            {name: stamp._replace(mtime=instant, ctime=instant) for name, stamp in found.stamps.items() if stamp.size}
-        )
+        for name in filter(found.is_file, found.stamps):
+            found.stamps[name] = found.stamps.of(name)._replace(mtime=instant, ctime=instant)
         return found
 
     monkeypatch.setattr("corral.journal.recorder.scan", coarse)
