@@ -64,7 +64,7 @@ class Keeper:
                     versions[name] = version_at(path, self._store.add_secret)
                 else:
                     versions[name] = self._keep(name, found, access, kinds.get(name), name in to_link)
-            except OSError:
+            except OSError:  # It is not stored, but it must still be known: by its digest if it can be read.
                 versions[name] = _by_inode(name, found)
                 with suppress(OSError):
                     versions[name] = Version(found.stamps.of(name).mode, digest_of_file(path))

@@ -70,7 +70,7 @@ class _Planner:
         plan = self._plan
         change = overall(history)
         name = change.path
-        now = self._version_now(change)
+        now = self._version_now(name, change.before.content, change.after.content)
         if self._store.same(now, change.before):
             return
         try:
@@ -157,7 +157,7 @@ class _Planner:
         steps = {}
         for name in unit:
             change = overall(self._histories.get(name, [Change(name, kind=self._kinds.of(name))]))
-            now = self._version_now(change)
+            now = self._version_now(name, change.before.content, change.after.content)
             is_back = self._store.same(now, change.before)
             if now and not is_back and not self._store.same(now, change.after):
                 problem = f"it goes together with {name}, which has changed since"
@@ -197,7 +197,7 @@ class _Planner:
         for folder in parents(step.path):
             if folder in plan.steps and plan.steps[folder].after.is_folder:
                 return
-            now = self._version_now(Change(folder))
+            now = self._version_now(folder)
             if folder not in plan.steps and now.is_folder:
                 return
             if now or step.kind not in IGNORED_KINDS:  # An ignored folder that is simply gone is made again.
@@ -211,7 +211,7 @@ class _Planner:
         """A folder that is to go may hold later work. Then it stays, unless a file needs its name."""
         plan = self._plan
         staying = [name for name in self._names_in(step.path) if name not in plan.steps or plan.steps[name].after]
-        folders = [name for name in staying if self._version_now(Change(name)).is_folder]
+        folders = [name for name in staying if self._version_now(name).is_folder]
         caches = [name for name in folders if self._kinds.of(name, is_folder=True) is Kind.CACHE]
         # A cache that is known only by its tag may be the user's, and have been moved here.
         if caches == staying and all(map(holds_cache, caches)):
@@ -225,15 +225,15 @@ class _Planner:
             return
         while staying:
             name = staying.pop()
-            now = self._version_now(Change(name))
+            now = self._version_now(name)
             plan.steps[name] = Change(name, before=now)
             plan.later_work.add(name)
             if now.is_folder:
                 staying += self._names_in(name)
 
-    def _version_now(self, change: Change) -> Version:
-        """What is at the change's path. A file that still has one of the change's inode keys is not read."""
-        path = self._route.to(change.path)
+    def _version_now(self, name: str, *expected: Content) -> Version:
+        """A file whose inode key is one of those expected is not read."""
+        path = self._route.to(name)
         if not path:
             return ABSENT
         with suppress(OSError):  # Left by a write that a kill cut short.
@@ -241,7 +241,7 @@ class _Planner:
 
         def key_of(file: str) -> Content:
             inode_key = inode_key_of_file(file)
-            if inode_key in (change.before.content, change.after.content):
+            if inode_key in expected:
                 return inode_key
             self._access.grant(file, stat.S_IRUSR)
             return digest_of_file(file)

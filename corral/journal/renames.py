@@ -29,8 +29,10 @@ def find_renames(changes: list[Change], store: Store) -> dict[str, Change]:
     renames = {name: deleted[key].pop(0) for name, key in created.items() if deleted.get(key)}
 
     @cache
-    def lines(key: Content) -> set[bytes]:
-        return set(store.read_whole(key).split(b"\n")) if 0 < store.size(key) < BLOCK else {key.encode()}
+    def lines(key: Content) -> set[bytes | Content]:
+        if 0 < store.size(key) < BLOCK:
+            return set(store.read_whole(key).split(b"\n"))
+        return {key}  # Too large or not stored, so it is like no other.
 
     def similarity(old: Content, new: Content) -> float:
         return len(lines(old) & lines(new)) / len(lines(old) | lines(new))

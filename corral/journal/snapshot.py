@@ -54,9 +54,9 @@ class Snapshot:
         for name, version in versions.items():
             if version and name in found.stamps:
                 stamp = found.stamps[name]
-                named = found.stamps.of(name)
-                if named.ctime and not is_settled(named.ctime, found.started):
-                    stamp = tuple(named._replace(ctime=UNSETTLED))
+                ctime = found.stamps.of(name).ctime
+                if ctime and not is_settled(ctime, found.started):
+                    stamp = tuple(found.stamps.of(name)._replace(ctime=UNSETTLED))
                 if self.stamps.get(name) != stamp or self.contents[name] != version.content:
                     self._is_saved = False
                 self.stamps[name] = stamp
