@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from corral.files.folder_marks import CACHE_TAG
-from corral.journal import scan, store
+from corral.journal import scan, store, version
 from corral.journal import state_folder as records
 from corral.journal.journal import Journal
 from corral.task.past_runs import take_back
@@ -282,8 +282,14 @@ def test_after_the_first_snapshot_only_changed_files_are_read(tools, monkeypatch
     tools.files({f"f{number}": str(number) for number in range(20)})
     time.sleep(0.05)
     tools(shell("true"))
-    opened, read_bytes = [], store.read_bytes
-    monkeypatch.setattr(store, "read_bytes", lambda path: opened.append(os.path.basename(path)) or read_bytes(path))
+    opened = []
+
+    def noting(path, read_bytes=store.read_bytes):
+        opened.append(os.path.basename(path))
+        return read_bytes(path)
+
+    monkeypatch.setattr(store, "read_bytes", noting)
+    monkeypatch.setattr(version, "read_bytes", noting)
     tools.new_run()
 
     tools(shell("echo x > f7"))

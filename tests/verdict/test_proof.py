@@ -180,6 +180,17 @@ def test_work_that_fails_when_it_is_run_again_is_no_proof(corral):
     )
 
 
+def test_nor_is_it_done_at_a_limit(corral):
+    corral.files(FAILING)
+    fails_the_fourth_time = f"echo >> $HOME/runs; test $(wc -l < $HOME/runs) -lt 4 && {CHECK}"
+    flags = ["--json", "--prove", "--check", fails_the_fourth_time, "--max-iterations", "2"]
+
+    run = corral.play(FIX, say(), flags=flags)
+
+    assert trials(run) == [("old_source", False)]
+    assert run.code == 3
+
+
 @pytest.mark.parametrize("check", ["PYTHONPATH=. python tests/test_new.py", "python -m tests.test_new"])
 def test_a_check_that_names_a_test_which_does_not_exist_yet_can_give_proved(corral, check):
     assert verdict(attempt(corral, FIX, TEST, flags=["--json", "--prove", "--check", check])) == (0, "proved")
