@@ -104,6 +104,8 @@ class Output:
             say("No file has changed.", "dim")
         for line in summary.describe_tests(result):
             say(line)
+        if result.refused_hosts and not options.exec:  # There the command's own notes say it.
+            say(summary.describe_refusals(result.refused_hosts), "yellow")
         if options.allow_write:
             say(f"Undo does not cover what commands wrote to {', '.join(options.allow_write)}.", "yellow")
         if isinstance(result, TaskResult) and options.verbose:

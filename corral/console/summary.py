@@ -1,5 +1,6 @@
 """The lines that sum up a run: what changed, what the tests gave, and what it cost."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from corral.engine.trace import describe_usage, indent
@@ -65,6 +66,11 @@ def describe_tests(result: RunResult) -> Iterator[str]:
         yield f"On the old source:\n{indent(finding.old_source_failure)}"
     if finding.evidence:
         yield f"Evidence: {finding.evidence}. {EVIDENCE_IN_WORDS[finding.evidence]}"
+
+
+def describe_refusals(hosts: Sequence[str]) -> str:
+    flags = " ".join(f"--allow-host {shlex.quote(host)}" for host in hosts[:MOST_LISTED])
+    return f"Commands were refused {first_few(hosts, MOST_LISTED)}. If the task needs that, give: {flags}"
 
 
 def describe_totals(result: TaskResult, seconds: float) -> str:

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from corral.errors import Refusal
 from corral.files.atomic import copy_into_place, link_into_place, write_atomically
-from corral.journal.version import Content, Digest, InodeKey, Version, digest_of, inode_key_of_file
-from corral.journal.version import digest_of_file as digest_of_file
+from corral.journal.version import Content, Digest, InodeKey, Version, digest_of, digest_of_file, inode_key_of_file
 from corral.text.reading import read_bytes
 
 LARGEST_COPIED = 100_000_000

@@ -27,6 +27,7 @@ def conclude(
     """`parts` are those of the journal that this invocation made."""
     options = settings.options
     journal = workspace.journal
+    result = replace(result, refused_hosts=list(workspace.shell.sandbox.refused_hosts))
     try:
         workspace.recover()
         if options.commit and not result.ending.exit_code:

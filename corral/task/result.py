@@ -45,6 +45,7 @@ class Result:
             "installed_changes": [],
             "ignored_changes": 0,
             "runner_changes": [],
+            "refused_hosts": [],
             "last_test": None,
             "commit": None,
             "taken_back": False,
@@ -78,6 +79,8 @@ class RunResult(ChangesResult):
     answer: str | None = None
     runner_changes: Sequence[str] = ()
     """The changed files that decide how the tests are run."""
+    refused_hosts: Sequence[str] = ()
+    """Each as --allow-host would name it."""
     commit: str | None = None
     taken_back: str | None = None
     """The ID by which --diff shows what --atomic took back."""
@@ -87,6 +90,7 @@ class RunResult(ChangesResult):
         return super().as_json(started) | {
             "answer": self.answer,
             "runner_changes": self.runner_changes,
+            "refused_hosts": self.refused_hosts,
             "commit": self.commit,
             "taken_back": bool(self.taken_back),
         }

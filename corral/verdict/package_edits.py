@@ -10,7 +10,7 @@ from corral.errors import Refusal
 from corral.files.kinds import Kind
 from corral.journal.changes import Change, by_path, file_changes, overall
 from corral.journal.journal import Journal
-from corral.journal.store import digest_of_file
+from corral.journal.version import digest_of_file
 from corral.text.reading import all_bytes
 
 NODE_PACKAGE = re.compile(r"(.*node_modules/(?:@[^/]+/)?[^./][^/]*)/")

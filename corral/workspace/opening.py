@@ -25,7 +25,6 @@ from corral.secrets.mask import Mask
 from corral.text.excerpt import first_few
 from corral.workspace.dry_run import copy_workspace
 from corral.workspace.recovery import end_killed_swap, record_killed_command
-from corral.workspace.recovery import kinds_in as kinds_in
 from corral.workspace.seen import Seen
 from corral.workspace.shell import Shell
 from corral.workspace.surroundings import surroundings

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from corral.files.folder_marks import CACHE_TAG
 from corral.files.kinds import Kind
 from corral.files.listing import work_files
-from corral.workspace.opening import kinds_in
+from corral.workspace.recovery import kinds_in
 from tests.support.program import commit_all, git, make_files
 from tests.support.script import call, edit, say, shell, together
 
