@@ -36,10 +36,12 @@ class Gateway:
 
     def close(self) -> None:
         self._relay.close()
+        if self._proxy_listener:
+            self._proxy_listener.close()
 
     def _accept(self, listener: socket.socket) -> None:
         room = threading.Semaphore(MOST_CONNECTIONS)
-        with suppress(OSError):
+        with suppress(OSError), listener:
             while room.acquire():
                 client, _ = listener.accept()
                 threading.Thread(target=self._pass_on, args=(self._relay.keep(client), room), daemon=True).start()

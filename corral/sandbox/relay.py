@@ -20,7 +20,7 @@ class Relay:
         """It will end at `close`."""
         with self._lock:
             if self._is_closed:
-                connection.close()
+                _end(connection, socket.SHUT_RDWR)
             self._sockets.add(connection)
         return connection
 
@@ -46,8 +46,7 @@ class Relay:
         with self._lock:
             self._is_closed = True
             for connection in self._sockets:
-                _end(connection, socket.SHUT_RDWR)
-                connection.close()
+                _end(connection, socket.SHUT_RDWR)  # The thread that uses it wakes, and closes it.
 
 
 def carry(source: socket.socket, target: socket.socket) -> None:

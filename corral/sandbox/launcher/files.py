@@ -9,6 +9,7 @@ from __future__ import annotations
 import errno
 import os
 import stat
+from contextlib import suppress
 
 from corral.sandbox.launcher.caches import Caches
 from corral.sandbox.launcher.caller import Caller, as_int
@@ -34,6 +35,8 @@ class Files:
         self._terminals = Terminals()
         self._shared_inodes = set(supervision.shared_inodes)
         self._stand_ins = {**supervision.stand_ins, **supervision.stand_ins_until_changed}
+        self._last_new_file: tuple[str, int] | None = None
+        """Its folder and flags. The next like it needs no look, unless a name has changed since."""
         self._read_only = Folders(supervision.read_only)
         self._writable = Folders([""] if self._has_mounts else [*supervision.writable, "/dev/shm", "/dev/null"])
 
@@ -51,9 +54,13 @@ class Files:
         if flags & os.O_DIRECTORY:
             self._caches.before_listing(given)
             return None
+        is_new = not os.access(given, os.F_OK, follow_symlinks=False)
+        place = (given.rpartition("/")[0], flags)
+        if is_new and (self._has_mounts or not creates or place == self._last_new_file):
+            return None
         if writes or creates:
             self._caches.replace_links(given, including_last=writes and not flags & os.O_EXCL)
-        real, status = _find(given, follow=not flags & (os.O_NOFOLLOW | os.O_EXCL), even_if_new=not self._has_mounts)
+        real, status = _find(given, follow=not flags & (os.O_NOFOLLOW | os.O_EXCL))
         if not real or not (status or creates):
             return None
         if writes or not status:
@@ -61,7 +68,11 @@ class Files:
         if writes and status and not flags & os.O_EXCL:
             self._unshare(real, status)
         substitute = None if self._has_mounts else self._open_instead(caller, real, status, as_int(flags), mode)
-        return None if substitute is None else caller.give(substitute, flags)
+        if substitute is not None:
+            return caller.give(substitute, flags)
+        if is_new:
+            self._last_new_file = place
+        return None
 
     def change(self, caller: Caller, path: int, at: int = AT_FDCWD, at_flags: int = 0) -> None:
         """Of its size, mode, owner or attributes. Landlock guards only the first."""
@@ -132,6 +143,7 @@ class Files:
         return None
 
     def _entry(self, given: str) -> tuple[str, os.stat_result | None]:
+        self._last_new_file = None
         self._caches.replace_links(given, including_last=False)
         return _find(given, follow=False)
 
@@ -183,18 +195,17 @@ class Files:
         return True
 
 
-def _find(path: str, follow: bool, even_if_new: bool = True) -> tuple[str, os.stat_result | None]:
+def _find(path: str, follow: bool) -> tuple[str, os.stat_result | None]:
     """Where a path leads, and what is there. The path is empty where no file could be, as for a pipe."""
-    if os.access(path, os.F_OK, follow_symlinks=False):
-        try:
-            return _look_up(path, 0 if follow else os.O_NOFOLLOW)
-        except OSError:  # A link that leads nowhere yet.
-            return os.path.realpath(path), None
+    with suppress(OSError):
+        return _look_up(path, 0 if follow else os.O_NOFOLLOW)
+    if os.path.islink(path):  # It leads nowhere yet.
+        return os.path.realpath(path), None
     folder, _, name = path.rstrip("/").rpartition("/")
-    try:
-        return f"{_look_up(f'{folder}/', 0)[0].rstrip('/')}/{name}" if even_if_new else "", None
-    except OSError:
-        return "", None
+    with suppress(OSError):
+        real_folder, _ = _look_up(f"{folder}/", 0)
+        return os.path.join(real_folder, name), None
+    return "", None
 
 
 def _look_up(path: str, flags: int) -> tuple[str, os.stat_result | None]:
