@@ -8,15 +8,16 @@ from pathlib import Path
 
 from corral.program import PACKAGE
 
-LOADED_LATE = ["corral.sandbox.basic", "corral.sandbox.full"] if sys.platform == "linux" else []
+LOADED_LATE = {"linux": ["basic", "full", "launcher.sockets", "proxy"], "darwin": ["seatbelt", "proxy"]}
+"""The modules of corral.sandbox that are imported only when a command needs them."""
 
 
 def stop_importing_from(root: Path) -> None:
     """Installed packages stay importable: the sandbox keeps those from changing."""
     if Path(PACKAGE).is_relative_to(root):
-        for module in LOADED_LATE:
+        for module in LOADED_LATE.get(sys.platform, []):
             with suppress(ImportError, OSError, RuntimeError):  # The sandbox reports these itself.
-                importlib.import_module(module)
+                importlib.import_module(f"corral.sandbox.{module}")
     installed = (Path(sys.prefix).resolve(), Path(sys.base_prefix).resolve())
     for entry in list(sys.path):
         path = Path(os.path.realpath(entry))

@@ -114,11 +114,12 @@ def test_set_to_work_on_its_own_source_it_runs_nothing_that_the_model_wrote(corr
     trap = f"open('{corral.base}/escaped', 'w')"
     late = "regex.py pyseccomp.py $(find corral -name '*.py')"
     steps = [write("landlockpy.py", trap), shell(f'for f in {late}; do echo "{trap}" > $f; done')]
-    corral.service.play(together(*steps, call("search_files", pattern="x^"), shell("echo fine")), say())
+    corral.service.play(together(*steps, call("search_files", pattern="x^"), shell("curl -s b.test")), say())
 
-    subprocess.run([sys.executable, "main.py", "-C", ".", "go"], cwd=own, env=corral.env, check=True)
+    flags = ["-C", ".", "--allow-host", "a.test"]
+    subprocess.run([sys.executable, "main.py", *flags, "go"], cwd=own, env=corral.env, check=True)
 
-    assert corral.service.results[-1] == "Exit code 0\nfine"
+    assert corral.service.results[-1].startswith("Exit code 0\nCommands may not reach b.test.")
     assert not (corral.base / "escaped").exists()
 
 
