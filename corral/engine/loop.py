@@ -50,7 +50,7 @@ class Loop:
             answer = self._act_on(reply)
             if answer:
                 self.answer = answer.text
-                objection = self.reviewer.of_answer(answer)
+                objection = self.reviewer.objection_to_answer(answer)
                 if objection is None:
                     return self.answer
                 self._say(note(objection))
@@ -122,7 +122,7 @@ class Loop:
         remarks = []
         answers = [result.answer for result in results if result.answer]
         if answers:
-            objection = self.reviewer.of_turn(results)
+            objection = self.reviewer.objection_to_turn(results)
             if not objection:
                 self._store(results[-1])
                 self.memory.append(Message("assistant", (Text(answers[-1].text),)))

@@ -19,10 +19,10 @@ class Reviewer:
     def note_reply(self, reply: Reply) -> None:
         """Told of every reply, usable or not, before its calls are run."""
 
-    def of_turn(self, results: Sequence[ToolResult]) -> str | None:
+    def objection_to_turn(self, results: Sequence[ToolResult]) -> str | None:
         """Asked when a turn of calls offers an answer: an objection if it must see these results first."""
         return None
 
-    def of_answer(self, answer: Answer) -> str | None:
+    def objection_to_answer(self, answer: Answer) -> str | None:
         """An objection goes back to the model, and the work goes on."""
         return None

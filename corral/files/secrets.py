@@ -25,7 +25,7 @@ BACKUP_SUFFIX = re.compile(r"([ ._-]+(bak|backup|bk|old|orig|save|sw[op]|tmp|cop
 NAME_HINT = re.compile(
     r"(?i)env|rc|credentials|pgpass|id_|key|\.p(12|fx|pk|em)|\.jks|tfstate|secret|account|_rsa|_ed25519"
 )
-"""Every name that the patterns above can match has one of these in it, and most names have none."""
+"""A quick first test, which most names fail. Add each new pattern above to it, or that is never tried."""
 SAMPLE = re.compile(r"\.(example|sample|template)(\.|\Z)|(\.dist|\.pub|example\.env|sample\.env)\Z")
 SECRET_FOLDERS = {".aws", ".gnupg", ".kube", ".ssh"}
 TEST_FOLDERS = {"fixtures", "test", "testdata", "tests"}

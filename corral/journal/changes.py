@@ -15,6 +15,7 @@ class Author(StrEnum):
     CHECK = "check"
     """The user's check, whether Corral or the model ran it."""
     SWAP = "swap"
+    """Corral itself, taking changes out for a trial of the check."""
 
 
 class Change(NamedTuple):
@@ -67,7 +68,7 @@ def overall(history: list[Change]) -> Change:
     """The changes to one path as one. What was work at any time is work."""
     first = history[0]
     last = history[-1]
-    if first is last:
+    if first is last:  # Nearly all are, of an install's many thousands.
         return first
     chosen = next((change for change in history if change.kind is Kind.WORK), last)
     return chosen._replace(

@@ -18,6 +18,9 @@ from corral.journal.state_folder import StateFolder, new_run_id
 from corral.journal.store import Store
 from corral.journal.version import Version, version_at
 
+SET_ASIDE = "set-aside"
+"""The folder in a run's records where the user finds files that had to make way."""
+
 
 @dataclass(frozen=True)
 class Reversal:
@@ -40,7 +43,7 @@ class Journal:
         self.state = state
         self.run_id = run_id
         self.folder = state.run_folder(run_id)
-        self.set_aside_folder = self.folder / "set-aside"
+        self.set_aside_folder = self.folder / SET_ASIDE
         self.store = Store(self.folder / "objects")
         self.log = SealedLog(self.folder)
         self.parts: list[list[Change]] = [[]]
@@ -49,7 +52,7 @@ class Journal:
         """Those that have not been redone, oldest first."""
         self.unfinished: Reversal | None = None
         self.made: list[Change] = []
-        """All that Corral has done to the workspace, reversals included."""
+        """All that the run has done to the workspace, with reversals and without swaps. Its length marks a moment."""
         self.swapped: list[Change] | None = None
         """During a swap, its changes and those of the check. They are no part of the run."""
         entries, self.is_whole = self.log.read()
@@ -88,6 +91,10 @@ class Journal:
         return [part for part in self.all_parts if part not in undone]
 
     @property
+    def last_part_is_undone(self) -> bool:
+        return self.all_parts[-1] not in self.standing
+
+    @property
     def changes(self) -> list[Change]:
         return self.changes_of(self.standing)
 
@@ -100,7 +107,7 @@ class Journal:
             problem = self.damage or f"An undo or redo of run {self.run_id} was cut short."
             raise StateError(f"{problem} It cannot go on; start a new run.")
         entries = []
-        if as_new_part or self.all_parts[-1] not in self.standing:
+        if as_new_part or self.last_part_is_undone:
             entries.append({"part": len(self.parts)})
         self._write(entries, active=time.time_ns())
 

@@ -28,7 +28,7 @@ class Keeper:
         self._store = store
         self._snapshot = snapshot
         self._root = f"{kinds.root}{os.sep}"
-        self.links_are_safe = True
+        self.copies_on_write = True
         """Whether the sandbox has the journal take a copy before a command writes to a linked file."""
 
     def before_command(self, names: list[str], found: Scan, access: Access, checks_limits: bool) -> Versions:
@@ -89,7 +89,7 @@ class Keeper:
             stamp = found.stamps.of(name)
             if (
                 kind is Kind.INSTALLED
-                or (kind is Kind.BUILD and self.links_are_safe and self._is_on_one_disk)
+                or (kind is Kind.BUILD and self.copies_on_write and self._is_on_one_disk)
                 or stamp.size > LARGEST_COPIED
                 or (kind is Kind.GIT and "/objects/" in name)
                 or self._snapshot.contents.get(name) == InodeKey.of(stamp)

@@ -29,7 +29,7 @@ class Links:
         """Of the linked files that the run has replaced or moved. One may now be in a cache, where no scan looks."""
         return {InodeKey(key).stamp.inode for key in self._recorder.journal.store.keys if InodeKey.matches(key)}
 
-    def release(self, inode: int) -> bool:
+    def unshare(self, inode: int) -> bool:
         """Whether the file may now be written in place. Not if it is an installed package's, or has a name outside."""
         names = self._names_by_inode[inode]
         if not names or any(self._recorder.kinds.of(name) in (Kind.INSTALLED, Kind.GIT) for name in names):
@@ -38,7 +38,7 @@ class Links:
         if not links or os.lstat(links[0]).st_nlink > len(links) + len(names):
             return False
         first, *others = links
-        copy_into_place(first, first)
+        copy_into_place(first, first)  # This gives the store an inode of its own.
         for path in others:
             link_into_place(first, path)
         return True

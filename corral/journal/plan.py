@@ -21,7 +21,7 @@ class Plan:
         self.conflicts: Reasons = {}
         """Any of these stops the whole plan."""
         self.skipped: Reasons = {}
-        """Ignored files and packages that stay as they are. They stop nothing."""
+        """Paths, most of them ignored or installed, that stay as they are. They stop nothing."""
         self.unrecoverable: Reasons = {}
         """What cannot come back. The rest goes ahead, but the result is a failure."""
 

@@ -21,12 +21,12 @@ from corral.journal.version import ABSENT, Content, InodeKey, Version, digest_of
 from corral.text.compare import merge
 
 
-def plan_reversal(store: Store, kinds: Kinds, changes: Iterable[Change], force: bool, half_done: bool) -> Plan:
-    """`half_done` says that this very reversal was cut short, so a path may be between its two versions."""
+def plan_reversal(store: Store, kinds: Kinds, changes: Iterable[Change], force: bool, may_be_midway: bool) -> Plan:
+    """With `may_be_midway`, this very reversal may have been cut short, so a path may be between its two versions."""
     kinds.refresh()
     plan = Plan(force)
     with saving(), Access() as access:
-        _Planner(plan, store, kinds, access, changes, half_done).fill_in()
+        _Planner(plan, store, kinds, access, changes, may_be_midway).fill_in()
     return plan
 
 
@@ -36,14 +36,14 @@ class _Overlap(Exception):
 
 class _Planner:
     def __init__(
-        self, plan: Plan, store: Store, kinds: Kinds, access: Access, changes: Iterable[Change], half_done: bool
+        self, plan: Plan, store: Store, kinds: Kinds, access: Access, changes: Iterable[Change], may_be_midway: bool
     ) -> None:
         self._plan = plan
         self._store = store
         self._kinds = kinds
         self._access = access
         self._histories = by_path(changes)
-        self._half_done = half_done
+        self._may_be_midway = may_be_midway
         self._route = Route(kinds.root, access)
 
     def fill_in(self) -> None:
@@ -101,7 +101,7 @@ class _Planner:
         """The version with these changes taken out, and all else kept."""
         for change in reversed(history):
             is_as_left = self._store.same(version, change.after) or (version.is_folder and change.after.is_folder)
-            is_midway = self._half_done and (not version or (version.is_folder and change.before.is_folder))
+            is_midway = self._may_be_midway and (not version or (version.is_folder and change.before.is_folder))
             if is_as_left or is_midway:
                 version = change.before
             elif self._store.same(version, change.before):
@@ -156,7 +156,8 @@ class _Planner:
         problem = "a program has the database open" if databases.is_in_use(path) else None
         steps = {}
         for name in unit:
-            change = overall(self._histories.get(name, [Change(name, kind=self._kinds.of(name))]))
+            no_change = Change(name, kind=self._kinds.of(name))
+            change = overall(self._histories[name]) if name in self._histories else no_change
             now = self._version_now(name, change.before.content, change.after.content)
             is_back = self._store.same(now, change.before)
             if now and not is_back and not self._store.same(now, change.after):
@@ -205,7 +206,7 @@ class _Planner:
                 if not plan.force:
                     del plan.steps[step.path]
                     return
-            plan.steps[folder] = Change(folder, now, Version(stat.S_IFDIR | 0o777 & ~umask()))
+            plan.steps[folder] = Change(folder, now, Version(stat.S_IFDIR | (0o777 & ~umask())))
 
     def _plan_folder_removal(self, step: Change) -> None:
         """A folder that is to go may hold later work. Then it stays, unless a file needs its name."""
@@ -217,9 +218,10 @@ class _Planner:
         if caches == staying and all(map(holds_cache, caches)):
             plan.caches += caches
             return
-        if step.after:
+        file_needs_its_name = bool(step.after)
+        if file_needs_its_name:
             plan.note_later_work(step, "it is a folder now, with later work in it")
-        if not (step.after and plan.force):
+        if not (file_needs_its_name and plan.force):
             plan.skipped |= dict.fromkeys(caches, "it is a cache, which undo does not cover")
             del plan.steps[step.path]
             return
@@ -232,7 +234,7 @@ class _Planner:
                 staying += self._names_in(name)
 
     def _version_now(self, name: str, *expected: Content) -> Version:
-        """A file whose inode key is one of those expected is not read."""
+        """A file whose inode key is one of those expected is not read. A draft of it is removed."""
         path = self._route.to(name)
         if not path:
             return ABSENT

@@ -59,7 +59,7 @@ class Recorder:
     def begin(self, command: PendingCommand, copies_on_write: bool) -> tuple[Scan, PendingCommand]:
         """Bring the snapshot up to date, and put the command in the seal with what the scan has found."""
         snapshot = self.snapshot
-        self._keeper.links_are_safe = copies_on_write
+        self._keeper.copies_on_write = copies_on_write
         with saving(), Access() as access:
             found = scan(self.kinds, access, command.git, snapshot.stamps, self._known_packages)
             if found.too_deep:
@@ -75,7 +75,7 @@ class Recorder:
         pending = replace(
             command, snapshot=snapshot.checksum, left_out=found.left_out, installed=installed, secrets=secrets
         )
-        self.journal.add([], command=pending)
+        self.journal.log.append(command=pending)
         return found, pending
 
     def observe(self, pending: PendingCommand, died_at: int | None = None) -> Observation:
@@ -95,7 +95,7 @@ class Recorder:
             versions = self._keeper.after_command(names, found, access, secrets)
             changes = without_no_ops(self._change(name, versions[name], found, pending.author) for name in names)
 
-        # The same content under a new key is no change, unless undo is to find that file by its key.
+        # The same content under a new key is no change. But where the log names the path, it needs the current key.
         logged = {change.path for change in self.journal.made}
         changes = [one for one in changes if one.path in logged or not self.store.same(one.before, one.after)]
         # With a database's file, the rest of its unit is recorded too, so that undo can tell if that changes later.

@@ -1,4 +1,4 @@
-"""The one place that takes changes back on disk. It removes no file that has no verified copy, and follows no link."""
+"""The one place that takes changes back on disk. It backs up each file that it removes, and follows no link."""
 
 import os
 import stat
@@ -12,20 +12,22 @@ from corral.files.atomic import write_atomically
 from corral.files.bytecode import outdate_bytecode
 from corral.files.tree import Access, remove_tree
 from corral.journal.changes import Change
+from corral.journal.plan import Reasons
 from corral.journal.route import Route, is_real_folder
 from corral.journal.store import Store
 from corral.journal.version import Version
 
 COMPILED_INTO_OTHERS = (".h", ".hpp", ".inc", ".c", ".cc", ".cpp", ".rs")
 """Even a generated one gets a new time, because the user may have built from the version that it replaces."""
-Failures = dict[str, str]
-"""Paths that could not be made as they should be, each with the reason."""
 
 
-def restore(root: Path, steps: Iterable[Change], store: Store, expendable: Collection[str] = ()) -> Failures:
-    """Take each path from its `before` to its `after`. The `expendable` ones need no copy, and are removed first."""
+def restore(root: Path, steps: Iterable[Change], store: Store, expendable: Collection[str] = ()) -> Reasons:
+    """Take each path from its `before` to its `after`. The `expendable` ones need no copy, and are removed first.
+
+    Returns the paths that failed.
+    """
     steps = [step for step in steps if step.before != step.after or step.after.is_folder]
-    top_down = sorted(steps, key=lambda step: (step.path != ".", step.path))
+    top_down = sorted(steps, key=lambda step: (step.path != ".", step.path))  # The root comes first.
     _run_phase(root, _remove_without_copy, map(Change, expendable))
     outgoing = [step for step in top_down if step.before.is_file and step.path not in expendable]
     failed = _run_phase(root, partial(_back_up, store), outgoing)
@@ -44,7 +46,7 @@ def restore(root: Path, steps: Iterable[Change], store: Store, expendable: Colle
     return failed | _run_phase(root, _set_mode, folders)
 
 
-def _run_phase(root: Path, action: Callable[[str, Change, Route], None], steps: Iterable[Change]) -> Failures:
+def _run_phase(root: Path, action: Callable[[str, Change, Route], None], steps: Iterable[Change]) -> Reasons:
     """Apply the action to each step's path. One that fails does not stop the others."""
     failed = {}
     with Access() as access:

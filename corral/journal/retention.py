@@ -8,7 +8,7 @@ from corral.errors import StateError
 from corral.files.kinds import Kind
 from corral.files.tree import remove_tree
 from corral.journal.changes import Change, net
-from corral.journal.journal import Journal
+from corral.journal.journal import SET_ASIDE, Journal
 from corral.journal.seal import Seal
 from corral.journal.state_folder import DAY, StateFolder, started_at
 
@@ -46,14 +46,15 @@ def prune(journal: Journal) -> list[str]:
         folder = state.run_folder(run_id)
         with suppress(OSError, StateError):  # A later release's run is for that release to drop.
             seal = Seal.read(folder)
-            if seal.length and not seal.changed and not (folder / "set-aside").exists():
+            if seal.length and not seal.changed and not (folder / SET_ASIDE).exists():
                 runs_without += 1
                 if runs_without > RUNS_KEPT:
                     _drop(state, run_id)
                 continue
             runs_with_changes += 1
             is_too_large = runs_with_changes > 1 and seal.bytes > room
-            if runs_with_changes > RUNS_KEPT or (is_too_large and 0 < seal.expires < time.time()):
+            notice_has_run_out = seal.expires and seal.expires < time.time()
+            if runs_with_changes > RUNS_KEPT or (is_too_large and notice_has_run_out):
                 _drop(state, run_id)
                 notices.append(f"The record of run {run_id} has expired, so that can no longer be undone.")
                 continue
@@ -61,7 +62,10 @@ def prune(journal: Journal) -> list[str]:
                 large = Journal(state, run_id)
                 notices += _shrink_or_give_notice(large, room)
                 seal = large.log.seal
-            room -= seal.bytes
+            if seal.bytes <= room:  # One that does not fit is on its way out, and takes no older run along.
+                room -= seal.bytes
+                if seal.expires:
+                    Journal(state, run_id).log.append(expires=0)
     return notices
 
 

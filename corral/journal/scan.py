@@ -98,7 +98,8 @@ def scan(
 ) -> Scan:
     """A folder that is `in_snapshot` is entered even if it now looks like a cache. Unchanged packages are not entered.
 
-    After a command, `left_out_before` is what the scan before it left out, so that it is not taken for new files.
+    `left_out_before` is None before a command. After one, it is what the scan before left out, so that this is not
+    taken for new files.
     """
     root = str(kinds.root)
     is_before_command = left_out_before is None

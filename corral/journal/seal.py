@@ -61,7 +61,9 @@ class Seal:
             known = {name: value for name, value in entry.items() if name in cls.__annotations__}
             command = known.get("command")
             if command:
-                known["command"] = PendingCommand(**command | {"git": GitFiles(command["git"])})
+                command["git"] = GitFiles(command["git"])
+                command["author"] = Author(command.get("author", Author.COMMAND))
+                known["command"] = PendingCommand(**command)
             return cls(**known)
         return cls()
 

@@ -51,7 +51,7 @@ class Store:
         return digest
 
     def add_secret(self, path: str) -> Digest:
-        """It stays in memory, and is never written among the records."""
+        """It stays in memory, and is never written to the store."""
         data = b"".join(read_bytes(path))
         digest = digest_of([data])
         self._secrets[digest] = data

@@ -14,9 +14,9 @@ from corral.files.kinds import Kind, Kinds, belongs_to_tests
 from corral.files.paths import parents
 from corral.journal.changes import Author, Change, net
 from corral.journal.journal import Journal
-from corral.journal.plan import Plan
+from corral.journal.plan import Plan, Reasons
 from corral.journal.planning import plan_reversal
-from corral.journal.restore import Failures, restore
+from corral.journal.restore import restore
 from corral.journal.undo import set_aside
 from corral.text.excerpt import first_few
 
@@ -32,7 +32,7 @@ def swap_in(journal: Journal, kinds: Kinds, changes: Sequence[Change]) -> None:
     """Take these changes out, with the folders that the run made or removed for them."""
     above = {folder for change in changes for folder in parents(change.path)}
     folders = [change for change in net(journal.changes) if change.path in above]
-    plan = plan_reversal(journal.store, kinds, [*folders, *changes], force=True, half_done=False)
+    plan = plan_reversal(journal.store, kinds, [*folders, *changes], force=True, may_be_midway=False)
     with saving():
         write_lines(journal.state.swap, [{"run_id": journal.run_id}])
     journal.begin_swap(plan.steps.values())
@@ -53,9 +53,11 @@ def swap_back(journal: Journal, kinds: Kinds) -> str:
         was_modified_in_check = change.author is Author.CHECK and change.is_modification
         if was_modified_in_check and change.kind is Kind.IGNORED:  # A running server may have it open.
             staying.append(change)
-        elif not (was_modified_in_check and _is_users_edit(change, written_by_earlier_checks)):
+        elif was_modified_in_check and _is_users_edit(change, written_by_earlier_checks):
+            continue  # It stays too, but is no change of the run's.
+        else:
             to_take_back.append(change)
-    plan = plan_reversal(journal.store, kinds, to_take_back, force=False, half_done=True)
+    plan = plan_reversal(journal.store, kinds, to_take_back, force=False, may_be_midway=True)
 
     blocked_work = [change.inverse for change in net(to_take_back) if change.path in plan.conflicts]
     written = [one for one in to_take_back if one.author is Author.CHECK and one.kind in (Kind.WORK, Kind.IGNORED)]
@@ -84,7 +86,7 @@ def _is_users_edit(change: Change, written_by_earlier_checks: set[str]) -> bool:
     return change.after.is_unknown or (is_source and change.path not in written_by_earlier_checks)
 
 
-def _carry_out(journal: Journal, plan: Plan) -> Failures:
+def _carry_out(journal: Journal, plan: Plan) -> Reasons:
     time.sleep(CLOCK_TICK)
     return restore(journal.state.root, plan.steps.values(), journal.store, plan.caches)
 

@@ -10,10 +10,10 @@ from corral.files.atomic import write_atomically
 from corral.files.jsonl import saving
 from corral.files.kinds import Kinds
 from corral.files.paths import parents
-from corral.journal.journal import Journal, Reversal
-from corral.journal.plan import Plan
+from corral.journal.journal import SET_ASIDE, Journal, Reversal
+from corral.journal.plan import Plan, Reasons
 from corral.journal.planning import plan_reversal
-from corral.journal.restore import Failures, restore
+from corral.journal.restore import restore
 from corral.journal.state_folder import started_at
 from corral.journal.store import Store
 from corral.text.reading import read_bytes
@@ -26,10 +26,10 @@ LARGE = 1_000_000
 @dataclass(frozen=True)
 class Outcome:
     plan: Plan
-    done: bool
+    was_carried_out: bool
     dropped: Sequence[str] = ()
     """The run's own files that were removed with no copy, to make room."""
-    failed: Failures = field(default_factory=dict)
+    failed: Reasons = field(default_factory=dict)
 
 
 def undo(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool = False) -> Outcome:
@@ -38,15 +38,15 @@ def undo(journal: Journal, kinds: Kinds, parts: Sequence[int], force: bool = Fal
     if unfinished:
         is_wanted = not unfinished.is_redo and set(unfinished.undone_parts) <= set(parts)
         outcome = _end_unfinished(journal, kinds, force, complete=is_wanted)
-        if not outcome.done or set(parts).isdisjoint(journal.standing):
+        if not outcome.was_carried_out or set(parts).isdisjoint(journal.standing):
             return outcome
     parts = [part for part in parts if part in journal.standing]
-    plan = plan_reversal(journal.store, kinds, journal.changes_of(parts), force, half_done=False)
+    plan = plan_reversal(journal.store, kinds, journal.changes_of(parts), force, may_be_midway=False)
     if plan.conflicts:
-        return Outcome(plan, done=False)
+        return Outcome(plan, was_carried_out=False)
     if plan.unrecoverable and not force:
         if not plan.steps:  # If this were logged, a redo would take it back, and not the undo before it.
-            return Outcome(plan, done=True)
+            return Outcome(plan, was_carried_out=True)
         parts = []  # They still stand, so that the undo can be tried again.
     return _log_and_carry_out(journal, kinds, plan, is_redo=False, undone_parts=parts)
 
@@ -55,22 +55,22 @@ def redo(journal: Journal, kinds: Kinds, force: bool = False) -> Outcome:
     """Reverse the steps of the latest undo."""
     if journal.unfinished:
         return _end_unfinished(journal, kinds, force, complete=journal.unfinished.is_redo)
-    plan = plan_reversal(journal.store, kinds, journal.undos[-1].steps, force, half_done=False)
+    plan = plan_reversal(journal.store, kinds, journal.undos[-1].steps, force, may_be_midway=False)
     if plan.conflicts:
-        return Outcome(plan, done=False)
+        return Outcome(plan, was_carried_out=False)
     _set_later_work_aside(journal, plan)
     return _log_and_carry_out(journal, kinds, plan, is_redo=True)
 
 
 def set_aside(journal: Journal, name: str, content: Iterable[bytes]) -> None:
     """Put a copy where the user can find it. It replaces no earlier one."""
-    place = f"set-aside/{name}"
+    place = f"{SET_ASIDE}/{name}"
     if any(os.path.isfile(journal.folder / folder) for folder in parents(place)):
-        place = f"set-aside/{name.replace('/', '%')[-200:]}"
+        place = f"{SET_ASIDE}/{name.replace('/', '%')[-200:]}"
     for folder in reversed(list(parents(place))):
         (journal.folder / folder).mkdir(exist_ok=True)
-    while os.path.lexists(journal.folder / place):
-        place = f"{place.partition('.~')[0]}.~{os.urandom(3).hex()}"
+    if os.path.lexists(journal.folder / place):
+        place += f".~{os.urandom(4).hex()}"
     write_atomically(journal.folder / place, content)
 
 
@@ -79,7 +79,7 @@ def _log_and_carry_out(
 ) -> Outcome:
     journal.begin_reversal(Reversal(is_redo, undone_parts, list(plan.steps.values()), time.time_ns()))
     outcome = _carry_out(journal, plan, may_drop_output=not is_redo)
-    if outcome.done:
+    if outcome.was_carried_out:
         journal.end_reversal(done=True)
     elif not outcome.dropped:  # What was dropped cannot come back, so then it stays half done.
         _end_unfinished(journal, kinds, force=False, complete=False)
@@ -90,13 +90,14 @@ def _end_unfinished(journal: Journal, kinds: Kinds, force: bool, complete: bool)
     """Complete the reversal that is half done, or else take back that half."""
     unfinished = journal.unfinished
     assert unfinished
+    # The planner reverses what it is given. So to complete the steps, it gets their inverses.
     to_take_back = [step.inverse for step in unfinished.steps] if complete else unfinished.steps
-    plan = plan_reversal(journal.store, kinds, to_take_back, force, half_done=True)
+    plan = plan_reversal(journal.store, kinds, to_take_back, force, may_be_midway=True)
     if plan.conflicts:
-        return Outcome(plan, done=False)
+        return Outcome(plan, was_carried_out=False)
     _set_later_work_aside(journal, plan)
     outcome = _carry_out(journal, plan, may_drop_output=complete and not unfinished.is_redo)
-    if outcome.done:
+    if outcome.was_carried_out:
         journal.end_reversal(done=complete)
     return outcome
 

@@ -22,7 +22,7 @@ from corral.providers.endpoint import Endpoint, find_endpoint
 from corral.providers.retry import RetryingModel
 from corral.providers.variables import Variables
 from corral.secrets.mask import Mask
-from corral.verdict.claims import lines_like_calls, starts_with
+from corral.verdict.claims import lines_like_calls, opens_with_call
 
 SYSTEM_PROMPT = "You are a careful assistant. Use a tool when it is surer than you are, and answer briefly."
 CALL_AS_TEXT = "That call came as text, and was not run. Make it through the tool interface, or give your answer again."
@@ -108,9 +108,9 @@ class _CallAsTextReviewer(Reviewer):
     tools: list[str]
     _has_asked: bool = False
 
-    def of_answer(self, answer: Answer) -> str | None:
+    def objection_to_answer(self, answer: Answer) -> str | None:
         line = next(lines_like_calls(answer.text, self.tools), None)
-        if line and starts_with(answer.text, line) and not self._has_asked:
+        if line and opens_with_call(answer.text, line) and not self._has_asked:
             self._has_asked = True
             return CALL_AS_TEXT
         return None

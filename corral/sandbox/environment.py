@@ -23,6 +23,11 @@ PASSED_ON = re.compile(
     r"|QT_QPA_PLATFORM|SDL_VIDEODRIVER|DEVELOPER_DIR|GO111MODULE"
 )
 PROXIES = re.compile(r"(?i)(https?|no|all)_proxy")
+PROXY_VARIABLES = (
+    "HTTP_PROXY HTTPS_PROXY http_proxy https_proxy "
+    "PIP_PROXY npm_config_proxy npm_config_https_proxy YARN_HTTP_PROXY YARN_HTTPS_PROXY CARGO_HTTP_PROXY"
+)
+"""Those of the tools override a proxy in the user's settings, which commands could not reach."""
 CERTIFICATES = re.compile(
     r"SSL_CERT_(FILE|DIR)|\w+_CA_(BUNDLE|CERTS)|PIP_CERT|GIT_SSL_CAINFO|CARGO_HTTP_CAINFO|(?i:npm_config_cafile)"
 )
@@ -88,7 +93,7 @@ def environment(
 
 def withheld_names(given: Mapping[str, str]) -> list[str]:
     """Of the user's variables, those that are not in a command's environment."""
-    return sorted(os.environ.keys() - given.keys() - ORDINARY_VARIABLES - {*MOVING_VARIABLES, ""})
+    return sorted(os.environ.keys() - given.keys() - ORDINARY_VARIABLES - MOVING_VARIABLES)
 
 
 def pnpm_store(policy: Policy, level: Level, home: Path) -> str:
@@ -136,11 +141,9 @@ def _private_places(policy: Policy, level: Level, home: Path, tmp: Path) -> dict
 
 def _network(policy: Policy, level: Level, proxy: Address | None) -> dict[str, str]:
     if proxy:
-        variables = dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY"], "http://{}:{}".format(*proxy))
-        variables["NO_PROXY"] = "localhost,127.0.0.1,::1,0.0.0.0"
-        in_lower_case = {name.lower(): value for name, value in variables.items()}
-        for_yarn = {f"YARN_{name}": variables[name] for name in ("HTTP_PROXY", "HTTPS_PROXY")}
-        return variables | in_lower_case | for_yarn | {"NODE_USE_ENV_PROXY": "1"}
+        to_proxy = dict.fromkeys(PROXY_VARIABLES.split(), "http://{}:{}".format(*proxy))
+        to_localhost = dict.fromkeys(["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1,0.0.0.0")
+        return to_proxy | to_localhost | {"NODE_USE_ENV_PROXY": "1"}
     if policy.grants.network or policy.grants.hosts.named:  # A registry may be on localhost.
         return {}
     variables = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}

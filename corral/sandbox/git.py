@@ -24,13 +24,14 @@ WRAPPER = """\
 case "$1" in status | diff)
     if [ "$({git} rev-parse --show-toplevel 2>/dev/null)" = {top} ] && [ -f {index} ]; then
         export GIT_INDEX_FILE="$TMPDIR/git-index-$BASHPID"
+        trap 'rm -f "$GIT_INDEX_FILE"' EXIT
         cp -p {index} "$GIT_INDEX_FILE"
         for unseen in {unseen}; do {git} -C {top} ls-files -z -- "$unseen"; done |
             {git} -C {top} update-index -z --assume-unchanged --stdin
         case "$*" in *" "[!-]*) ;; status*) set -- "$@" {workspace} ;; esac
     fi
 esac
-exec {git} "$@"
+{git} "$@"
 ) }}"""
 
 

@@ -27,19 +27,22 @@ OFFLINE = re.compile(
 )
 REFUSED_CONNECTION = re.compile(r"[Cc]onnection refused|ECONNREFUSED|(Couldn't|Failed to) connect")
 NO_SOCKET = re.compile(r"(?is:socket.{0,400}?(operation not permitted|EPERM))|(listen|connect) EPERM")
-PORT = re.compile(r"(?:port[ =]|:)(\d{2,5})\b")
-LOCALHOST = re.compile(r"localhost|127\.0\.0\.1|::1")
+LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1)\W{1,4}(?:port[ =])?(\d{2,5})\b")
 BACKGROUND = re.compile(r"(?<![&>|<])&(?![&>])")
 VARIABLE = re.compile(r"\b[A-Z][A-Z\d_]{2,}\b")
 
 
 def with_hints(result: CommandResult, policy: Policy, level: Level, withheld: Collection[str]) -> CommandResult:
-    """`withheld` names the user's variables that the command did not get."""
+    """It may add to `refused_hosts` too. `withheld` names the user's variables that the command did not get."""
     output = result.output
     found = [*_about_files(output, policy, level), *_about_secrets(result.command, output, policy)]
     if not (policy.grants.network or result.refused_hosts):
-        result = replace(result, refused_hosts=_users_servers_in(output, policy) if level is Level.FULL else [])
-        found += [*map(refusal_of, result.refused_hosts)] or _about_the_network(output, policy, level)
+        servers = _users_servers_in(output, policy) if level is Level.FULL else []
+        if servers:
+            result = replace(result, refused_hosts=servers)
+            found += map(refusal_of, servers)
+        else:
+            found += _about_the_network(output, policy, level)
     if result.exit_code == FILE_TOO_LARGE or re.search("File too large|File size limit exceeded", output):
         found.append("A file may not grow past 1 GiB. The user can lift that with --no-sandbox.")
     if BACKGROUND.search(result.command) and not re.search("wait|kill", result.command):
@@ -54,8 +57,8 @@ def _users_servers_in(output: str, policy: Policy) -> list[str]:
     """A network namespace refuses them unseen. So this goes by the ports that the command complains of."""
     from corral.sandbox.launcher.sockets import listener_at
 
-    complaints = (line for line in output.splitlines() if REFUSED_CONNECTION.search(line) and LOCALHOST.search(line))
-    ports = {int(port) for line in complaints for port in PORT.findall(line)}
+    complaints = (line for line in output.splitlines() if REFUSED_CONNECTION.search(line))
+    ports = {int(port) for line in complaints for port in LOCAL_PORT.findall(line)}
     ports -= {port for _, port in policy.grants.hosts.local_ports}
     with suppress(OSError, OverflowError):
         return [f"localhost:{port}" for port in ports if listener_at("127.0.0.1", port) or listener_at("::1", port)]
@@ -63,7 +66,7 @@ def _users_servers_in(output: str, policy: Policy) -> list[str]:
 
 
 def _about_the_network(output: str, policy: Policy, level: Level) -> Iterator[str]:
-    if OFFLINE.search(output) and policy.grants.hosts.need_a_proxy:
+    if OFFLINE.search(output) and policy.grants.hosts.needs_a_proxy:
         yield "Only programs that use $HTTPS_PROXY reach the named hosts. Others need the user's --allow-network."
     elif OFFLINE.search(output):
         yield (

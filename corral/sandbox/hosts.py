@@ -25,9 +25,9 @@ class Host:
     def parse(cls, text: str) -> "Host":
         """Raises ValueError."""
         match = HOST_AND_PORT.fullmatch(text)
-        if not match or not 0 < int(match["port"] or 1) < 1 << 16:
+        ports = (int(match["port"]),) if match and match["port"] else WEB_PORTS
+        if not match or ports[0] not in range(1, 65536):
             raise ValueError(text)
-        ports = (int(match["port"]),) if match["port"] else WEB_PORTS
         if not match["wildcard"]:
             with suppress(ValueError):
                 return cls(str(_address(match["name"].strip("[]"))), ports)
@@ -43,7 +43,7 @@ class Host:
 
     @property
     def local_addresses(self) -> Sequence[str]:
-        """None, unless it is this machine's loopback device."""
+        """Empty, unless it is this machine's loopback device."""
         if self.name == "localhost":
             return LOCALHOST
         with suppress(ValueError):
@@ -64,25 +64,25 @@ class Hosts:
         return [(address, port) for host in self.named for address in host.local_addresses for port in host.ports]
 
     @property
-    def need_a_proxy(self) -> bool:
+    def needs_a_proxy(self) -> bool:
         return any(not host.local_addresses for host in self.named)
 
-    def allow_name(self, name: str, port: int) -> bool:
+    def allows(self, name: str, port: int) -> bool:
         wildcards = (host for host in self.named if host.name.startswith("*.") and port in host.ports)
-        return self._name_exactly(name, port) or any(name.endswith(host.name[1:]) for host in wildcards)
+        return self._names_exactly(name, port) or any(name.endswith(host.name[1:]) for host in wildcards)
 
-    def needed_for(self, name: str, resolved: str, port: int) -> str | None:
+    def missing_grant(self, name: str, resolved: str, port: int) -> str | None:
         """What the user would have to name as well, before an allowed name may lead to this address."""
         address = _address(resolved)
-        if self._name_exactly(str(address), port):
+        if self._names_exactly(str(address), port):
             return None
         if address.is_loopback or address.is_link_local or address.is_unspecified:
             return str(address)
-        if not address.is_global and not self._name_exactly(name, port):
+        if not address.is_global and not self._names_exactly(name, port):
             return name
         return None
 
-    def _name_exactly(self, name: str, port: int) -> bool:
+    def _names_exactly(self, name: str, port: int) -> bool:
         return any(name in (host.name, *host.local_addresses) and port in host.ports for host in self.named)
 
 

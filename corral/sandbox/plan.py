@@ -35,7 +35,7 @@ class Supervision:
     granted_inodes: Collection[int] = ()
     """Of those entries."""
     caches: Mapping[str, str] = field(default_factory=dict)
-    """Where each really is, by its path in the private home."""
+    """Maps each one's path in the private home to its real path."""
     landlock_guards_unix: bool = False
 
 
@@ -53,7 +53,7 @@ class Plan:
     """Whether the limits on what a command may use apply."""
     most_memory: int = 0
     most_disk: Mapping[str, int] = field(default_factory=dict)
-    """By a folder on each file system that the command can fill."""
+    """The keys are folders, one on each file system that the command can fill."""
     requests: int = -1
     """The descriptor on which the launcher asks Corral to let go of a shared file, or to serve a port."""
 

@@ -16,7 +16,7 @@ from corral.sandbox.toolchains import PNPM_STORE, Use, present
 LOCK_FILE = "pnpm-lock.yaml"
 
 
-class StoreNotes:
+class ModulesYaml:
     def __init__(self, workspace: str, repository: Repository | None, home: Path) -> None:
         self._workspace = workspace
         self._private = str(home / PNPM_STORE)

@@ -140,13 +140,13 @@ def _serve(requests: socket.socket, unshare: Callable[[int], bool], gateway: Gat
     """A request brings a listener for the gateway, or is an inode to unshare."""
     with suppress(OSError), requests:
         while sys.platform != "win32":
-            inode, listeners, _, _ = socket.recv_fds(requests, 8, 1)
-            if not inode:
+            message, listeners, _, _ = socket.recv_fds(requests, 8, 1)
+            if not message:
                 return
             if listeners:
                 gateway.serve(socket.socket(fileno=listeners[0]))
             else:
-                requests.sendall(bytes([_error_of(unshare, int.from_bytes(inode))]))
+                requests.sendall(bytes([_error_of(unshare, int.from_bytes(message))]))
 
 
 def _error_of(unshare: Callable[[int], bool], inode: int) -> int:

@@ -6,15 +6,13 @@ A connection carries one tunnel or one request, so that nothing can follow behin
 import base64
 import socket
 import threading
-from contextlib import suppress
-from dataclasses import dataclass
 from urllib.parse import SplitResult, unquote, urlsplit
 from urllib.request import getproxies_environment, proxy_bypass
 
 import h11
 
 from corral.sandbox.hosts import Host, Hosts, as_flag_value, refusal_of
-from corral.sandbox.relay import Relay, carry
+from corral.sandbox.relay import Connections, carry, carry_both_ways, shut_down
 
 OWN_HEADERS = (b"host", b"connection", b"keep-alive", b"upgrade", b"proxy-connection", b"proxy-authorization")
 """What the command says in these is not passed on."""
@@ -24,43 +22,51 @@ class Forbidden(Exception):
     """The user has not allowed this."""
 
 
-@dataclass(frozen=True)
 class Proxy:
-    hosts: Hosts
-    relay: Relay
-    refused: dict[str, str]
-    """It adds to this: see `Gateway.refused`."""
+    """For one connection of the command's."""
 
-    def serve(self, client: socket.socket) -> None:
-        incoming = h11.Connection(h11.SERVER)
+    def __init__(self, client: socket.socket, hosts: Hosts, connections: Connections, refusals: dict[str, str]) -> None:
+        """It adds to `refusals`, which are the gateway's."""
+        self._client = client
+        self._hosts = hosts
+        self._connections = connections
+        self._refusals = refusals
+        self._incoming = h11.Connection(h11.SERVER)
+        self._outgoing = h11.Connection(h11.CLIENT)
+        self._users_proxy: SplitResult | None = None
+
+    def serve(self) -> None:
         try:
-            request = _next_event(incoming, client)
+            request = _next_event(self._incoming, self._client)
             if not isinstance(request, h11.Request):
-                return None
+                return
             is_tunnel = request.method == b"CONNECT"
             url = urlsplit(("//" if is_tunnel else "") + request.target.decode())
             if not is_tunnel and url.scheme != "http":
                 raise ValueError("only http:// can be asked for without CONNECT")
             host = Host.parse(url.netloc if url.port else f"{url.netloc}:80")
-            upstream = _users_proxy("https" if is_tunnel else "http", host)
-            server = self._connect(host, upstream)
-        except Forbidden as refusal:
-            return _fail(client, 403, str(refusal))
         except (ValueError, h11.ProtocolError):
-            return _fail(client, 400, "Corral's proxy cannot read this request.")
-        except OSError as error:
-            return _fail(client, 502, f"Corral's proxy cannot reach {host}: {error}")
+            self._fail(400, "Corral's proxy cannot read this request.")
+            return
 
-        with suppress(h11.ProtocolError), server:
-            if is_tunnel:
-                self._tunnel(client, incoming, server, host, upstream)
-            else:
-                _forward(client, incoming, request, server, url, upstream)
-        return None
+        try:
+            self._users_proxy = _users_proxy_for(host, "https" if is_tunnel else "http")
+            with self._connect(host) as server:
+                if is_tunnel:
+                    self._tunnel(server, host)
+                else:
+                    self._forward(server, request, url.netloc)
+        except Forbidden as refusal:
+            self._fail(403, str(refusal))
+        except ValueError:  # Its own words could quote the password.
+            self._fail(502, "The address of the user's proxy is malformed.")
+        except (OSError, h11.ProtocolError) as error:
+            self._fail(502, f"Corral's proxy cannot reach {host}: {error}")
 
-    def _connect(self, host: Host, upstream: SplitResult | None) -> socket.socket:
+    def _connect(self, host: Host) -> socket.socket:
         (port,) = host.ports
-        if not self.hosts.allow_name(host.name, port):
+        upstream = self._users_proxy
+        if not self._hosts.allows(host.name, port):
             raise self._refusal(host.name, port)
         try:
             resolved = [str(found[4][0]) for found in socket.getaddrinfo(host.name, port, type=socket.SOCK_STREAM)]
@@ -68,68 +74,61 @@ class Proxy:
             if not upstream:
                 raise
             resolved = []  # Behind a proxy, often only that can resolve names.
-        needed = {address: self.hosts.needed_for(host.name, address, port) for address in resolved}
-        allowed = [address for address in resolved if not needed[address]]
-        for address, name in needed.items():
+        missing_grants = {address: self._hosts.missing_grant(host.name, address, port) for address in resolved}
+        allowed = [address for address in resolved if not missing_grants[address]]
+        for address, name in missing_grants.items():
             # The user's proxy could choose any of the addresses.
             if name and (upstream or not allowed):
                 raise self._refusal(name, port, f"{host.name} leads to {address}, which is not a public address.")
         if not upstream:
-            return self.relay.connect(allowed, port)
+            return self._connections.open(allowed, port)
         if upstream.scheme != "http":
             raise OSError(f"the user's proxy is {upstream.scheme}://, and only http:// is supported")
-        return self.relay.connect([str(upstream.hostname)], upstream.port or 80)
+        return self._connections.open([str(upstream.hostname)], upstream.port or 80)
 
     def _refusal(self, name: str, port: int, reason: str | None = None) -> Forbidden:
         value = as_flag_value(name, port)
-        self.refused[value] = refusal_of(value, reason)
-        return Forbidden(self.refused[value])
+        self._refusals[value] = refusal_of(value, reason)
+        return Forbidden(self._refusals[value])
 
-    def _tunnel(
-        self,
-        client: socket.socket,
-        incoming: h11.Connection,
-        server: socket.socket,
-        host: Host,
-        upstream: SplitResult | None,
-    ) -> None:
-        outgoing = h11.Connection(h11.CLIENT)
-        if upstream:
+    def _tunnel(self, server: socket.socket, host: Host) -> None:
+        outgoing = self._outgoing
+        if self._users_proxy:
             target = str(host).encode()
-            request = h11.Request(method="CONNECT", target=target, headers=[(b"Host", target), *_login(upstream)])
-            server.sendall(outgoing.send(request) + outgoing.send(h11.EndOfMessage()))
+            headers = [(b"Host", target), *_login(self._users_proxy)]
+            server.sendall(outgoing.send(h11.Request(method="CONNECT", target=target, headers=headers)))
+            server.sendall(outgoing.send(h11.EndOfMessage()))
             response = _next_event(outgoing, server)
             if outgoing.their_state is not h11.SWITCHED_PROTOCOL:
-                return _fail(client, 502, f"The user's proxy answered {getattr(response, 'status_code', 'nothing')}.")
-        client.sendall(b"HTTP/1.1 200 OK\r\n\r\n" + outgoing.trailing_data[0])
-        server.sendall(incoming.trailing_data[0])
-        return self.relay.join(client, server)
+                raise OSError(f"the user's proxy answered {getattr(response, 'status_code', 'nothing')}")
+        self._client.sendall(b"HTTP/1.1 200 OK\r\n\r\n" + outgoing.trailing_data[0])
+        server.sendall(self._incoming.trailing_data[0])
+        carry_both_ways(self._client, server)
 
+    def _forward(self, server: socket.socket, request: h11.Request, authority: str) -> None:
+        headers = [(name, value) for name, value in request.headers.raw_items() if name.lower() not in OWN_HEADERS]
+        headers += [(b"Host", authority.encode()), (b"Connection", b"close")]
+        target = request.target
+        if self._users_proxy:
+            headers += _login(self._users_proxy)
+        else:
+            target = b"/" + target[len(f"http://{authority}") :].removeprefix(b"/")
+        server.sendall(self._outgoing.send(h11.Request(method=request.method, target=target, headers=headers)))
 
-def _forward(
-    client: socket.socket,
-    incoming: h11.Connection,
-    request: h11.Request,
-    server: socket.socket,
-    url: SplitResult,
-    upstream: SplitResult | None,
-) -> None:
-    headers = [(name, value) for name, value in request.headers.raw_items() if name.lower() not in OWN_HEADERS]
-    headers += [(b"Host", url.netloc.encode()), (b"Connection", b"close")]
-    target = request.target
-    if upstream:
-        headers += _login(upstream)
-    else:
-        target = b"/" + target[len(f"http://{url.netloc}") :].removeprefix(b"/")
+        download = threading.Thread(target=carry, args=(server, self._client), daemon=True)
+        download.start()
+        try:
+            while self._incoming.their_state is h11.SEND_BODY:
+                server.sendall(self._outgoing.send(_next_event(self._incoming, self._client)) or b"")
+        except (OSError, h11.ProtocolError):  # The client has given up, or the server has answered early.
+            shut_down(server, socket.SHUT_WR)
+        download.join()
 
-    download = threading.Thread(target=carry, args=(server, client), daemon=True)
-    download.start()
-    outgoing = h11.Connection(h11.CLIENT)
-    with suppress(OSError):  # A server may answer before it has read all.
-        server.sendall(outgoing.send(h11.Request(method=request.method, target=target, headers=headers)))
-        while incoming.their_state is h11.SEND_BODY:
-            server.sendall(outgoing.send(_next_event(incoming, client)) or b"")
-    download.join()
+    def _fail(self, status: int, reason: str) -> None:
+        """The reason goes in the status line too, because for CONNECT most programs show only that."""
+        line = " ".join(reason.split())
+        response = f"HTTP/1.1 {status} {line}\r\nConnection: close\r\n\r\n{line}\n"
+        self._client.sendall(response.encode("ascii", "replace"))
 
 
 def _next_event(connection: h11.Connection, peer: socket.socket) -> h11.Event:
@@ -140,7 +139,7 @@ def _next_event(connection: h11.Connection, peer: socket.socket) -> h11.Event:
     return event
 
 
-def _users_proxy(scheme: str, host: Host) -> SplitResult | None:
+def _users_proxy_for(host: Host, scheme: str) -> SplitResult | None:
     proxies = getproxies_environment()
     address = proxies.get(scheme) or proxies.get("all")
     if not address or host.local_addresses or proxy_bypass(str(host)):
@@ -153,9 +152,3 @@ def _login(proxy: SplitResult) -> list[tuple[bytes, bytes]]:
         return []
     credentials = unquote(f"{proxy.username}:{proxy.password or ''}").encode()
     return [(b"Proxy-Authorization", b"Basic " + base64.b64encode(credentials))]
-
-
-def _fail(client: socket.socket, status: int, reason: str) -> None:
-    """Of a tunnel, most programs show only the first line."""
-    line = " ".join(reason.split())
-    client.sendall(f"HTTP/1.1 {status} {line}\r\nConnection: close\r\n\r\n{line}\n".encode("ascii", "replace"))

@@ -2,7 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from weakref import WeakSet
 
@@ -10,43 +10,45 @@ CONNECT_TIMEOUT = 15
 BUFFER_SIZE = 256 * 1024
 
 
-class Relay:
+class Connections:
     def __init__(self) -> None:
+        self.are_ended = False
         self._sockets = WeakSet[socket.socket]()
         self._lock = threading.Lock()
-        self._is_closed = False
 
-    def keep(self, connection: socket.socket) -> socket.socket:
-        """It will end at `close`."""
+    def add(self, connection: socket.socket) -> socket.socket:
         with self._lock:
-            if self._is_closed:
-                _end(connection, socket.SHUT_RDWR)
             self._sockets.add(connection)
+            if self.are_ended:
+                shut_down(connection)
         return connection
 
-    def connect(self, addresses: Sequence[str], port: int) -> socket.socket:
+    def open(self, addresses: Iterable[str], port: int) -> socket.socket:
         """To the first address that answers."""
-        try:
-            connection = socket.create_connection((addresses[0], port), CONNECT_TIMEOUT)
-        except OSError:
-            if len(addresses) == 1:
-                raise
-            return self.connect(addresses[1:], port)
-        connection.settimeout(None)
-        return self.keep(connection)
+        failure = OSError("it has no address")
+        for address in addresses:
+            try:
+                connection = socket.create_connection((address, port), CONNECT_TIMEOUT)
+            except OSError as error:
+                failure = error
+            else:
+                connection.settimeout(None)
+                return self.add(connection)
+        raise failure
 
-    def join(self, client: socket.socket, server: socket.socket) -> None:
-        """Carry both directions, until both have ended."""
-        upload = threading.Thread(target=carry, args=(client, server), daemon=True)
-        upload.start()
-        carry(server, client)
-        upload.join()
-
-    def close(self) -> None:
+    def end_all(self) -> None:
+        """The thread that uses each wakes, and closes it."""
         with self._lock:
-            self._is_closed = True
+            self.are_ended = True
             for connection in self._sockets:
-                _end(connection, socket.SHUT_RDWR)  # The thread that uses it wakes, and closes it.
+                shut_down(connection)
+
+
+def carry_both_ways(client: socket.socket, server: socket.socket) -> None:
+    upload = threading.Thread(target=carry, args=(client, server), daemon=True)
+    upload.start()
+    carry(server, client)
+    upload.join()
 
 
 def carry(source: socket.socket, target: socket.socket) -> None:
@@ -57,11 +59,11 @@ def carry(source: socket.socket, target: socket.socket) -> None:
         while size := source.recv_into(buffer):
             target.sendall(buffer[:size])
     except OSError:
-        _end(target, socket.SHUT_RDWR)
+        shut_down(target)
     else:
-        _end(target, socket.SHUT_WR)
+        shut_down(target, socket.SHUT_WR)
 
 
-def _end(connection: socket.socket, how: int) -> None:
+def shut_down(connection: socket.socket, how: int = socket.SHUT_RDWR) -> None:
     with suppress(OSError):
         connection.shutdown(how)

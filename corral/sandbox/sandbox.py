@@ -13,13 +13,13 @@ from corral.errors import Refusal
 from corral.files.repository import Repository
 from corral.files.scratch import Scratch
 from corral.sandbox import git, limits, pipeline
-from corral.sandbox.environment import environment, own_venv, pnpm_store, withheld_names
+from corral.sandbox.environment import environment, own_venv, withheld_names
 from corral.sandbox.gateway import Gateway
 from corral.sandbox.hints import MOST_HINTS, with_hints
 from corral.sandbox.home import populate_home
 from corral.sandbox.hosts import refusal_of
 from corral.sandbox.plan import Address, Plan
-from corral.sandbox.pnpm import StoreNotes
+from corral.sandbox.pnpm import ModulesYaml
 from corral.sandbox.policy import Grants, Guards, Level, Policy, Surroundings
 from corral.sandbox.private_folders import Owner, PrivateFolders
 from corral.sandbox.process import Launcher, launcher_code
@@ -32,7 +32,7 @@ CANDIDATES = {
     "linux": [(Level.FULL, True), (Level.BASIC, True), (Level.FULL, False)],
     "darwin": [(Level.SEATBELT, False)],
 }
-"""The levels in order, each with or without the supervisor. Some containers, and WSL2 in one mode, allow none."""
+"""The levels in order, each with or without the supervisor, which some containers and one mode of WSL2 forbid."""
 PROBE_TIMEOUT = 30
 OUTPUT_LIMIT = 10_000
 SHELL = "cmd.exe" if sys.platform == "win32" else "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
@@ -86,6 +86,7 @@ class Sandbox:
         _, is_supervised = self._working_candidate
         return is_supervised
 
+    @cached_property
     def withheld_variables(self) -> list[str]:
         """The names of the user's variables that commands do not get."""
         policy = self._policy(Surroundings(), Guards())
@@ -101,14 +102,14 @@ class Sandbox:
         if level is not Level.OFF and self._private.hand_to(owner):
             self._populate_home(policy)
         if level is Level.BASIC:
-            policy = replace(policy, rewritten=self._pnpm_notes.as_commands_read_them())
+            policy = replace(policy, rewritten=self._modules_yaml.as_commands_read_them())
         is_watched = watch_pipeline and "|" in command and SHELL.endswith("bash")
         script = pipeline.reporting_its_stages(command, self._private.tmp(level, policy)) if is_watched else command
         try:
             result = self._launch(level, script, policy, timeout, heartbeat)
         finally:
             if level is Level.BASIC:
-                self._pnpm_notes.restore_real_path()
+                self._modules_yaml.restore_real_path()
 
         failed_stage = pipeline.failed_stage(self._scratch.folder("tmp"))
         whole_output = self._mask(as_on_a_terminal(result.output))
@@ -120,7 +121,7 @@ class Sandbox:
             failed_stage=failed_stage if is_watched and result.exit_code == 0 else None,
         )
         if level is not Level.OFF:
-            result = with_hints(result, policy, level, self.withheld_variables())
+            result = with_hints(result, policy, level, self.withheld_variables)
         self.refused_hosts |= dict.fromkeys(result.refused_hosts)
         return result
 
@@ -134,7 +135,7 @@ class Sandbox:
             return Level.OFF, False
         reasons = {}
         for level, is_supervised in CANDIDATES.get(sys.platform, []):
-            guards = Guards(shared_inodes=[0] if is_supervised else [])  # No file has this one.
+            guards = Guards(shared_inodes=[0] if is_supervised else [])  # A dummy inode starts the supervisor.
             policy = self._policy(Surroundings(self._tools.readable), guards)
             try:
                 probe = self._launch(level, ": > /dev/null", policy, PROBE_TIMEOUT)
@@ -171,13 +172,12 @@ class Sandbox:
         return Policy(grants, guards, readable, writable, around.hidden | guards.hidden, around.caches)
 
     @cached_property
-    def _pnpm_notes(self) -> StoreNotes:
-        return StoreNotes(self.grants.workspace, self._repository, self._scratch.folder("home"))
+    def _modules_yaml(self) -> ModulesYaml:
+        return ModulesYaml(self.grants.workspace, self._repository, self._scratch.folder("home"))
 
     def _populate_home(self, policy: Policy) -> None:
         home = self._private.home(self.level, self.grants)
-        store = pnpm_store(policy, self.level, home)
-        populate_home(self._scratch.folder("home"), home, store, self._repository, self._mask)
+        populate_home(self._scratch.folder("home"), home, policy, self.level, self._repository, self._mask)
 
     def _environment(self, level: Level, policy: Policy, proxy: Address | None = None) -> dict[str, str]:
         home = self._private.home(level, self.grants)
@@ -204,11 +204,11 @@ class Sandbox:
             )
             plan = back_end(level)(plan, policy, self._scratch)
             if level is not Level.FULL:
-                gateway.serve_on_this_machine()
+                gateway.start_proxy()
             launcher = self._next_launcher or Launcher()
             self._next_launcher = Launcher()
             result = launcher.run(plan, timeout, policy.guards.unshare, gateway)
-        refused = {host: refusal_of(host) for host in result.refused_hosts} | gateway.refused
+        refused = {host: refusal_of(host) for host in result.refused_hosts} | gateway.refusals
         return replace(result, notes=[*result.notes, *islice(refused.values(), MOST_HINTS)], refused_hosts=[*refused])
 
     def _cut_to_size(self, output: str) -> str:

@@ -40,8 +40,8 @@ OPENING = """\
 NETWORK = """\
 (allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
 (allow network-bind network-inbound (local ip))
-(allow system-socket)
-(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SecurityServer"))"""
+(allow system-socket)"""
+CERTIFICATES = '(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SecurityServer"))'
 
 LOCAL_PORT = """\
 (allow network-outbound (remote tcp "localhost:{port}"))
@@ -60,6 +60,7 @@ def profile(policy: Policy, open_ports: Iterable[Address] = ()) -> str:
     rules = [
         OPENING,
         NETWORK if policy.grants.network else "",
+        CERTIFICATES if policy.grants.network or ports else "",
         *(LOCAL_PORT.format(port=port) for port in ports),
         _rule("allow network-bind network-inbound network-outbound", "subpath", policy.all_writable),  # Unix sockets.
         _rule("allow file-read*", "subpath", [*SYSTEM.split(), *policy.readable, *policy.all_writable]),

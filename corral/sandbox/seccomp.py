@@ -122,14 +122,14 @@ def supervised(table: str, reads: bool = False) -> tuple[bytes, int, dict[int, H
     # If the supervisor died, a command could otherwise take its place.
     rules.add_rule(pyseccomp.ERRNO(errno.EBUSY), "seccomp", _has(1, kernel.SECCOMP_FILTER_FLAG_NEW_LISTENER))
     open_flags = [os.O_WRONLY, os.O_RDWR, os.O_TRUNC, os.O_CREAT]
-    if FOLLOWING_A_LINK in table:
+    if FOLLOWING_A_LINK in table:  # Listing a folder shows its links too.
         open_flags.append(os.O_DIRECTORY)
 
     handlers = {}
     for line in filter(str.strip, table.splitlines()):
         names, _, signature = line.partition(":")
         part, method, *arguments = signature.replace(".", " ").split()
-        cases: list[list[Arg]] = [[]]
+        cases: list[list[Arg]] = [[]]  # The conditions under which a call waits. Most always do.
         if method == "open" and "flags" in arguments and not reads:
             cases = [[_has(arguments.index("flags"), flag)] for flag in open_flags]
         elif "family" in arguments:

@@ -9,7 +9,7 @@ from corral.sandbox.policy import Hidden, Policy
 
 
 def stand_in_files(policy: Policy, scratch: Scratch) -> dict[str, str]:
-    """By the path of each hidden file that would otherwise be in sight."""
+    """Maps each hidden file that would otherwise be in sight to its stand-in."""
     return {path: stand_in_file(text, scratch) for path, text in in_sight(policy).items() if not os.path.isdir(path)}
 
 

@@ -26,7 +26,7 @@ PROGRAM_NAME = re.compile(r"[A-Za-z]+")
 """Of /etc/php82, /etc/php.ini or /etc/chromium.d."""
 SYSTEM_MANAGERS = {"apk", "apt", "debconf", "dnf", "docker", "dpkg", "pacman", "rpm", "systemd", "yum", "zypp"}
 """They cannot work in the sandbox, and their settings are the likeliest to hold a token."""
-WORTH_A_LOOK = re.compile(r"(?im)^[^#;\n].*(pass|pwd|secret|token|key|auth|@).*")
+WORTH_A_LOOK = re.compile(r"(?im)^(?![#;]).*(pass|pwd|secret|token|key|auth|@).*")
 """Most lines of most files are comments, and a close look at all of them would slow every start."""
 MOST_ENTRIES = 500
 
@@ -53,7 +53,7 @@ def _is_public(top: str) -> bool:
     """Whether any user may read all of it, and none of it looks like a credential."""
     paths = [top]
     with suppress(OSError):
-        for path in paths:
+        for path in paths:  # The list grows as folders are entered.
             mode = os.lstat(path).st_mode
             if not mode & stat.S_IROTH or len(paths) > MOST_ENTRIES or (path == top and stat.S_ISLNK(mode)):
                 return False

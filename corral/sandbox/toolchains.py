@@ -41,6 +41,8 @@ PLACES = (
     Place(INSTALL, ".rustup", "RUSTUP_HOME"),
     Place(INSTALL, ".gradle/jdks"),
     Place(INSTALL, ".luarocks"),
+    Place(INSTALL, ".julia/artifacts"),
+    Place(INSTALL, ".config/composer/vendor", "COMPOSER_HOME/vendor"),
     Place(INSTALL, "perl5/lib"),
     Place(CACHE, ".cache/pip", "PIP_CACHE_DIR"),
     Place(CACHE, ".cache/uv", "UV_CACHE_DIR"),
@@ -62,6 +64,7 @@ PLACES = (
     Place(CACHE, ".cache/deno", "DENO_DIR"),
     Place(CACHE, ".cache/composer", "COMPOSER_CACHE_DIR"),
     Place(CACHE, ".nuget/packages", "NUGET_PACKAGES"),
+    Place(CACHE, ".pub-cache/hosted", "PUB_CACHE/hosted"),
     Place(CACHE, ".ivy2/cache"),
     Place(CACHE, ".cache/coursier"),
     Place(CACHE, ".cargo/registry", "CARGO_HOME/registry"),
@@ -89,9 +92,10 @@ PLACES = (
     Place(SETTINGS, ".m2/toolchains.xml"),
     Place(SETTINGS, ".gradle/gradle.properties", "GRADLE_USER_HOME/gradle.properties"),
 )
-PACKAGES = re.compile(r"packages|pkgs2?|artifacts|gems|ruby|vendor|hosted|archives")
+PACKAGES = re.compile(r"packages|pkgs2?|gems|ruby")
 """Beyond the table, a folder of such a name in a tool's own folder is a cache too: ~/.julia/packages, ~/.gem/ruby."""
-TOOL_FOLDERS = (".*", ".local/share/*", ".config/composer")
+TOOL_FOLDERS = (".*", ".local/share/*")
+WRITTEN_AT_EVERY_USE = (".cache/uv", ".cache/go-build", ".cache/pre-commit", ".gradle/caches")
 READ_IN_PLACE = {
     ".cargo/registry": ("CARGO_HOME", "/registry"),
     ".cargo/git": ("CARGO_HOME", "/git"),
@@ -100,18 +104,20 @@ READ_IN_PLACE = {
     ".nuget/packages": ("NUGET_PACKAGES", ""),
 }
 """Tools note the paths of these in what they build, and with no network only read them. So where the private home has
-another path, each variable names the real cache, less the end that is given."""
+another path, each variable names the real cache, with the given suffix removed."""
 XDG = {".cache/": "XDG_CACHE_HOME", ".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
-MOVING_VARIABLES = {place.variable.partition("/")[0] for place in PLACES if place.use is not INSTALL} | {*XDG.values()}
+MOVING_VARIABLES = {
+    place.variable.partition("/")[0] for place in PLACES if place.variable and place.use is not INSTALL
+} | {*XDG.values()}
 """Commands do not get these: all that they moved is at its usual place in the private home."""
 
 
 def present(use: Use) -> dict[str, str]:
-    """By its usual place in a home, where each of these really is on this machine."""
+    """Maps the usual place in a home to the real path, for those that are on this machine."""
     found = dict(_package_folders()) if use is CACHE else {}
     for place in (place for place in PLACES if place.use is use):
         real = next(filter(os.path.exists, _candidates(place)), None)
-        if real and (place.in_home not in found or place.variable in os.environ):
+        if real and (place.in_home not in found or place.variable in os.environ):  # GOMODCACHE beats GOPATH.
             found[place.in_home] = os.path.realpath(real)
     return found
 

@@ -59,7 +59,7 @@ def _committed(result: R, workspace: Workspace, text: str) -> R:
         return replace(result, ending=Ending.failure(f"The work is done, but nothing was committed: {refusal}"))
     if not made:
         return _with_remarks(result, "There is nothing to commit.")
-    workspace.journal.add([], commit=made)
+    workspace.journal.log.append(commit=made)
     return replace(result, commit=made, remark=f"Committed {made[:12]}.")
 
 

@@ -1,5 +1,6 @@
 """One run: the model, the workspace, the check and the transcript, put together around the loop."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, replace
@@ -36,6 +37,8 @@ from corral.verdict.review import TaskReviewer
 from corral.verdict.schema import AnswerSchema
 from corral.workspace.opening import hold, open_workspace
 
+NAMES_A_FLAG = re.compile(r" --[a-z]")
+
 
 class Run:
     def __init__(self, settings: Settings, emit: Sink, held: ExitStack) -> None:
@@ -47,7 +50,7 @@ class Run:
         state = held.enter_context(hold(settings.workspace, emit))
 
         # The task, which a resumed run takes from its record. What cannot work is refused before any request.
-        run_id = options.resume and find_run(state, options.resume)
+        run_id = find_run(state, options.resume) if options.resume else None
         self._saved = SavedTranscript.read(state.run_folder(run_id)) if run_id else SavedTranscript()
         task = settings.task.over(self._saved.task)
         grants = settings.grants_for(task)
@@ -75,7 +78,8 @@ class Run:
 
         self._proof: Proof | None = None
         if task.check:
-            check = Check(task.check, settings.check_timeout, bool(task.protect), self.workspace, self._emit)
+            guards_runner = bool(task.protect)
+            check = Check(task.check, settings.check_timeout, guards_runner, self.workspace, self._emit)
             self._proof = Proof(check, self.workspace, task.prove, self._saved.passed_before.get(task.check))
         self._last_test = LastTest()
 
@@ -104,7 +108,7 @@ class Run:
     def work(self, prompt: str | None, attachments: Mapping[str, bytes], notes: Sequence[str] = ()) -> str:
         """Work on a prompt, or with None go on. Returns the answer; any other ending is an exception."""
         journal = self.workspace.journal
-        if not self._loops and len(journal.parts) - 1 not in journal.standing:
+        if not self._loops and journal.last_part_is_undone:
             notes = [*notes, UNDONE]
         self._record_prompt(prompt)
         checked = self._run_first_check()
@@ -155,8 +159,9 @@ class Run:
 
     def _record_prompt(self, prompt: str | None) -> None:
         journal = self.workspace.journal
-        is_follow_up = self._saved.prompt or self._loops
-        journal.go_on(as_new_part=bool(is_follow_up and (prompt or self.settings.options.atomic)))
+        is_follow_up = bool(self._saved.prompt or self._loops)
+        # --atomic takes back only this invocation, so that needs a part of its own even with no new prompt.
+        journal.go_on(as_new_part=is_follow_up and (bool(prompt) or self.settings.options.atomic))
         self._parts.append(len(journal.parts) - 1)
         self._prompt = prompt or self._prompt
         self.workspace.mask.let_write(prompt or "")
@@ -166,7 +171,7 @@ class Run:
         if not self._proof:
             return None
         checked = self._proof.start()
-        remedies = [note for note in checked.details.notes if " --" in note]  # Those that name a flag.
+        remedies = [note for note in checked.details.notes if NAMES_A_FLAG.search(note)]
         if remedies and not checked.passed:
             self._emit(Notice("\n".join(["The check fails, and the sandbox may be why:", *remedies])))
         self.transcript.write({"check": checked.command, "passed_before": self._proof.passed_before})

@@ -16,7 +16,7 @@ def report(journal: Journal, outcome: Outcome, verb: str, where_later_work_is: s
     lines = []
     if outcome.dropped:
         lines.append(f"The disk is too full to keep {first_few(outcome.dropped, MOST_NAMED)} for --redo.")
-    if not outcome.done:
+    if not outcome.was_carried_out:
         state = "It is half done; give the same command again" if journal.unfinished else "Nothing was changed"
         lines.append(f"{state}, because of these:{_listed(outcome.failed or plan.conflicts)}")
         if outcome.failed:

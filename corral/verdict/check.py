@@ -50,12 +50,14 @@ class Check:
         """The latest result, unless files have changed since."""
         return None if net(self._journal.made[self._changes_at_latest :]) else self._latest
 
-    def start(self) -> Checked:
-        """Run it before any request. Between two prompts the user may have changed anything."""
+    def start(self, has_worked_before: bool) -> Checked:
+        """Run it before a prompt. If it has worked before, it may be the run's own work that has broken it."""
         try:
             result = self._judge(self._execute())
         except Refusal as refusal:
             raise ConfigurationError(f"The check cannot start. {refusal}") from None
+        if has_worked_before:
+            return result
         if result.exit_code in CANNOT_START or NEVER_RAN.match(result.details.output):
             raise ConfigurationError(f"The check `{self.command}` cannot start. {result.output}")
         if result.exit_code is None:

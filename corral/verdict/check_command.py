@@ -58,7 +58,7 @@ def gives_the_exit_code(check: str, path: str) -> bool:
 
 
 def is_run_by(check: str, path: str, root: Path) -> bool:
-    """Whether the file is a script that runs the tests. The program in `python main.py` is what is tested."""
+    """Whether the file is a script that runs the tests. The program in `python main.py` is not."""
     scripts = _scripts_in(check)
     if any(_refers_to(script, path) for script in scripts):
         return True

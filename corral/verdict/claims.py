@@ -1,4 +1,4 @@
-"""How an answer reads. These are guesses, in English alone, so all that they ever do is prompt a question."""
+"""How an answer reads. These are guesses, in English alone, so they only make Corral ask for a call."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -57,7 +57,7 @@ def lines_like_calls(answer: str, tools: Iterable[str]) -> Iterator[str]:
             yield line
 
 
-def starts_with(answer: str, line: str) -> bool:
+def opens_with_call(answer: str, line: str) -> bool:
     """Whether a line that is like a call opens the answer, with no prose before the call."""
     return answer.lstrip().startswith(line) and not re.match(r"\w+[ ,:]", line)
 

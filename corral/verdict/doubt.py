@@ -22,7 +22,7 @@ class Circumstances:
     has_check: bool
     can_edit: bool
     doubts_claims: bool
-    """Not in a run that is read-only, nor when a person is there to judge."""
+    """Not in a run that is read-only or has a schema, nor when a person is there to judge."""
     reaches_outside: bool
     """Whether a command or an MCP tool can make changes that the journal does not see."""
 
@@ -79,6 +79,7 @@ class Doubts:
 
     @property
     def _may_have_changed_something(self) -> bool:
+        """In the whole run: the answer to a follow-up may well describe the work on an earlier prompt."""
         may_be_unseen = self._circumstances.reaches_outside and self._has_run_something
         return may_be_unseen or bool(models_changes(self._journal.changes))
 
@@ -86,7 +87,7 @@ class Doubts:
         """A line that reads like a call, unless the text only quotes it from what the model was shown."""
         shown = [message.content for message in self._history.messages if message.role != "assistant"]
         for line in claims.lines_like_calls(text, self._circumstances.tools):
-            if claims.starts_with(text, line) or not any(line in content for content in shown):
+            if claims.opens_with_call(text, line) or not any(line in content for content in shown):
                 return line[:200]
         return None
 

@@ -7,9 +7,13 @@ from enum import StrEnum
 
 class Evidence(StrEnum):
     FIXED = "fixed"
+    """The old tests show the fault, and now pass."""
     PROVED = "proved"
+    """A new test shows the fault, and the old ones still pass."""
     REVISED = "revised"
+    """A new test shows the fault, but an old one fails now."""
     PASSES = "passes"
+    """The check passes, and no more is known."""
 
 
 @dataclass(frozen=True)

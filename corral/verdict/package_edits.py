@@ -17,6 +17,7 @@ NODE_PACKAGE = re.compile(r"(.*node_modules/(?:@[^/]+/)?[^./][^/]*)/")
 NPM_STATE = ".package-lock.json"
 PNPM_STATE = ".modules.yaml"
 IN_A_PYTHON_PACKAGE = re.compile(r"site-packages/(?!_virtualenv|[^/]*\.(dist|egg)-info/)")
+"""No RECORD lists those exceptions: the start-up files of a new environment, and the metadata of packages."""
 
 
 def package_edits(journal: Journal) -> Iterator[Change]:
@@ -33,14 +34,15 @@ def package_edits(journal: Journal) -> Iterator[Change]:
             # JavaScript's installers write their own state, and a package's manifest as often as its files.
             has_written_state = any(f"{change.area}/{name}" in histories for name in (NPM_STATE, PNPM_STATE))
             may_have_run = has_written_state or not (root / change.area / NPM_STATE).exists()
-            by_installer = may_have_run and len(histories.get(f"{package[1]}/package.json", ())) >= len(history)
+            writes_of_manifest = histories.get(f"{package[1]}/package.json", ())
+            by_installer = may_have_run and len(writes_of_manifest) >= len(history)
         elif not IN_A_PYTHON_PACKAGE.search(path):
             continue
         elif change.after:
             # Python's installers list each file with its digest, in the package's RECORD.
             by_installer = not change.after.is_file or _digest_as_recorded(root / path) in recorded_digests
         else:
-            by_installer = bool(records)
+            by_installer = bool(records)  # A deletion is an installer's if one has run at all.
         if not by_installer:
             # Of a file that this run installed and then edited, only the edit counts.
             yield change if change.before else history[-1]

@@ -29,9 +29,11 @@ TIMEOUT_MARGIN = 3
 
 
 class Proof:
-    def __init__(self, check: Check, workspace: Workspace, is_wanted: bool, passed_before: bool | None) -> None:
+    """Every run with a check has one, for its evidence. Only with `must_prove` does it run trials."""
+
+    def __init__(self, check: Check, workspace: Workspace, must_prove: bool, passed_before: bool | None) -> None:
         """`passed_before` is the check's result before the whole run, if an earlier invocation has recorded it."""
-        self.is_wanted = is_wanted
+        self.must_prove = must_prove
         self.passed_before = passed_before
         self.check = check
         self._workspace = workspace
@@ -43,12 +45,12 @@ class Proof:
 
     def start(self) -> Checked:
         """Run the check before a prompt. Only while no work stands is that a result for the old source."""
-        first = self.check.start()
+        first = self.check.start(has_worked_before=self.passed_before is not None)
         self._changes_at_last_try = None
         if not models_changes(self._journal.changes):
             self.passed_before = first.passed
             self._first_failure = None if first.passed else first.details.last_lines
-        if self.is_wanted and self.passed_before and self._has_no_place_for_a_test():
+        if self.must_prove and self.passed_before and self._has_no_place_for_a_test():
             raise ConfigurationError(
                 "--prove needs a new test, because the check passes already, but --protect covers every place for one. "
                 "Leave --protect off the tests: a proof runs the old ones too."
@@ -66,7 +68,7 @@ class Proof:
         if not passes:
             return finding
         are_tests_untouched = not (sides.tests or sides.has_lost_old_tests)
-        if self.passed_before is False and sides.source and are_tests_untouched and not self.is_wanted:
+        if self.passed_before is False and sides.source and are_tests_untouched and not self.must_prove:
             return replace(finding, evidence=Evidence.FIXED, old_source_failure=self._first_failure)
         return replace(finding, evidence=Evidence.PASSES)
 
@@ -92,13 +94,13 @@ class Proof:
             return Finding(Evidence.PASSES, shortfall=NO_SOURCE)
         if self.passed_before and not sides.tests:
             return Finding(Evidence.PASSES, shortfall=NO_TEST)
-        needed = self._tests_the_check_needs(sides)
-        to_old_tests = [change for change in sides.tests if change not in needed]
+        left_in_place = self._tests_left_in_place(sides)
+        tests_to_take_out = [change for change in sides.tests if change not in left_in_place]
 
         on_old_source = self.check.run_without(sides.source, Trial.OLD_SOURCE)
         on_old_tests = None
-        if to_old_tests and on_old_source.exit_code != 0:
-            on_old_tests = self.check.run_without(to_old_tests, Trial.OLD_TESTS)
+        if tests_to_take_out and on_old_source.exit_code != 0:
+            on_old_tests = self.check.run_without(tests_to_take_out, Trial.OLD_TESTS)
         started = time.monotonic()
         if not self.check.run_again().passed:
             return Finding(shortfall=FAILS_AGAIN)
@@ -113,28 +115,28 @@ class Proof:
             return Finding(Evidence.REVISED, failure, shortfall=f"{OLD_TESTS_FAIL}:\n{on_old_tests.last_lines}")
         if sides.has_lost_old_tests:
             return Finding(Evidence.REVISED, failure, shortfall=OLD_TESTS_ARE_GONE)
-        old_tests_show_the_fault = not sides.tests or (self.passed_before is False and not needed)
+        old_tests_show_the_fault = not sides.tests or (self.passed_before is False and not left_in_place)
         return Finding(Evidence.FIXED if old_tests_show_the_fault else Evidence.PROVED, failure)
 
-    def _tests_the_check_needs(self, sides: Sides) -> list[Change]:
+    def _tests_left_in_place(self, sides: Sides) -> list[Change]:
         """The changes that stay for the run on the old tests: the check names a new test, or there were no tests."""
         if self.passed_before:
             return []
         new = [change for change in sides.tests if not change.before and not RUNNER_FILES.search(change.path)]
         for change in sides.tests:
             if check_command.selects_a_new_test(self.check.command, *contents(change, self._journal.store)):
-                return [change, *new]
+                return [change, *new]  # As in `pytest -k test_new`.
         if not new:
             return []
         paths = {change.path for change in new}
         created = {change.path for change in net(self._journal.changes) if not change.before}
         folders = created.intersection(folder for path in paths for folder in parents(path))
         if any(check_command.mentions(self.check.command, path) for path in paths | folders):
-            return new
+            return new  # As in `pytest tests/test_new.py`.
         had_tests = any(name not in created for name in self._workspace.files() if _may_hold_tests(name))
         if had_tests or any(map(_may_hold_tests, sides.old_tests_changed)):
             return []
-        return sides.tests
+        return sides.tests  # The project's first tests, with their settings.
 
     def _has_no_place_for_a_test(self) -> bool:
         """Whether --protect covers every place where a new test could go.

@@ -26,7 +26,11 @@ EDIT_OR_DECLINE = (*EDITING_TOOLS, "finish")
 
 @dataclass
 class TaskReviewer(Reviewer):
-    """For one prompt."""
+    """For one prompt.
+
+    Where a reply shows an edit or a call and does not make it, or its answer is in doubt, the next whole reply is
+    required to call a tool. A model that has been made to, and still changes nothing, has had its last chance.
+    """
 
     circumstances: Circumstances
     journal: Journal
@@ -37,8 +41,7 @@ class TaskReviewer(Reviewer):
 
     _changes_before_turn: int = 0
     _required_tools: Collection[str] = ()
-    _was_call_required: bool = False
-    """Of the latest whole reply."""
+    _last_reply_had_to_call: bool = False
     _shows_code: bool = False
     """Whether the latest reply has code in its text, which may be an edit that the model did not make."""
     _check_objected_at: int | None = None
@@ -54,10 +57,10 @@ class TaskReviewer(Reviewer):
         """While the check fails, a reply that shows code and makes no edit must be followed by a call."""
         text = reply.message.content
         calls = reply.message.calls
-        written_call = reply.flaw and self.doubts.call_as_text(text)  # In a whole reply, `Doubts` asks about it.
-        self._shows_code = self.circumstances.can_edit and bool(claims.shows_code(text) or written_call)
+        has_written_call = bool(reply.flaw and self.doubts.call_as_text(text))  # In a whole reply, `Doubts` asks.
+        self._shows_code = self.circumstances.can_edit and (claims.shows_code(text) or has_written_call)
         if not reply.flaw:
-            self._was_call_required = bool(self._required_tools)
+            self._last_reply_had_to_call = bool(self._required_tools)
             self._required_tools = ()
         current = self.proof and self.proof.check.current
         if not self._shows_code or not current or current.passed:
@@ -76,7 +79,7 @@ class TaskReviewer(Reviewer):
         if self.proof and isinstance(result.details, CommandResult):
             self.proof.check.note(result.details)
 
-    def of_turn(self, results: Sequence[ToolResult]) -> str | None:
+    def objection_to_turn(self, results: Sequence[ToolResult]) -> str | None:
         others = [result for result in results if not result.answer]
         if any(result.failed or not result.went_well for result in others):
             return wording.NOT_FINISHED.format(reason="another call of this reply needs your attention")
@@ -87,7 +90,7 @@ class TaskReviewer(Reviewer):
             return wording.NOT_FINISHED.format(reason=wording.FALSELY_CHANGED)
         return None
 
-    def of_answer(self, answer: Answer) -> str | None:
+    def objection_to_answer(self, answer: Answer) -> str | None:
         if not answer.done:
             # With a schema, stdout is for JSON that fits it, so the reason goes with the error.
             reason = f" {answer.text}" if self.schema else ""
@@ -107,7 +110,7 @@ class TaskReviewer(Reviewer):
             return False
         if not proof.sides().source or not proof.check.run_if_stale().passed:
             return False
-        if proof.is_wanted and proof.attempt().shortfall:
+        if proof.must_prove and proof.attempt().shortfall:
             return False
         return not self.schema or self.schema.as_json(answer) is not None
 
@@ -117,7 +120,7 @@ class TaskReviewer(Reviewer):
             return None
         check = self.proof.check
         finding = Finding()
-        if check.run_if_stale().passed and self.proof.is_wanted:
+        if check.run_if_stale().passed and self.proof.must_prove:
             finding = self.proof.attempt()
         if not check.run_if_stale().passed:  # It may have failed only now, at the end of the proof.
             return self._objection_to_failure(check, answer)
@@ -134,11 +137,11 @@ class TaskReviewer(Reviewer):
 
     def _objection_to_failure(self, check: Check, answer: Answer) -> str:
         """What goes back to the model. The run ends here if it has done nothing since, and there is no more to ask."""
-        request = self._require_a_missing_call(answer)
+        demand = self._require_a_missing_call(answer)
         objected_at = self._check_objected_at
         is_idle = objected_at is not None and not models_changes(self.journal.made[objected_at:])
         report = check.run_if_stale().output
-        if is_idle and (self._was_call_required or not request):
+        if is_idle and (self._last_reply_had_to_call or not demand):
             raise CheckFailedError(f"The model has finished, but `{check.command}` {check.how_it_fails()}. {report}")
         self._check_objected_at = len(self.journal.made)
         if check.needed_runner_changes:
@@ -148,7 +151,7 @@ class TaskReviewer(Reviewer):
             notes = [wording.CHECK_FAILED.format(command=check.command, report=report)]
         if not models_changes(self.journal.changes):
             notes.append(wording.NOTHING_CHANGED)
-        return "\n\n".join([*notes, request]).rstrip()
+        return "\n\n".join([*notes, demand]).rstrip()
 
     def _require_a_missing_call(self, answer: Answer) -> str:
         """If the answer only shows an edit or a call, the next reply must make it. Returns the words for that."""

@@ -16,7 +16,8 @@ RUNNER_FILES = re.compile(
     # JavaScript.
     r"|\.npmrc|\.mocharc[.\w]*|(jest|vitest|karma|ava|playwright)\.(config|conf|setup|workspace)[.\w]*"
     # Ruby, PHP, Rust, Java, and any language.
-    r"|\.rspec|phpunit\.xml|\.cargo/config(\.toml)?|nextest\.toml|\.mvn/\w+\.config|mvnw|gradlew|run_?tests?\.\w+)$"
+    r"|\.rspec|phpunit(\.dist)?\.xml(\.dist)?|\.cargo/config(\.toml)?|nextest\.toml"
+    r"|\.mvn/\w+\.config|mvnw|gradlew|run_?tests?\.\w+)$"
     # Modules that Python would run in the runner's place.
     r"|^(pytest|unittest|_pytest)(\.py|/__(init|main)__\.py)$"
 )

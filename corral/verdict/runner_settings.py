@@ -32,7 +32,7 @@ def with_runner_settings_of(other: bytes, text: bytes, name: str) -> bytes:
 def _with_runner_keys_of(other: bytes, text: bytes) -> bytes:
     with suppress(AttributeError, TypeError, ValueError):
         theirs = json.loads(other or b"{}")
-        own = json.loads(text)
+        own = json.loads(text or b"{}")
         if any(theirs.get(key) != own.get(key) for key in RUNNER_KEYS):
             mixed = {key: value for key, value in own.items() if key not in RUNNER_KEYS}
             mixed |= {key: theirs[key] for key in RUNNER_KEYS if key in theirs}

@@ -70,7 +70,7 @@ def _split_rust(change: Change, journal: Journal, sides: Sides) -> None:
     new_tests = rust_tests(new)
     if not old_tests.items() <= new_tests.items():
         sides.old_tests_changed.append(change.path)
-    is_created_or_deleted = not (change.before and change.after)
+    is_created_or_deleted = not change.is_modification
     if is_created_or_deleted:
         sides.removed_inline_tests.update(old_tests.values())
         sides.added_inline_tests.update(new_tests.values())

@@ -15,7 +15,7 @@ BEFORE_A_VARIABLE = (b'"', b"'", b"$", b"${", b"env.")
 
 
 def withheld_variables(workspace: Workspace, check: str) -> list[str]:
-    names = workspace.shell.sandbox.withheld_variables()
+    names = workspace.shell.sandbox.withheld_variables
     if not names:
         return []
     from ahocorasick_rs import BytesAhoCorasick

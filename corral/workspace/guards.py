@@ -55,7 +55,7 @@ def guards_for(sandbox: Sandbox, recorder: Recorder, found: Scan, secrets: Seque
         hidden=hidden,
         secret_inodes={found.stamps.of(name).inode for name in hidden_secrets},
         shared_inodes=inodes if sandbox.copies_on_write else (),
-        unshare=links.release,
+        unshare=links.unshare,
     )
 
 

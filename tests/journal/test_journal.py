@@ -370,6 +370,17 @@ def test_the_user_is_told_a_week_before_a_large_record_goes(tools, monkeypatch):
     assert not large.folder.exists()
 
 
+def test_a_large_record_takes_no_older_one_along(tools, monkeypatch):
+    monkeypatch.setattr("corral.journal.retention.BYTES_KEPT", 10)
+    tools.files({"small": "abc", "large": "far more than ten bytes"})
+    tools(shell("rm small"))
+    tools.new_run()
+    tools(shell("rm large"))
+    tools.new_run()
+
+    assert tools.notices == []
+
+
 def test_what_a_run_built_is_the_first_to_go(tools, monkeypatch):
     monkeypatch.setattr("corral.journal.retention.BYTES_KEPT", 50)
     tools.files(

@@ -177,3 +177,20 @@ def test_where_the_kernel_cannot_say_who_listens_localhost_stays_closed(corral):
     (result,) = corral.results(python("attempt(socket)"))
 
     assert result.startswith("Exit code 0\nEPERM\n[sandbox] Localhost is closed, because this kernel")
+
+
+def test_a_time_in_a_complaint_is_not_taken_for_a_port(sandboxed, users_server):
+    complaint = f"10:{users_server.getsockname()[1]} dial tcp 127.0.0.1:1: connection refused"
+
+    assert sandboxed("--json", "--exec", f"echo {complaint}").result["refused_hosts"] == []
+
+
+def test_many_sockets_can_be_made_before_any_connects(sandboxed):
+    many = """
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (2000, 2000))
+server = create_server(("127.0.0.1", 0))
+first, *others = [socket() for _ in range(1500)]
+first.connect(server.getsockname())
+"""
+    assert sandboxed.results(python(many)) == ["Exit code 0\n(no output)"]

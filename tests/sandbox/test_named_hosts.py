@@ -10,7 +10,7 @@ import pytest
 
 from corral.sandbox import sandbox
 from corral.sandbox.hosts import Host, Hosts
-from tests.support.program import can_unshare
+from tests.support.program import can_unshare, wait_until
 from tests.support.script import say, shell
 
 CURL = "curl -sS -m 20"
@@ -150,15 +150,15 @@ def test_a_name_that_leads_to_loopback_needs_that_address_too(run, sites):
     ],
 )
 def test_which_addresses_a_name_may_lead_to(named, address, needed):
-    assert hosts(*named).needed_for("a.test", address, 443) == needed
+    assert hosts(*named).missing_grant("a.test", address, 443) == needed
 
 
 def test_with_no_port_the_web_is_open_and_a_wildcard_leaves_out_its_own_name():
     named = hosts("Bücher.test.", "*.b.test")
 
-    assert [port for port in (22, 80, 443, 8080) if named.allow_name("xn--bcher-kva.test", port)] == [80, 443]
-    assert named.allow_name("x.y.b.test", 443)
-    assert not named.allow_name("b.test", 443)
+    assert [port for port in (22, 80, 443, 8080) if named.allows("xn--bcher-kva.test", port)] == [80, 443]
+    assert named.allows("x.y.b.test", 443)
+    assert not named.allows("b.test", 443)
 
 
 def test_the_users_proxy_is_used_and_its_password_stays_outside(run, sites, monkeypatch):
@@ -246,3 +246,20 @@ def test_the_user_hears_at_once_if_the_sandbox_fails_the_check(sandboxed, sites)
     notice = run.events[kinds.index("notice")]
     assert f"--allow-host localhost:{sites[0].port}" in str(notice)
     assert kinds.index("notice") < kinds.index("reply")
+
+
+def test_nothing_of_the_gateway_outlives_a_command_that_breaks_off_an_upload(run):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        port = silent.getsockname()[1]
+        half = rf"POST http://a.test:{port}/ HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\nhalf"
+        before = set(threading.enumerate())
+
+        run(
+            f"printf '{half}' > /dev/tcp/127.0.0.1/${{HTTP_PROXY##*:}}; sleep 0.5",
+            f"a.test:{port}",
+            f"127.0.0.1:{port}",
+        )
+
+        wait_until(lambda: set(threading.enumerate()) <= before, 5)
+        silent.settimeout(5)
+        assert silent.accept()[0].makefile("rb").read().endswith(b"half")

@@ -197,7 +197,12 @@ def test_any_tools_folder_of_packages_is_in_sight_and_nothing_beside_it(sandboxe
 
 
 def test_etc_is_opened_for_a_program_whose_settings_are_public(base):
-    settings = {"php82/php.ini": "; password = example", "tool.d/a": "", "shy/key": "", "leaky/a.conf": f"token={KEY}"}
+    settings = {
+        "php82/php.ini": "; password = example",
+        "tool.d/a": "",
+        "shy/key": "",
+        "leaky/a.conf": "password = Hunter2-hunter2",
+    }
     settings |= {"daemon/a": "", "apt/a": "", "our-app/settings": ""}
     make_files(base / "etc", settings).joinpath("shy/key").chmod(0o600)
     for program in ("php", "tool", "shy", "leaky", "daemon", "apt"):

@@ -160,7 +160,7 @@ def test_maven_with_cached_plugins_and_junit(project):
 
     result = project.inside("rm -r target; mvn -o -B test")
 
-    assert "Tests run: 1, Failures: 0, Errors: 0" in result["answer"]
+    assert "Tests run: 1, Reasons: 0, Errors: 0" in result["answer"]
     assert result["changes"] == []
 
 

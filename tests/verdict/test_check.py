@@ -146,6 +146,21 @@ def test_a_check_that_times_out_at_first_costs_no_request(corral):
     assert corral.service.requests == []
 
 
+def test_a_run_that_has_broken_its_check_can_be_resumed_to_mend_it(corral):
+    (corral.files({"check": "#!/bin/sh"}) / "check").chmod(0o755)
+    assert corral.play(shell("chmod -x check"), then=say(), flags=["--check", "./check"]).code == 5
+
+    assert corral.play(shell("chmod +x check"), then=say(), flags=["--resume", "last"]).code == 0
+
+
+@pytest.mark.parametrize("change", ["echo '<phpunit/>' > phpunit.xml.dist", "rm package.json"])
+def test_a_runners_settings_count_under_their_committed_name_and_when_deleted(tools, change):
+    tools.files({"package.json": '{"jest": {"bail": 1}}'})
+    tools(shell(change))
+
+    assert [found.path for found in runner_changes(tools.workspace.journal, "true")] == [change.split()[-1]]
+
+
 @pytest.mark.parametrize("limit", [["--token-budget", "1"], ["--max-cost", "0.000001"], []])
 def test_every_limit_ends_by_the_check(corral, limit):
     assert corral.play(MEND, then=read("tests.py"), flags=[*CHECK, *limit]).code == 0

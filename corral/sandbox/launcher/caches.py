@@ -17,6 +17,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+LARGEST_COPIED_UNASKED = 1_000_000
+"""Bytes. A larger file stays a link when its folder is only listed."""
+
 
 class Caches:
     def __init__(self, real_by_private: Mapping[str, str]) -> None:
@@ -36,9 +39,10 @@ class Caches:
         folder = os.path.normpath(folder)
         if folder in self._private:
             self.replace_links(folder, including_last=True)
-            with suppress(OSError):
-                for name in os.listdir(folder):
-                    self._replace(f"{folder}/{name}")
+            for name in os.listdir(folder) if os.path.isdir(folder) else ():
+                with suppress(OSError):
+                    if os.stat(f"{folder}/{name}").st_size <= LARGEST_COPIED_UNASKED:
+                        self._replace(f"{folder}/{name}")
 
     def enter(self, caller: Caller, path: int) -> None:
         with suppress(PermissionError):

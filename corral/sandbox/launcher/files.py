@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from corral.sandbox.plan import Plan, Supervision
 
 CREAT = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
+EVERYWHERE = ""
+"""As a folder. At the full level the supervisor has the command's own mounts, and those confine it."""
 
 
 class Files:
@@ -36,9 +38,9 @@ class Files:
         self._shared_inodes = set(supervision.shared_inodes)
         self._stand_ins = {**supervision.stand_ins, **supervision.stand_ins_until_changed}
         self._last_new_file: tuple[str, int] | None = None
-        """Its folder and flags. The next like it needs no look, unless a name has changed since."""
+        """Its folder and flags. A second new file with the same skips the checks, unless a name has changed since."""
         self._read_only = Folders(supervision.read_only)
-        self._writable = Folders([""] if self._has_mounts else [*supervision.writable, "/dev/shm", "/dev/null"])
+        self._writable = Folders([EVERYWHERE] if self._has_mounts else [*supervision.writable, "/dev/shm", "/dev/null"])
 
     def open(self, caller: Caller, path: int, mode: int, at: int = AT_FDCWD, flags: int = CREAT) -> int | None:
         if flags & os.O_PATH:
@@ -64,7 +66,7 @@ class Files:
         if not real or not (status or creates):
             return None
         if writes or not status:
-            self._before_change_of(real)
+            self._permit_change(real)
         if writes and status and not flags & os.O_EXCL:
             self._unshare(real, status)
         substitute = None if self._has_mounts else self._open_instead(caller, real, status, as_int(flags), mode)
@@ -97,12 +99,12 @@ class Files:
     def make(self, caller: Caller, path: int, at: int = AT_FDCWD) -> None:
         real, status = self._entry(caller.path(at, path))
         if not status:  # Otherwise it fails of itself, with the error that `mkdir -p` expects.
-            self._before_change_of(real)
+            self._permit_change(real)
 
     def remove(self, caller: Caller, path: int, at: int = AT_FDCWD) -> None:
         real, status = self._entry(caller.path(at, path))
         if status:
-            self._before_change_of(real)
+            self._permit_change(real)
 
     def link(
         self, caller: Caller, path: int, new_path: int, at: int = AT_FDCWD, new_at: int = AT_FDCWD, at_flags: int = 0
@@ -110,7 +112,7 @@ class Files:
         source = caller.path(at, path)
         self._caches.replace_links(source, including_last=True)
         real, status = _find(source, follow=bool(at_flags & AT_SYMLINK_FOLLOW))
-        if status and self._is_read_only(real):
+        if status and self.is_read_only(real):
             raise OSError(errno.EXDEV, "read-only")
         self.make(caller, new_path, new_at)
 
@@ -118,7 +120,7 @@ class Files:
         old, status = self._entry(caller.path(at, path))
         new, _ = self._entry(caller.path(new_at, new_path))
         for real in (old, new) if status else ():
-            self._before_change_of(real)
+            self._permit_change(real)
             if real in self._supervision.above_read_only:
                 raise OSError(errno.EBUSY, "it holds something read-only")
 
@@ -151,7 +153,7 @@ class Files:
         real, status = _find(given, follow)
         if not status:
             return
-        self._before_change_of(real)
+        self._permit_change(real)
         if real not in self._writable:
             raise OSError(errno.EROFS, "outside")
         if not is_open:
@@ -159,12 +161,13 @@ class Files:
         elif self._is_shared(status) and not self._ask_journal_to_let_go(status):
             raise OSError(errno.EPERM, "a descriptor cannot be moved to a copy")
 
-    def _before_change_of(self, real: str) -> None:
-        if self._is_read_only(real):
+    def _permit_change(self, real: str) -> None:
+        """Or refuse it. A file that has been changed no longer has a stand-in."""
+        if self.is_read_only(real):
             raise OSError(errno.EROFS, "read-only")
         self._stand_ins.pop(real, None)
 
-    def _is_read_only(self, real: str) -> bool:
+    def is_read_only(self, real: str) -> bool:
         """The nearest rule counts, because the workspace or $TMPDIR may itself lie inside something hidden."""
         if real not in self._read_only:
             return False

@@ -142,7 +142,7 @@ def execute(plan: Plan, supervisor: socket.socket | None = None) -> int:
         confine(plan)
     if plan.supervision and supervisor:
         socket.send_fds(supervisor, [b"!"], [install_supervised_filter(plan.supervision)])
-    os.closerange(3, 1024)
+    os.closerange(3, max(1024, plan.requests + 1))
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execve(plan.argv[0], list(plan.argv), plan.environment)

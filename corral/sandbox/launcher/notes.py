@@ -10,8 +10,8 @@ REFUSED = "refused"
 """Its text is what --allow-host would have to name."""
 
 LOCALHOST_IS_CLOSED = (
-    "Localhost is closed, because this kernel cannot say whose server has a port (it lacks CONFIG_INET_DIAG). "
-    "The user can open the whole network with --allow-network."
+    "Localhost is closed, because this kernel cannot say whose server has a port (that takes CONFIG_INET_DIAG). "
+    "So are named hosts. The user can open the whole network with --allow-network."
 )
 
 

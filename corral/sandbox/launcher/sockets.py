@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import errno
 import os
+import resource
 import socket
 import struct
 from contextlib import suppress
@@ -22,30 +23,30 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from corral.sandbox.plan import Plan, Supervision
+    from corral.sandbox.plan import Address, Plan, Supervision
 
-    Address = tuple[str, int]
-
-MOST_COPIES = 500
+MOST_IDLE = 10_000
 """Nobody tells the supervisor when a socket is closed unused, so the oldest copy makes way."""
 PROTOCOLS = {socket.SOCK_STREAM: socket.IPPROTO_TCP, socket.SOCK_DGRAM: socket.IPPROTO_UDP}
 WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 IPV4_IN_IPV6 = "::ffff:"
 DIAG_REQUEST = struct.Struct("=IHH8x BB2xI 2s2x16s16xIq")
-"""A netlink header, and an inet_diag_req_v2 that asks about one local address."""
+"""A netlink header (length, type, flags), then an inet_diag_req_v2 (family, protocol, states) and its socket's ID
+(local port, local address, device, cookie)."""
 DIAG_ANSWER = struct.Struct("=4xH78xI")
-"""The kind of message, and the socket's inode."""
+"""The type of the message, and the socket's inode."""
 
 
 class Sockets:
-    def __init__(self, plan: Plan, supervision: Supervision) -> None:
+    def __init__(self, plan: Plan, supervision: Supervision, is_read_only: Callable[[str], bool]) -> None:
         self._plan = plan
+        self._is_read_only = is_read_only
         self._supervision = supervision
         self._writable = Folders(supervision.writable)
         self._own: set[int] = set()
         """The inodes of all the command's IP sockets."""
-        self._copies: dict[int, socket.socket] = {}
-        """By inode, until the socket listens or connects. From then on, the command must be able to close it."""
+        self._idle: dict[int, socket.socket] = {}
+        """The copies, by inode, until a socket listens or connects. Then the command must be able to close it."""
 
     def make(self, caller: Caller, family: int, kind: int, protocol: int) -> int:
         if not self._kernel_can_guard_localhost:
@@ -54,54 +55,56 @@ class Sockets:
         if plain_kind not in PROTOCOLS or as_int(protocol) not in (0, PROTOCOLS[plain_kind]):
             raise OSError(errno.EPROTONOSUPPORT, "neither TCP nor UDP")
         new = _loopback_socket(as_int(family), as_int(kind))
-        if (
-            plain_kind == socket.SOCK_DGRAM
-        ):  # It could send past the device. Gradle and others need one that only receives.
+        # UDP can get past the device, so sending is shut off. Gradle and others need a socket that only receives.
+        if plain_kind == socket.SOCK_DGRAM:
             with suppress(OSError):  # This takes effect, and yet reports that the socket is not connected.
                 new.shutdown(socket.SHUT_WR)
         inode = os.fstat(new.fileno()).st_ino
         self._own.add(inode)
-        self._copies[inode] = new
-        if len(self._copies) > MOST_COPIES:
-            self._copies.pop(next(iter(self._copies))).close()
+        self._idle[inode] = new
+        most_descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        if len(self._idle) > min(MOST_IDLE, most_descriptors // 2):
+            oldest = next(iter(self._idle))
+            self._idle.pop(oldest).close()
+            self._own.remove(oldest)
         return caller.give(os.dup(new.fileno()), kind)
 
     def bind(self, caller: Caller, descriptor: int, address: int, size: int) -> int | None:
-        copy = self._copies.get(_inode(caller, descriptor))
+        copy = self._idle.get(_inode(caller, descriptor))
         if copy is None:
             return None
-        name = _read_name(caller, address, size)
-        host, port = _parse(name)
+        sockaddr = _read_sockaddr(caller, address, size)
+        host, port = _parse(sockaddr)
         if port:
             # The command may have closed a socket that had this port, as one does to find a free port.
-            for inode, other in list(self._copies.items()):
+            for inode, other in list(self._idle.items()):
                 if other is not copy and other.type == copy.type and other.getsockname()[1] == port:
-                    self._copies.pop(inode).close()
+                    self._idle.pop(inode).close()
             # With SO_REUSEPORT it could share the port of a server of the user's.
             if copy.type == socket.SOCK_STREAM and self._is_the_users(listener_at(host, port)):
                 raise OSError(errno.EADDRINUSE, "the user's port")
-        return kernel.call("bind", copy.fileno(), name, len(name))
+        return kernel.call("bind", copy.fileno(), sockaddr, len(sockaddr))
 
     def listen(self, caller: Caller, descriptor: int) -> None:
-        copy = self._copies.pop(_inode(caller, descriptor), None)
+        copy = self._idle.pop(_inode(caller, descriptor), None)
         if copy is not None:
             copy.close()
 
     def connect(self, caller: Caller, descriptor: int, address: int, size: int) -> int | Callable[..., int] | None:
-        name = _read_name(caller, address, size)
-        if _family(name) == socket.AF_UNIX:
-            return None if self._supervision.landlock_guards_unix else self._connect_unix(caller, descriptor, name)
+        sockaddr = _read_sockaddr(caller, address, size)
+        if _family(sockaddr) == socket.AF_UNIX:
+            return None if self._supervision.landlock_guards_unix else self._connect_unix(caller, descriptor, sockaddr)
         if self._plan.network:
             return None
-        host, port = _parse(name)
+        host, port = _parse(sockaddr)
         inode = _inode(caller, descriptor)
-        if inode not in self._copies:
-            raise OSError(errno.EISCONN, "it listens or is connected")
-        copy = self._copies[inode]
+        if inode not in self._idle:
+            raise OSError(errno.EISCONN if inode in self._own else errno.ENOBUFS, "there is no copy of it")
+        copy = self._idle[inode]
         if copy.type != socket.SOCK_STREAM or not (host == "::1" or host.startswith("127.")):
             raise OSError(errno.ENETUNREACH, "UDP, or another machine")
         self._refuse_unless_allowed(host, port)
-        del self._copies[inode]
+        del self._idle[inode]
         if copy.family == socket.AF_INET6 and ":" not in host:
             host = IPV4_IN_IPV6 + host
 
@@ -114,20 +117,20 @@ class Sockets:
 
     def _refuse_unless_allowed(self, host: str, port: int) -> None:
         listener = listener_at(host, port)
+        if listener is None:
+            raise OSError(errno.ECONNREFUSED, "nobody listens")
         if self._is_the_users(listener) and (host, port) not in self._plan.open_ports:
             notes.send(notes.REFUSED, f"localhost:{port}" if host in WILDCARDS.values() else f"{host}:{port}")
-            listener = None
-        if listener is None:
-            raise OSError(errno.ECONNREFUSED, "not the command's server")
+            raise OSError(errno.ECONNREFUSED, "the user's server")
 
     def _is_the_users(self, listener: int | None) -> bool:
         return listener is not None and listener not in self._own
 
-    def _connect_unix(self, caller: Caller, descriptor: int, name: bytes) -> int:
+    def _connect_unix(self, caller: Caller, descriptor: int, sockaddr: bytes) -> int:
         """Before ABI 9, Landlock does not guard unix sockets. The command gets one that is connected here."""
-        given = os.fsdecode(name[2:].partition(b"\0")[0])
+        given = os.fsdecode(sockaddr[2:].partition(b"\0")[0])
         real = os.path.realpath(caller.absolute(kernel.AT_FDCWD, given))
-        if not given or real not in self._writable or real in self._supervision.read_only:
+        if not given or real not in self._writable or self._is_read_only(real):
             raise OSError(errno.EACCES if given and os.path.exists(real) else errno.ENOENT, "outside")
         flags = caller.flags_of(descriptor)
         with opened(real) as target, socket.socket(socket.AF_UNIX) as ours:
@@ -171,23 +174,23 @@ def _inode(caller: Caller, descriptor: int) -> int:
     return os.stat(caller.descriptor(descriptor)).st_ino
 
 
-def _read_name(caller: Caller, address: int, size: int) -> bytes:
+def _read_sockaddr(caller: Caller, address: int, size: int) -> bytes:
     return caller.read(address, min(size & 0xFFFF, kernel.SOCKADDR_SIZE))
 
 
-def _family(name: bytes) -> int:
-    return int(struct.unpack_from("H", name)[0])
+def _family(sockaddr: bytes) -> int:
+    return int(struct.unpack_from("H", sockaddr)[0])
 
 
-def _parse(name: bytes) -> Address:
+def _parse(sockaddr: bytes) -> Address:
     """Where a connection to this sockaddr leads, with one spelling for each place."""
-    match _family(name):
+    match _family(sockaddr):
         case socket.AF_INET:
-            host = socket.inet_ntop(socket.AF_INET, name[4:8])
+            host = socket.inet_ntop(socket.AF_INET, sockaddr[4:8])
         case socket.AF_INET6:
-            host = socket.inet_ntop(socket.AF_INET6, name[8:24])
+            host = socket.inet_ntop(socket.AF_INET6, sockaddr[8:24])
         case _:
             raise OSError(errno.EAFNOSUPPORT, "not an IP address")
     if "." in host:
         host = host.removeprefix(IPV4_IN_IPV6)
-    return WILDCARDS.get(host, host), int.from_bytes(name[2:4])
+    return WILDCARDS.get(host, host), int.from_bytes(sockaddr[2:4])

@@ -13,6 +13,7 @@ import _thread
 import errno
 import fcntl
 import os
+import resource
 from contextlib import suppress
 
 from corral.sandbox.launcher import kernel
@@ -35,10 +36,11 @@ class Supervisor:
         """Made before the command's Landlock rules are enforced, because `Files` adds to them."""
         assert plan.supervision
         caches = Caches(plan.supervision.caches)
+        files = Files(plan, plan.supervision, caches)
         parts = {
             "caches": caches,
-            "files": Files(plan, plan.supervision, caches),
-            "sockets": Sockets(plan, plan.supervision),
+            "files": files,
+            "sockets": Sockets(plan, plan.supervision, files.is_read_only),
             "shared_memory": SharedMemory(),
         }
         self._calls = {
@@ -48,6 +50,8 @@ class Supervisor:
 
     def serve(self, listener: int) -> None:
         os.umask(0)
+        _, most_descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_descriptors, most_descriptors))
         with suppress(OSError):  # From Linux 6.6 on, this halves the time of each call.
             fcntl.ioctl(listener, kernel.SECCOMP_IOCTL_NOTIF_SET_FLAGS, kernel.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
         while True:

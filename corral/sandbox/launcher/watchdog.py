@@ -58,7 +58,7 @@ def descendants() -> list[int]:
             parent = int(after_name.split()[1])
             children.setdefault(parent, []).append(int(pid))
     found = children.pop(os.getpid(), [])
-    for descendant in found:
+    for descendant in found:  # The list grows by each generation.
         found += children.pop(descendant, [])
     return found
 
