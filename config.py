@@ -28,6 +28,7 @@ MAX_READ = 40_000
 
 
 def load_settings(options: Options) -> Settings:
+    options.refuse_conflicts()
     variables = Variables()
     workspace = _workspace(options.workspace or variables.first("WORKING_DIRECTORY"))
     timeout = options.script_timeout
@@ -39,7 +40,7 @@ def load_settings(options: Options) -> Settings:
         Limits(timeout or SCRIPT_TIMEOUT, timeout or LONGEST_SCRIPT_TIMEOUT, MAX_READ),
         max_iterations=options.max_iterations or MAX_ITERATIONS,
         check_timeout=max(CHECK_TIMEOUT, timeout or 0),
-        mcp_file=Path(options.mcp).expanduser() if options.mcp else None,
+        mcp_file=Path(os.path.expanduser(options.mcp)) if options.mcp else None,
         variables=variables,
     )
 
@@ -54,7 +55,7 @@ def _task(options: Options) -> Task:
         options.read_only,
         options.vertex,
         options.context,
-        read_schema(Path(options.schema).expanduser()) if options.schema else None,
+        read_schema(Path(os.path.expanduser(options.schema))) if options.schema else None,
         options.prove,
     )
 
@@ -62,7 +63,7 @@ def _task(options: Options) -> Task:
 def _grants(options: Options, workspace: Path) -> Grants:
     settings_files = set()
     for given in filter(None, (str(own_config_file()), options.config, options.schema, options.mcp)):
-        file = Path(given).expanduser()
+        file = Path(os.path.expanduser(given))
         settings_files |= {str(file.resolve()), str(file.parent.resolve() / file.name)}  # Both names, if it is a link.
     hosts = Hosts([_host(given) for given in options.allow_host])
     return Grants(

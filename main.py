@@ -54,12 +54,14 @@ def execute(options: "Options", output: "Output", held: ExitStack) -> "Result":
     from config import load_settings
     from corral.console.interactive import Conversation
     from corral.task.perform import perform
+    from corral.task.signals import interruptible
 
-    settings = load_settings(options)
-    output.streams.hide(settings.keys)
-    if options.is_interactive:
-        return perform(settings, output.emit, held, lambda run: Conversation(run, output).hold())
-    return perform(settings, output.emit, held)
+    with interruptible():
+        settings = load_settings(options)
+        output.streams.hide(settings.keys)
+        if options.is_interactive:
+            return perform(settings, output.emit, held, lambda run: Conversation(run, output).hold())
+        return perform(settings, output.emit, held)
 
 
 def refuse(mistake: ConfigurationError, started: float) -> int:

@@ -1,4 +1,7 @@
-"""The process in which `run_task` works. Options arrive as JSON on stdin, and the result leaves as JSON on stdout."""
+"""The process in which `run_task` works.
+
+Its stdin is a line of options in JSON, and then the prompt. Its stdout is the result.
+"""
 
 import gc
 import json
@@ -17,18 +20,21 @@ def main() -> None:
     from corral.task.ending import Ending
     from corral.task.perform import perform
     from corral.task.result import Result
+    from corral.task.signals import interruptible
 
     keys: list[str] = []
+    patch = {}
     with ExitStack() as held:
         try:
-            settings = load_settings(read_options(json.load(sys.stdin)))
-            keys = settings.keys
-            result = perform(settings, lambda event: None, held)
+            with interruptible():
+                settings = load_settings(read_options(json.loads(sys.stdin.buffer.readline())))
+                keys = settings.keys
+                result = perform(settings, lambda event: None, held)
+            if result.patch is not None:
+                patch = {"patch": b"".join(result.patch).decode(errors="surrogateescape")}
         except BaseException as error:
             result = Result(Ending.of(error))
-        report = Mask(keys, by_shape=False).in_json(result.as_json(started))
-        if result.patch is not None:
-            report["patch"] = b"".join(result.patch).decode(errors="surrogateescape")
+        report = Mask(keys, by_shape=False).in_json(result.as_json(started)) | patch
     json.dump(report, sys.stdout)
     gc.freeze()  # There is no point in collecting on the way out.
 

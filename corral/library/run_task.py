@@ -34,9 +34,11 @@ def run_task(
     if api_key:
         variables = [SERVER_KEY] if options.get("base_url") else GEMINI_KEYS
         environment |= dict.fromkeys(variables, api_key)
+    given: Json = {"prompt": "-" if prompt else None, "workspace": workspace}
+    given |= {name.replace("-", "_"): value for name, value in options.items()}
     finished = subprocess.run(
         [sys.executable, os.path.join(APP, "task_process.py")],
-        input=json.dumps({"prompt": prompt or None, "workspace": workspace, **options}, default=str).encode(),
+        input=f"{json.dumps(given, default=str)}\n".encode() + prompt.encode(errors="replace"),
         capture_output=True,
         env=environment,
     )

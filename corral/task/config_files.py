@@ -27,16 +27,16 @@ def read_options(values: Mapping[str, object]) -> Options:
     asked = Options().with_values(given)
     files = list(filter(os.path.exists, [own_config_file()]))
     if asked.config:
-        files.append(Path(asked.config).expanduser())
+        files.append(Path(os.path.expanduser(asked.config)))
     options = Options()
     for path in files:
         try:
-            options = options.with_values(_applying_to(asked, _read(path)))
+            in_file = _read(path)
+            Options().with_values(in_file)  # A mistake is refused even in a value that does not apply.
+            options = options.with_values(_applying_to(asked, in_file))
         except ConfigurationError as error:
             raise ConfigurationError(f"{path}: {error}") from None
-    options = options.with_values(given)
-    options.refuse_conflicts()
-    return options
+    return options.with_values(given)
 
 
 def _applying_to(asked: Options, values: dict[str, Any]) -> dict[str, Any]:

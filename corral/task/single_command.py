@@ -22,12 +22,11 @@ TIMED_OUT = 124
 def run_single_command(command: str, settings: Settings, emit: Sink, held: ExitStack) -> RunResult:
     task = settings.task
     dry_run = settings.options.dry_run
+    grants = settings.grants_for(task)
     state = held.enter_context(hold(settings.workspace, emit))
     stop_importing_from(state.root)
     workspace = held.enter_context(
-        open_workspace(
-            state, settings.grants_for(task), settings.mask(), settings.limits, task.protect, dry_run=dry_run
-        )
+        open_workspace(state, grants, settings.mask(), settings.limits, task.protect, dry_run=dry_run, check=task.check)
     )
     transcript = Transcript(workspace, SavedTranscript())
     transcript.write({"task": asdict(task), "prompt": command})

@@ -56,6 +56,7 @@ class Check:
             result = self._judge(self._execute())
         except Refusal as refusal:
             raise ConfigurationError(f"The check cannot start. {refusal}") from None
+        self.first = result
         if has_worked_before:
             return result
         if result.exit_code in CANNOT_START or NEVER_RAN.match(result.details.output):
@@ -63,7 +64,6 @@ class Check:
         if result.exit_code is None:
             advice = "Give a narrower check, or more time with --script-timeout."
             raise ConfigurationError(f"The check `{self.command}` timed out before any work. {advice}\n{result.output}")
-        self.first = result
         return result
 
     def note(self, result: CommandResult) -> None:

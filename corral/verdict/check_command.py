@@ -3,6 +3,7 @@
 import fnmatch
 import posixpath
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from corral.files.kinds import is_test
@@ -52,9 +53,21 @@ def mentions(check: str, path: str) -> bool:
     return False
 
 
-def gives_the_exit_code(check: str, path: str) -> bool:
+def gives_the_exit_code(commands: Iterable[str], path: str) -> bool:
     """As verify.py does in `python verify.py`."""
-    return any(_refers_to("".join(script), path) for script in RUN_FOR_ITS_EXIT_CODE.findall(check))
+    scripts = ("".join(script) for command in commands for script in RUN_FOR_ITS_EXIT_CODE.findall(command))
+    return any(_refers_to(script, path) for script in scripts)
+
+
+def deciding_commands(check: str, root: Path) -> list[str]:
+    """The check, and the last command of each script or task that it names, unless that only writes a file."""
+    bodies = [first_bytes(root / script).decode(errors="replace") for script in _scripts_in(check)]
+    tasks = "\n".join(first_bytes(root / file).decode(errors="replace") for file in TASK_FILES)
+    for name in map(re.escape, WORD.findall(check)):
+        bodies += re.findall(rf'"{name}"\s*:\s*"((?:\\.|[^"])*)"', tasks)  # A script in package.json.
+        bodies += re.findall(rf"(?m)^{name}:.*((?:\n[ \t].*)+)", tasks)  # A recipe.
+    last_commands = (re.split(r"&&|[;\n]", body.strip())[-1].lstrip("@ \t") for body in bodies)
+    return [check, *(command for command in last_commands if ">" not in command)]
 
 
 def is_run_by(check: str, path: str, root: Path) -> bool:

@@ -6,7 +6,7 @@ from corral.files.kinds import Kind, Kinds, belongs_to_tests
 from corral.journal.changes import Change, file_changes, models_changes
 from corral.journal.contents import contents, with_before
 from corral.journal.journal import Journal
-from corral.verdict.check_command import gives_the_exit_code
+from corral.verdict.check_command import deciding_commands, gives_the_exit_code
 from corral.verdict.runner_changes import runner_changes
 from corral.verdict.runner_settings import with_runner_settings_of
 from corral.verdict.rust_tests import rust_tests, with_rust_tests_of
@@ -34,12 +34,13 @@ class Sides:
 def sides_of(journal: Journal, kinds: Kinds, check: str) -> Sides:
     kinds.refresh()
     runner = {change.path: change for change in runner_changes(journal, check)}
+    commands = deciding_commands(check, kinds.root)
     sides = Sides(tests=list(runner.values()))
     for change in file_changes(models_changes(journal.changes)):
         if change.kind is not Kind.WORK:
             continue
         is_all_runner = runner.get(change.path) == change
-        if is_all_runner or belongs_to_tests(change.path) or gives_the_exit_code(check, change.path):
+        if is_all_runner or belongs_to_tests(change.path) or gives_the_exit_code(commands, change.path):
             if change.path not in runner:
                 sides.tests.append(change)
             if change.before:

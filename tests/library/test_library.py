@@ -276,3 +276,14 @@ def test_run_task_returns_failures_and_patches(base, service):
     assert run_task("go", "missing")["status"] == "usage"
     assert run_task("go", "project", no_such_flag=True)["status"] == "usage"
     assert run_task("--go", base / "project", dry_run=True)["patch"].endswith("+new\n")
+
+
+def test_run_task_takes_its_prompt_as_text_and_reports_a_damaged_record(base, service):
+    (base / "project").mkdir()
+    service.play(write("a", "new"), say())
+
+    assert run_task("-", "project")["status"] == "done"
+    assert run_task("x" * 4_000_001, "project")["status"] == "usage"
+    for stored in base.glob("state/**/objects/*"):
+        stored.unlink()
+    assert run_task("", "project", diff=True)["status"] == "error"

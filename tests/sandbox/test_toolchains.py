@@ -426,9 +426,15 @@ def test_headless_chromium_and_a_page_on_localhost(project):
     project.needs("chromium")
     make_files(project.root, {"index.html": "<script>document.write(6 * 7)</script>"})
     flags = "--headless --no-sandbox --disable-background-networking --disable-component-update --no-first-run"
-    serve = "python -m http.server -b 127.0.0.1 8765 & until curl -s localhost:8765 >/dev/null; do sleep 0.1; done"
+    port = free_port()
+    serve = f"python -m http.server -b 127.0.0.1 {port} & curl -sI --retry 5 --retry-connrefused localhost:{port}"
 
-    assert ">42" in project.inside(f"{serve}; chromium {flags} --dump-dom http://localhost:8765")["answer"]
+    assert ">42" in project.inside(f"{serve}; chromium {flags} --dump-dom http://localhost:{port}")["answer"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as finder:
+        return finder.getsockname()[1]
 
 
 def postgres_programs():
@@ -439,8 +445,7 @@ def postgres_programs():
 @slow
 def test_a_postgresql_that_runs_outside_and_is_named(project):
     project.python_tool("pytest", "psycopg[binary]")
-    with socket.create_server(("127.0.0.1", 0)) as finder:
-        port = finder.getsockname()[1]
+    port = free_port()
     test = f"psycopg.connect('host=localhost port={port} user=test dbname=postgres').execute('select 6 * 7')"
     make_files(project.root, {"test_a.py": f"import psycopg\ndef test(): assert {test}.fetchone() == (42,)"})
     programs = postgres_programs()
@@ -464,8 +469,9 @@ def test_a_postgresql_that_runs_outside_and_is_named(project):
 def test_a_postgresql_that_the_tests_start(project):
     if os.geteuid() == 0 and "user" not in project.corral.traits:
         pytest.skip("PostgreSQL refuses to run as root")
-    start = 'initdb -U test --no-sync $TMPDIR/db && pg_ctl -D $TMPDIR/db -o "-p 54329 -k $TMPDIR" start'
-    ask = "psql -h localhost -p 54329 -U test postgres -Atc 'select 6 * 7'"
+    port = free_port()
+    start = f'initdb -U test --no-sync $TMPDIR/db && pg_ctl -D $TMPDIR/db -o "-p {port} -k $TMPDIR" start'
+    ask = f"psql -h localhost -p {port} -U test postgres -Atc 'select 6 * 7'"
 
     assert project.inside(f"PATH={postgres_programs()}:$PATH; {start} && {ask}")["answer"].endswith("42\n")
 

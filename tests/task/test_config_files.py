@@ -67,3 +67,20 @@ def test_a_task_in_a_file_runs_through_run_task(corral):
 
     assert run_task(config="t.toml")["status"] == "done"
     assert corral.service.requests[0].texts[0].endswith("filed task")
+
+
+def test_json_in_a_file_holds_for_flags_that_conflict(corral):
+    make_files(corral.base, {"t.toml": "json = true"})
+
+    assert corral("--config", "t.toml", "--read-only", "--atomic", "go").result["status"] == "usage"
+
+
+def test_a_misspelt_key_stops_an_undo_too(corral):
+    make_files(corral.base, {"t.toml": 'workspce = "other"'})
+
+    assert "There is no option 'workspce'" in corral("--config", "t.toml", "--undo").err
+
+
+@pytest.mark.parametrize("flag", ["--config", "--schema", "--mcp"])
+def test_a_file_in_the_home_of_nobody_is_a_usage_error(corral, flag):
+    assert corral(flag, "~no-such-user/file", "go").code == 2

@@ -1,6 +1,7 @@
 """Limits, signals and --resume: every way out leaves a result and a way on."""
 
 import itertools
+import os
 import shlex
 import signal
 import uuid
@@ -15,7 +16,7 @@ from tests.support.script import HANG, Raw, edit, error, read, say, shell, toget
 
 QUOTA = error(429, "quota", {"violations": [{"quotaId": "RequestsPerDay"}]})
 RESULT_KEYS = "type status exit_code answer error run_id model iterations seconds usage cost_usd changes"
-RESULT_KEYS += " installed_changes ignored_changes runner_changes last_test commit taken_back check"
+RESULT_KEYS += " installed_changes ignored_changes runner_changes refused_hosts last_test commit taken_back check"
 RESULT_KEYS += " evidence old_source_failure old_tests_changed"
 
 
@@ -291,3 +292,11 @@ def test_a_context_that_the_service_calls_full_is_cut_down_at_no_iteration(corra
     assert run.code == 0
     assert run.result["iterations"] == 3
     assert "Dropped" in corral.service.results[0]
+
+
+def test_a_signal_ends_a_run_that_waits_for_a_file_of_settings(corral):
+    os.mkfifo(corral.base / "schema")
+    process = corral.start("--json", "--schema", "schema", "go")
+    with open(corral.base / "schema", "w"):
+        process.terminate()
+        assert corral.finish(process).result["exit_code"] == 143

@@ -7,6 +7,7 @@ import pytest
 
 from corral import run_task
 from corral.verdict.rust_tests import rust_tests, with_rust_tests_of
+from corral.verdict.sides import sides_of
 from tests.support.program import commit_all, git, make_files, picture
 from tests.support.script import edit, finish, say, shell, together, write
 
@@ -373,3 +374,21 @@ def test_a_fix_and_its_test_in_one_rust_file_are_proved(corral):
     calls = [edit("lib.rs", "3.0", "2.0"), edit("lib.rs", "fn old() {}", "fn old() {}\n    fn new() {}")]
 
     assert verdict(attempt(corral, *calls, flags=["--json", "--prove", "--check", check])) == (0, "proved")
+
+
+@pytest.mark.parametrize(
+    ("check", "file", "text"),
+    [
+        ("npm test", "package.json", '{"scripts": {"start": "node app.js", "test": "eslint . && node t.js"}}'),
+        ("make check", "Makefile", "start:\n\tnode app.js\ncheck: all\n\tnode app.js\n\t@node t.js\n"),
+        ("sh run.sh", "run.sh", "node app.js > out\nnode t.js\n"),
+    ],
+)
+def test_the_script_that_a_task_ends_with_is_a_test_whatever_its_name(tools, check, file, text):
+    tools.files({file: text, "t.js": "process.exit(1)", "app.js": "1"})
+    tools(shell("echo > t.js; echo > app.js"))
+
+    sides = sides_of(tools.workspace.journal, tools.workspace.kinds, check)
+
+    assert [change.path for change in sides.tests] == ["t.js"]
+    assert [change.path for change in sides.source] == ["app.js"]
