@@ -1,11 +1,14 @@
 """A command has a localhost of its own. Every server here is one that the test made."""
 
+import shutil
 import socket
+import subprocess
 from contextlib import ExitStack
 
 import pytest
 
 from corral.sandbox import basic, sandbox
+from tests.support.program import can_unshare, make_files
 from tests.support.script import say, shell
 
 PRELUDE = """
@@ -104,6 +107,7 @@ attempt(socket().sendmsg, [b"x"], [], MSG_FASTOPEN, ("127.0.0.1", {port}))
 attempt(socket().setsockopt, SOL_SOCKET, SO_BINDTODEVICE, b"")
 attempt(socket, AF_INET, SOCK_STREAM, 262)
 attempt(socket, AF_INET, SOCK_RAW, IPPROTO_TCP)
+attempt(socket, AF_NETLINK, SOCK_DGRAM, NETLINK_USERSOCK)
 attempt(socket(type=SOCK_DGRAM).sendto, b"x", {udp.getsockname()})
 attempt(socket(type=SOCK_DGRAM).connect, {udp.getsockname()})
 """
@@ -194,3 +198,47 @@ first, *others = [socket() for _ in range(1500)]
 first.connect(server.getsockname())
 """
     assert sandboxed.results(python(many)) == ["Exit code 0\n(no output)"]
+
+
+TWO_MACHINES = """
+unshare -n sleep 60 & other=$!
+trap 'kill $other' EXIT
+until [ "$(readlink /proc/$other/ns/net)" != "$(readlink /proc/$$/ns/net)" ]; do sleep 0.01; done
+there() { nsenter -n -t $other "$@"; }
+ip link set lo up; ip link add here type veth peer name there netns $other
+ip address add 10.9.9.1/24 dev here; ip link set here up
+there ip address add 10.9.9.2/24 dev there; there ip link set there up
+there python other_machine.py & "$@"; wait $!
+"""
+OTHER_MACHINE = """
+server = create_server(("", 8002))
+open("calculator/other-is-up", "w")
+while not os.path.exists("calculator/command-is-up"): threading.Event().wait(0.01)
+attempt(create_connection, ("10.9.9.1", 8001), 5)
+os.remove("calculator/command-is-up")
+"""
+THIS_MACHINE = """
+while not os.path.exists("other-is-up"): threading.Event().wait(0.01)
+attempt(create_connection, ("10.9.9.2", 8002), 5)
+server = create_server(("", 8001))
+open("command-is-up", "w")
+while os.path.exists("command-is-up"): threading.Event().wait(0.01)
+os.remove("other-is-up")
+"""
+
+
+@pytest.mark.skipif(not (shutil.which("ip") and can_unshare("-n")), reason="needs root and iproute2")
+@pytest.mark.parametrize(
+    ("flags", "expected"), [([], ["ECONNREFUSED", "ENETUNREACH"]), (["--allow-network"], ["worked", "worked"])]
+)
+def test_no_connection_crosses_to_or_from_another_machine(sandboxed, flags, expected):
+    """Both machines are network namespaces that the test makes."""
+    make_files(sandboxed.base, {"other_machine.py": PRELUDE + OTHER_MACHINE, "calculator/a.py": PRELUDE + THIS_MACHINE})
+    corral = sandboxed.command(*flags, "--exec", "python a.py")
+    env = sandboxed.env | {"PATH": f"{sandboxed.env['PATH']}:/usr/sbin:/sbin"}
+
+    done = subprocess.run(
+        ["unshare", "-n", "bash", "-ec", TWO_MACHINES, "-", *corral], env=env, capture_output=True, timeout=60
+    )
+
+    assert sorted(done.stdout.decode().split()) == expected, done.stderr

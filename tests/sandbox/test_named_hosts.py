@@ -188,6 +188,13 @@ def test_no_second_request_follows_the_first_to_the_users_proxy(run, sites, monk
     assert [line for line, _ in sites[0].requests] == [f"{first} HTTP/1.1"]
 
 
+def test_the_users_proxy_is_not_asked_for_a_name_that_leads_to_loopback(run, sites, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", f"http://127.0.0.1:{sites[0].port}")
+
+    assert "--allow-host 127.0.0.1" in run(f"{CURL} a.test", "a.test")
+    assert sites[0].requests == []
+
+
 def test_a_proxy_of_another_kind_is_named_and_never_passed_by(run, sites, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{sites[0].port}")
 

@@ -283,13 +283,21 @@ def test_an_older_kernel_is_guarded_by_seccomp_where_landlock_falls_short(tools,
     monkeypatch.setattr(landlock, "abi", lambda: abi)
     monkeypatch.setitem(sandbox.CANDIDATES, "linux", [(sandbox.Level.BASIC, True)])
     outside = make_files(base / "outside", {"a": PRIVATE})
+    tools.files({".git/HEAD": ""})
     tools.new_run(readable=[str(outside)])
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener, socket.socket(socket.AF_UNIX) as server:
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listener,
+        socket.socket(socket.AF_UNIX) as server,
+        socket.socket(socket.AF_UNIX) as monitor,
+    ):
+        monitor.bind(str(tools.root / ".git/monitor"))
+        monitor.listen()
         server.bind(str(outside / "server"))
         server.listen()
         listener.bind(str(outside / "socket"))
         for attempt in (
             "socket.socket(socket.AF_UNIX).connect('../outside/server')",
+            "socket.socket(socket.AF_UNIX).connect('.git/monitor')",
             "os.truncate('../outside/a', 0)",
             "os.open('../outside/a', os.O_RDONLY | os.O_TRUNC)",
             "socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b'x', '../outside/socket')",
@@ -327,6 +335,22 @@ def test_calls_that_get_round_the_other_guards_are_denied(confined):
 
     assert errors_of(confined, calls) == dict.fromkeys(calls, "EPERM")
     assert errors_of(confined, calls, OFF)["ioctl"] == "ENOTTY"
+
+
+def test_a_command_cannot_become_its_own_supervisor(corral):
+    corral.traits = ["basic"]
+    with_a_listener = {"seccomp": (1, 8, 0)}
+
+    assert errors_of(corral, with_a_listener) == {"seccomp": "EBUSY"}
+    assert errors_of(corral, with_a_listener, OFF) == {"seccomp": "EFAULT"}
+
+
+def test_a_folder_that_has_become_a_link_to_git_is_looked_at_again(sandboxed):
+    sandboxed.files({".git/HEAD": ""})
+
+    sandboxed.results(shell("mkdir a; : > a/first; rm -r a; ln -s .git a; : > a/second"))
+
+    assert os.listdir(sandboxed.workspace / ".git") == ["HEAD"]
 
 
 def test_the_limits_of_a_process_outside_cannot_be_changed(confined):

@@ -184,6 +184,19 @@ def test_pnpm_finds_the_store_that_it_noted_and_the_user_keeps_theirs(sandboxed)
     assert note.read_text() == f"new: {store}/v10\n"
 
 
+def test_pnpms_note_is_neither_read_nor_rewritten_through_a_link(sandboxed):
+    text = f"{PASSWORD} {sandboxed.home}/.local/share/pnpm/store"
+    outside = make_files(sandboxed.base / "outside", {"diary": text})
+    (sandboxed.files({"node_modules/a": ""}) / "node_modules/.modules.yaml").symlink_to(outside / "diary")
+    note = "node_modules/.modules.yaml"
+    own = f"rm -r node_modules; mkdir ~/own; ln -s ~/own node_modules; echo $pnpm_config_store_dir > {note}"
+
+    seen, _, kept = sandboxed.results(shell(f"rev {note}"), shell(own), shell(f"grep -c $pnpm_config_store_dir {note}"))
+
+    assert PASSWORD[::-1] not in seen
+    assert kept == "Exit code 0\n1"
+
+
 def test_any_tools_folder_of_packages_is_in_sight_and_nothing_beside_it(sandboxed):
     packages = dict.fromkeys([".julia/packages/a", ".local/share/gem/ruby/3/b"], "package\n")
     private = [".julia/servers/auth.toml", ".dotfiles/.git/HEAD", ".dotfiles/packages/c", "work/packages/d"]

@@ -64,6 +64,7 @@ def test_the_events_and_the_result_line(corral):
         "installed_changes": [],
         "ignored_changes": 0,
         "runner_changes": [],
+        "refused_hosts": [],
         "last_test": None,
         "commit": None,
         "taken_back": False,
