@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from socket import gethostname
 
 from corral.sandbox.plan import Address
 from corral.sandbox.policy import Level, Policy
@@ -142,7 +143,9 @@ def _private_places(policy: Policy, level: Level, home: Path, tmp: Path) -> dict
 def _network(policy: Policy, level: Level, proxy: Address | None) -> dict[str, str]:
     if proxy:
         to_proxy = dict.fromkeys(PROXY_VARIABLES.split(), "http://{}:{}".format(*proxy))
-        to_localhost = dict.fromkeys(["NO_PROXY", "no_proxy"], "localhost,127.0.0.1,::1,0.0.0.0")
+        to_localhost = dict.fromkeys(
+            ["NO_PROXY", "no_proxy"], f"localhost,{gethostname()},127.0.0.1,127.0.0.0/8,::1,0.0.0.0"
+        )
         return to_proxy | to_localhost | {"NODE_USE_ENV_PROXY": "1"}
     if policy.grants.network or policy.grants.hosts.named:  # A registry may be on localhost.
         return {}
@@ -162,6 +165,7 @@ def _java_options(level: Level, home: Path, tmp: Path, proxy: Address | None) ->
     if proxy:
         host, port = proxy
         options += [f"-D{scheme}.proxyHost={host} -D{scheme}.proxyPort={port}" for scheme in ("http", "https")]
+        options.append(f"-Dhttp.nonProxyHosts=localhost|{gethostname()}|127.*|[::1]|0.0.0.0")
     return options
 
 

@@ -1,6 +1,7 @@
 """The full level: a file system that holds only what the policy grants. The launcher builds it."""
 
 import os
+import socket
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
@@ -9,10 +10,11 @@ from landlockpy import AccessFS, AccessNet, Ruleset
 
 from corral.files.paths import parents, within
 from corral.files.scratch import Scratch
+from corral.files.secrets import start_of
 from corral.sandbox import basic, seccomp
 from corral.sandbox.plan import Mount, Plan, Supervision
 from corral.sandbox.policy import Policy
-from corral.sandbox.stand_in_files import in_sight, stand_in_files
+from corral.sandbox.stand_in_files import in_sight, stand_in_file, stand_in_files
 
 
 def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
@@ -50,6 +52,9 @@ def _mounts(policy: Policy, readable: list[str], scratch: Scratch, home: str) ->
         if os.path.dirname(parent) in private and not is_covered:
             mounts.append(("empty", "", parent))
     mounts += [("read", path, path) for path in readable if path != root]
+    if not policy.grants.network:  # In Docker, the machine's name leads to an address that the namespace lacks.
+        hosts = f"127.0.0.1 localhost\n127.0.0.1 {socket.gethostname()}\n{start_of('/etc/hosts')}"
+        mounts.append(("read", stand_in_file(hosts, scratch), os.path.realpath("/etc/hosts")))
     mounts += [("overlay", path, path) for path in policy.caches.values()]
     mounts += [("write", path, path) for path in policy.writable if path != private[home]]
     mounts.append(("write" if policy.grants.workspace_writable else "read", root, root))

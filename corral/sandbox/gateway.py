@@ -21,8 +21,8 @@ class Gateway:
         # At the full level this only picks the port, on which the launcher then listens in the command's namespace.
         self._listener = socket.create_server(("127.0.0.1", 0)) if hosts.needs_a_proxy else None
         self.proxy: Address | None = self._listener.getsockname() if self._listener else None
-        self.refusals: dict[str, str] = {}
-        """Maps each host that was refused, as --allow-host would name it, to the message about it."""
+        self.problems: dict[str, str | None] = {}
+        """Messages about connections that failed, each with what --allow-host would have to name, if that is why."""
 
     @property
     def open_ports(self) -> list[Address]:
@@ -61,7 +61,7 @@ class Gateway:
                 if (host, port) == self.proxy:
                     from corral.sandbox.proxy import Proxy
 
-                    Proxy(client, self._hosts, self._connections, self.refusals).serve()
+                    Proxy(client, self._hosts, self._connections, self.problems).serve()
                     return
                 # The command cannot tell which of localhost's addresses the server has, so each is tried.
                 others = [address for address, its_port in self._hosts.local_ports if its_port == port]

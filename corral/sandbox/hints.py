@@ -36,7 +36,7 @@ def with_hints(result: CommandResult, policy: Policy, level: Level, withheld: Co
     """It may add to `refused_hosts` too. `withheld` names the user's variables that the command did not get."""
     output = result.output
     found = [*_about_files(output, policy, level), *_about_secrets(result.command, output, policy)]
-    if not (policy.grants.network or result.refused_hosts):
+    if not (policy.grants.network or result.notes):  # The launcher and the gateway know better.
         servers = _users_servers_in(output, policy) if level is Level.FULL else []
         if servers:
             result = replace(result, refused_hosts=servers)
@@ -102,7 +102,7 @@ def _about_files(output: str, policy: Policy, level: Level) -> Iterator[str]:
 def _paths_in(line: str, policy: Policy) -> Iterator[str]:
     for word in WORD.findall(line.replace("\0", ""))[1:]:  # The first names the program.
         word = word.rstrip(".")
-        if "/" in word or "." in word:
+        if ("/" in word or "." in word) and not word.startswith(("/dev/", "/proc/")):  # Those lead elsewhere here.
             yield os.path.realpath(os.path.join(policy.workspace, word))
 
 

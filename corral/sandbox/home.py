@@ -27,6 +27,7 @@ def populate_home(
         texts[place] = without_credentials(text)
     # Left to itself, pnpm starts a new store wherever it can make hard links from. Version 11 reads a variable.
     texts[PNPM_SETTINGS] = f"{texts.get(PNPM_SETTINGS, '')}\nstore-dir={pnpm_store(policy, level, seen_at)}\n"
+    texts[".local/share/NuGet/Migrations/1"] = ""  # Without this mark, NuGet takes a lock in /tmp.
     for place, text in texts.items():
         _with_folder_made(folder / place).write_text(text, encoding="utf-8", errors="replace")
     for place, real in (present(Use.INSTALL) | _linked_caches(policy, level)).items():

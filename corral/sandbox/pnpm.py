@@ -14,9 +14,10 @@ from corral.files.repository import Repository
 from corral.sandbox.toolchains import PNPM_STORE, Use, present
 
 LOCK_FILE = "pnpm-lock.yaml"
+STATE_FILES = (".modules.yaml", ".pnpm-workspace-state-v1.json")
 
 
-class ModulesYaml:
+class PnpmState:
     def __init__(self, workspace: str, repository: Repository | None, home: Path) -> None:
         self._workspace = workspace
         self._private = str(home / PNPM_STORE)
@@ -24,7 +25,7 @@ class ModulesYaml:
         projects = {Path(workspace)}
         if repository:
             projects |= {(repository.top / name).parent for name in repository.tracked if name.endswith(LOCK_FILE)}
-        self._paths = [str(project / "node_modules/.modules.yaml") for project in projects]
+        self._paths = [str(project / "node_modules" / name) for project in projects for name in STATE_FILES]
 
     def as_commands_read_them(self) -> dict[str, str]:
         return _replaced(self._paths, self._real, self._private)

@@ -25,12 +25,14 @@ class Forbidden(Exception):
 class Proxy:
     """For one connection of the command's."""
 
-    def __init__(self, client: socket.socket, hosts: Hosts, connections: Connections, refusals: dict[str, str]) -> None:
-        """It adds to `refusals`, which are the gateway's."""
+    def __init__(
+        self, client: socket.socket, hosts: Hosts, connections: Connections, problems: dict[str, str | None]
+    ) -> None:
+        """It adds to `problems`, which are the gateway's."""
         self._client = client
         self._hosts = hosts
         self._connections = connections
-        self._refusals = refusals
+        self._problems = problems
         self._incoming = h11.Connection(h11.SERVER)
         self._outgoing = h11.Connection(h11.CLIENT)
         self._users_proxy: SplitResult | None = None
@@ -61,7 +63,8 @@ class Proxy:
         except ValueError:  # Its own words could quote the password.
             self._fail(502, "The address of the user's proxy is malformed.")
         except (OSError, h11.ProtocolError) as error:
-            self._fail(502, f"Corral's proxy cannot reach {host}: {error}")
+            route = " through the user's proxy" if self._users_proxy else ""
+            self._fail(502, f"Corral's proxy cannot reach {host}{route}: {error}")
 
     def _connect(self, host: Host) -> socket.socket:
         (port,) = host.ports
@@ -88,8 +91,9 @@ class Proxy:
 
     def _refusal(self, name: str, port: int, reason: str | None = None) -> Forbidden:
         value = as_flag_value(name, port)
-        self._refusals[value] = refusal_of(value, reason)
-        return Forbidden(self._refusals[value])
+        message = refusal_of(value, reason)
+        self._problems[message] = value
+        return Forbidden(message)
 
     def _tunnel(self, server: socket.socket, host: Host) -> None:
         outgoing = self._outgoing
@@ -120,6 +124,9 @@ class Proxy:
         try:
             while self._incoming.their_state is h11.SEND_BODY:
                 server.sendall(self._outgoing.send(_next_event(self._incoming, self._client)) or b"")
+            while self._client.recv(1 << 16):  # Any further request is dropped.
+                pass
+            shut_down(server)
         except (OSError, h11.ProtocolError):  # The client has given up, or the server has answered early.
             shut_down(server, socket.SHUT_WR)
         download.join()
@@ -127,6 +134,7 @@ class Proxy:
     def _fail(self, status: int, reason: str) -> None:
         """The reason goes in the status line too, because for CONNECT most programs show only that."""
         line = " ".join(reason.split())
+        self._problems.setdefault(line, None)
         response = f"HTTP/1.1 {status} {line}\r\nConnection: close\r\n\r\n{line}\n"
         self._client.sendall(response.encode("ascii", "replace"))
 

@@ -19,7 +19,7 @@ from corral.sandbox.hints import MOST_HINTS, with_hints
 from corral.sandbox.home import populate_home
 from corral.sandbox.hosts import refusal_of
 from corral.sandbox.plan import Address, Plan
-from corral.sandbox.pnpm import ModulesYaml
+from corral.sandbox.pnpm import PnpmState
 from corral.sandbox.policy import Grants, Guards, Level, Policy, Surroundings
 from corral.sandbox.private_folders import Owner, PrivateFolders
 from corral.sandbox.process import Launcher, launcher_code
@@ -102,14 +102,14 @@ class Sandbox:
         if level is not Level.OFF and self._private.hand_to(owner):
             self._populate_home(policy)
         if level is Level.BASIC:
-            policy = replace(policy, rewritten=self._modules_yaml.as_commands_read_them())
+            policy = replace(policy, rewritten=self._pnpm_state.as_commands_read_them())
         is_watched = watch_pipeline and "|" in command and SHELL.endswith("bash")
         script = pipeline.reporting_its_stages(command, self._private.tmp(level, policy)) if is_watched else command
         try:
             result = self._launch(level, script, policy, timeout, heartbeat)
         finally:
             if level is Level.BASIC:
-                self._modules_yaml.restore_real_path()
+                self._pnpm_state.restore_real_path()
 
         failed_stage = pipeline.failed_stage(self._scratch.folder("tmp"))
         whole_output = self._mask(as_on_a_terminal(result.output))
@@ -172,8 +172,8 @@ class Sandbox:
         return Policy(grants, guards, readable, writable, around.hidden | guards.hidden, around.caches)
 
     @cached_property
-    def _modules_yaml(self) -> ModulesYaml:
-        return ModulesYaml(self.grants.workspace, self._repository, self._scratch.folder("home"))
+    def _pnpm_state(self) -> PnpmState:
+        return PnpmState(self.grants.workspace, self._repository, self._scratch.folder("home"))
 
     def _populate_home(self, policy: Policy) -> None:
         home = self._private.home(self.level, self.grants)
@@ -208,8 +208,9 @@ class Sandbox:
             launcher = self._next_launcher or Launcher()
             self._next_launcher = Launcher()
             result = launcher.run(plan, timeout, policy.guards.unshare, gateway)
-        refused = {host: refusal_of(host) for host in result.refused_hosts} | gateway.refusals
-        return replace(result, notes=[*result.notes, *islice(refused.values(), MOST_HINTS)], refused_hosts=[*refused])
+        problems = {refusal_of(host): host for host in result.refused_hosts} | gateway.problems
+        refused = list(filter(None, problems.values()))
+        return replace(result, notes=[*result.notes, *islice(problems, MOST_HINTS)], refused_hosts=refused)
 
     def _cut_to_size(self, output: str) -> str:
         """What is cut can still be read, in a file."""

@@ -17,6 +17,7 @@ INT = 0xFFFFFFFF
 """The kernel reads only this much of an int argument, so a rule must ignore the rest too."""
 FAMILIES = 64
 IP_FAMILIES = (socket.AF_INET, socket.AF_INET6)
+WRITING_FLAGS = (os.O_WRONLY, os.O_RDWR, os.O_TRUNC, os.O_CREAT)
 TRUNCATE_GUARDED_SINCE = 3
 UNIX_SOCKETS_GUARDED_SINCE = 9
 
@@ -25,6 +26,7 @@ WITHOUT_NAMESPACES = "semget semop semtimedop semctl msgget msgsnd msgrcv msgctl
 NEWER_THAN_LIBSECCOMP = {"fchmodat2": 452, "setxattrat": 463, "removexattrat": 466, "file_setattr": 469}
 
 # Each line gives some calls, the handler in launcher/ that judges them, and its names for their arguments.
+# Add a call with care: a signal can interrupt its wait, and dash does not expect that of chdir or of listing a folder.
 WRITING_INTO_A_FILE = """
     open: files.open path flags mode
     openat: files.open at path flags mode
@@ -59,7 +61,6 @@ RUNNING_A_FILE = """
 FOLLOWING_A_LINK = """
     readlink: caches.read_link path buffer size
     readlinkat: caches.read_link at path buffer size
-    chdir: caches.enter path
 """
 SHARING_MEMORY = """
     shmget: shared_memory.get key size flags
@@ -121,9 +122,6 @@ def supervised(table: str, reads: bool = False) -> tuple[bytes, int, dict[int, H
     rules.add_rule(pyseccomp.ERRNO(errno.ENOSYS), "openat2")  # Its flags cannot be filtered. Callers then use openat.
     # If the supervisor died, a command could otherwise take its place.
     rules.add_rule(pyseccomp.ERRNO(errno.EBUSY), "seccomp", _has(1, kernel.SECCOMP_FILTER_FLAG_NEW_LISTENER))
-    open_flags = [os.O_WRONLY, os.O_RDWR, os.O_TRUNC, os.O_CREAT]
-    if FOLLOWING_A_LINK in table:  # Listing a folder shows its links too.
-        open_flags.append(os.O_DIRECTORY)
 
     handlers = {}
     for line in filter(str.strip, table.splitlines()):
@@ -131,7 +129,7 @@ def supervised(table: str, reads: bool = False) -> tuple[bytes, int, dict[int, H
         part, method, *arguments = signature.replace(".", " ").split()
         cases: list[list[Arg]] = [[]]  # The conditions under which a call waits. Most always do.
         if method == "open" and "flags" in arguments and not reads:
-            cases = [[_has(arguments.index("flags"), flag)] for flag in open_flags]
+            cases = [[_has(arguments.index("flags"), flag)] for flag in WRITING_FLAGS]
         elif "family" in arguments:
             cases = [[_equals(0, family)] for family in IP_FAMILIES]
         for number in map(_number, names.split()):

@@ -15,7 +15,7 @@ from corral.secrets.stand_ins import stand_in
 
 MOST_ENTRIES = 500_000
 MANIFESTS = ("package.json", "pyproject.toml", "pom.xml", "build.gradle", "build.gradle.kts", "CMakeLists.txt")
-BUILT_FOLDERS = {"dist", "build", "lib", "out", "es", "esm", "cjs", "types", "target"}
+BUILT_FOLDERS = {"dist", "build", "lib", "es", "esm", "cjs", "types", "target"}
 """Beside a manifest, these hold what the repository's other packages import."""
 
 

@@ -201,6 +201,7 @@ first.connect(server.getsockname())
 
 
 TWO_MACHINES = """
+hostname machine.test; echo "10.9.9.1 machine.test" > hosts; mount --bind hosts /etc/hosts
 unshare -n sleep 60 & other=$!
 trap 'kill $other' EXIT
 until [ "$(readlink /proc/$other/ns/net)" != "$(readlink /proc/$$/ns/net)" ]; do sleep 0.01; done
@@ -221,24 +222,26 @@ THIS_MACHINE = """
 while not os.path.exists("other-is-up"): threading.Event().wait(0.01)
 attempt(create_connection, ("10.9.9.2", 8002), 5)
 server = create_server(("", 8001))
+create_connection((gethostname(), 8001))
+create_connection((gethostname(), (named := create_server((gethostname(), 0))).getsockname()[1]))
 open("command-is-up", "w")
 while os.path.exists("command-is-up"): threading.Event().wait(0.01)
 os.remove("other-is-up")
 """
 
 
-@pytest.mark.skipif(not (shutil.which("ip") and can_unshare("-n")), reason="needs root and iproute2")
+@pytest.mark.skipif(not (shutil.which("ip") and can_unshare("-nmu")), reason="needs root and iproute2")
 @pytest.mark.parametrize(
     ("flags", "expected"), [([], ["ECONNREFUSED", "ENETUNREACH"]), (["--allow-network"], ["worked", "worked"])]
 )
 def test_no_connection_crosses_to_or_from_another_machine(sandboxed, flags, expected):
-    """Both machines are network namespaces that the test makes."""
+    """Both machines are network namespaces that the test makes. As in Docker, this one's name leads to its address."""
     make_files(sandboxed.base, {"other_machine.py": PRELUDE + OTHER_MACHINE, "calculator/a.py": PRELUDE + THIS_MACHINE})
     corral = sandboxed.command(*flags, "--exec", "python a.py")
     env = sandboxed.env | {"PATH": f"{sandboxed.env['PATH']}:/usr/sbin:/sbin"}
 
     done = subprocess.run(
-        ["unshare", "-n", "bash", "-ec", TWO_MACHINES, "-", *corral], env=env, capture_output=True, timeout=60
+        ["unshare", "-nmu", "bash", "-ec", TWO_MACHINES, "-", *corral], env=env, capture_output=True, timeout=60
     )
 
     assert sorted(done.stdout.decode().split()) == expected, done.stderr

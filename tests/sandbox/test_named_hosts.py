@@ -198,7 +198,10 @@ def test_the_users_proxy_is_not_asked_for_a_name_that_leads_to_loopback(run, sit
 def test_a_proxy_of_another_kind_is_named_and_never_passed_by(run, sites, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", f"socks5://127.0.0.1:{sites[0].port}")
 
-    assert "only http:// is supported" in run(f"{CURL} far.example", "far.example")
+    result = run(f"{CURL} https://far.example", "far.example")
+
+    assert "[sandbox] Corral's proxy cannot reach far.example:443 through the user's proxy" in result
+    assert "only http:// is supported" in result
 
 
 @pytest.mark.parametrize(
@@ -270,3 +273,12 @@ def test_nothing_of_the_gateway_outlives_a_command_that_breaks_off_an_upload(run
         wait_until(lambda: set(threading.enumerate()) <= before, 5)
         silent.settimeout(5)
         assert silent.accept()[0].makefile("rb").read().endswith(b"half")
+
+
+def test_a_request_that_is_given_up_frees_its_place(run, sites, monkeypatch):
+    monkeypatch.setattr("corral.sandbox.gateway.MOST_CONNECTIONS", 1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        ports = (silent.getsockname()[1], sites[0].port)
+        named = [f"{name}:{port}" for name in ("a.test", "127.0.0.1") for port in ports]
+
+        assert run(f"curl -sm 0.2 {named[0]}; {CURL} {named[1]}", *named) == "Exit code 0\ngot /"

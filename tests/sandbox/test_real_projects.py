@@ -143,9 +143,10 @@ def test_git_status_and_diff(confined, layout):
 
 
 def test_a_program_can_have_a_terminal_of_its_own(confined):
-    code = "import pty; pty.spawn(['sh', '-c', 'test -t 0 && stty size && echo through > /dev/tty'])"
+    script = "test -t 0 && stty size && echo through > /dev/tty && echo too > /dev/stderr"
+    code = f"import pty; pty.spawn(['sh', '-c', '{script}'])"
 
-    assert confined.results(shell(f'python -c "{code}"')) == ["Exit code 0\n0 0\nthrough"]
+    assert confined.results(shell(f'python -c "{code}"')) == ["Exit code 0\n0 0\nthrough\ntoo"]
 
 
 def test_processes_can_share_memory_by_key(confined):

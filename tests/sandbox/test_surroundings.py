@@ -152,16 +152,25 @@ def test_a_tool_is_found_through_a_link_on_the_path(sandboxed):
     assert sandboxed.results(shell("tool")) == ["Exit code 0\nok"]
 
 
-def test_what_a_command_lists_or_resolves_in_a_cache_is_no_link(confined):
-    files = {".cache/uv/archive/one/pkg/a.py": "a", ".cache/uv/locks/deep/lock": "", ".cache/uv/store/file": "b"}
+def test_a_cache_can_be_written_by_a_resolved_path_linked_from_and_walked(confined):
+    files = {".cache/uv/archive-v0/one/pkg/a.py": "a", ".cache/uv/locks/deep/lock": "", ".cache/uv/store/file": "b"}
     before = picture(make_files(confined.home, files))
     change = "echo locked > $(realpath locks/deep/lock); ln store/file linked; cat locks/deep/lock"
-    look = "mkdir archive/two; ls archive/one >/dev/null; find archive/one linked -type l -o -name '*.py'"
+    look = "mkdir archive-v0/two; find archive-v0/one -type d; find linked -type f"
 
     results = confined.results(shell(f"cd ~/.cache/uv; {change}; {look}"))
 
-    assert results == ["Exit code 0\nlocked\narchive/one/pkg/a.py"]
+    assert results == ["Exit code 0\nlocked\narchive-v0/one\narchive-v0/one/pkg\nlinked"]
     assert picture(confined.home) == before
+
+
+def test_no_signal_interrupts_entering_or_listing_a_folder(sandboxed):
+    """dash's handler of SIGCHLD would be enough."""
+    make_files(sandboxed.home, {".cache/uv/a": ""})
+    timer = "signal.signal(signal.SIGALRM, lambda *_: None); signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)"
+    walk = "[(os.chdir('.'), os.listdir()) for _ in range(20000)]; signal.setitimer(signal.ITIMER_REAL, 0)"
+
+    assert sandboxed.results(shell(f'python -c "import os, signal; {timer}; {walk}"')) == ["Exit code 0\n(no output)"]
 
 
 def test_a_link_of_the_caches_own_copies_nothing_from_outside(confined):
@@ -199,7 +208,13 @@ def test_pnpms_note_is_neither_read_nor_rewritten_through_a_link(sandboxed):
 
 def test_any_tools_folder_of_packages_is_in_sight_and_nothing_beside_it(sandboxed):
     packages = dict.fromkeys([".julia/packages/a", ".local/share/gem/ruby/3/b"], "package\n")
-    private = [".julia/servers/auth.toml", ".dotfiles/.git/HEAD", ".dotfiles/packages/c", "work/packages/d"]
+    private = [
+        ".julia/servers/auth.toml",
+        ".dotfiles/.git/HEAD",
+        ".dotfiles/packages/c",
+        ".mail/archives/e",
+        "work/packages/d",
+    ]
     make_files(sandboxed.home, packages | dict.fromkeys(private, PASSWORD))
     paths = [f"{home}/{name}" for home in ("~", sandboxed.home) for name in (*packages, *private)]
 

@@ -160,7 +160,7 @@ def test_maven_with_cached_plugins_and_junit(project):
 
     result = project.inside("rm -r target; mvn -o -B test")
 
-    assert "Tests run: 1, Reasons: 0, Errors: 0" in result["answer"]
+    assert "Tests run: 1, Failures: 0, Errors: 0" in result["answer"]
     assert result["changes"] == []
 
 
@@ -430,6 +430,16 @@ def test_headless_chromium_and_a_page_on_localhost(project):
     serve = f"python -m http.server -b 127.0.0.1 {port} & curl -sI --retry 5 --retry-connrefused localhost:{port}"
 
     assert ">42" in project.inside(f"{serve}; chromium {flags} --dump-dom http://localhost:{port}")["answer"]
+
+
+@slow
+def test_dotnet_restores_builds_and_runs(project):
+    project.needs("dotnet")
+    root = Path(shutil.which("dotnet")).resolve().parent
+    project.corral.env |= {"DOTNET_ROOT": str(root), "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}
+    project.outside("dotnet new console --name a --output .")
+
+    assert "Hello, World!" in project.inside("rm -r obj; dotnet run")["answer"]
 
 
 def free_port():

@@ -1,7 +1,7 @@
 """The user's caches at the basic level, which has no overlay to make them look writable.
 
-In the private home a cache starts as a link to the real one. Just before a command would write through a link, or
-see that it is one, the link is replaced: a file by a copy, and a folder by a new folder of links.
+In the private home a cache starts as a folder of links to the real one's entries. Just before a command writes through
+a link or resolves it, the link is replaced: a file by a copy, and a folder by another folder of links.
 """
 
 from __future__ import annotations
@@ -17,8 +17,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-LARGEST_COPIED_UNASKED = 1_000_000
-"""Bytes. A larger file stays a link when its folder is only listed."""
+WALKED = "/.cache/uv/archive-"
+"""uv walks the folders in here, and takes a link to one for a file. So they are all replaced together."""
 
 
 class Caches:
@@ -26,6 +26,9 @@ class Caches:
         self._real_by_private = real_by_private
         self._private = Folders(real_by_private)
         self._real = Folders(real_by_private.values())
+        for private in real_by_private:
+            with suppress(OSError):
+                self._replace(private)
 
     def replace_links(self, path: str, including_last: bool) -> bool:
         """Those on the way to a path. Returns whether the path itself has been replaced."""
@@ -34,19 +37,6 @@ class Caches:
             return False
         self.replace_links(os.path.dirname(path), including_last=True)
         return including_last and self._replace(path)
-
-    def before_listing(self, folder: str) -> None:
-        folder = os.path.normpath(folder)
-        if folder in self._private:
-            self.replace_links(folder, including_last=True)
-            for name in os.listdir(folder) if os.path.isdir(folder) else ():
-                with suppress(OSError):
-                    if os.stat(f"{folder}/{name}").st_size <= LARGEST_COPIED_UNASKED:
-                        self._replace(f"{folder}/{name}")
-
-    def enter(self, caller: Caller, path: int) -> None:
-        with suppress(PermissionError):
-            self.replace_links(caller.path(kernel.AT_FDCWD, path), including_last=True)
 
     def read_link(self, caller: Caller, path: int, buffer: int, size: int, at: int = kernel.AT_FDCWD) -> int | None:
         """The caller may have seen already that it is a link. Told that it leads to itself, the caller looks again."""
@@ -84,6 +74,10 @@ class Caches:
                     os.symlink(target, entry.name, dir_fd=new)
             kernel.call("renameat2", folder, draft, folder, name, kernel.RENAME_EXCHANGE)
             os.unlink(draft, dir_fd=folder)
+        if WALKED in place:
+            for entry in os.scandir(place):
+                if entry.is_dir():
+                    self._replace(entry.path)
 
     def _in_private_home(self, target: str) -> str:
         for private, real in self._real_by_private.items():

@@ -12,7 +12,14 @@ from corral.sandbox.launcher import kernel
 PATH_MAX = 4096
 NOTIFICATION = struct.Struct("QIIiIQ6Q")
 RESPONSE = struct.Struct("QqiI")
-OWN_PROC = {"/proc/self/": "", "/proc/thread-self/": "", "/dev/fd/": "fd/", "/dev/stdin": "fd/0"}
+OWN_PROC = {
+    "/proc/self/": "",
+    "/proc/thread-self/": "",
+    "/dev/fd/": "fd/",
+    "/dev/stdin": "fd/0",
+    "/dev/stdout": "fd/1",
+    "/dev/stderr": "fd/2",
+}
 """Paths that mean something else to each process, and what they are in its folder of /proc."""
 
 

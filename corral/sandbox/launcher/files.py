@@ -43,7 +43,7 @@ class Files:
         self._writable = Folders([EVERYWHERE] if self._has_mounts else [*supervision.writable, "/dev/shm", "/dev/null"])
 
     def open(self, caller: Caller, path: int, mode: int, at: int = AT_FDCWD, flags: int = CREAT) -> int | None:
-        if flags & os.O_PATH:
+        if flags & (os.O_PATH | os.O_DIRECTORY):
             return None
         writes = bool(flags & (os.O_ACCMODE | os.O_TRUNC))
         creates = bool(flags & os.O_CREAT)
@@ -52,9 +52,6 @@ class Files:
         except PermissionError:  # A process that cannot be looked into. Landlock judges its reads.
             if writes:
                 raise
-            return None
-        if flags & os.O_DIRECTORY:
-            self._caches.before_listing(given)
             return None
         is_new = not os.access(given, os.F_OK, follow_symlinks=False)
         place = (given.rpartition("/")[0], flags)
@@ -97,7 +94,9 @@ class Files:
         self._change_status(caller.descriptor(descriptor), follow=True, is_open=True)
 
     def make(self, caller: Caller, path: int, at: int = AT_FDCWD) -> None:
-        real, status = self._entry(caller.path(at, path))
+        given = caller.path(at, path)
+        self._caches.replace_links(given, including_last=True)  # `mkdir -p` tries each folder, and then enters it.
+        real, status = self._entry(given)
         if not status:  # Otherwise it fails of itself, with the error that `mkdir -p` expects.
             self._permit_change(real)
 

@@ -75,6 +75,9 @@ class Sockets:
             return None
         sockaddr = _read_sockaddr(caller, address, size)
         host, port = _parse(sockaddr)
+        is_moved = _is_this_machines(host)
+        if is_moved:
+            host = "127.0.0.1"
         if port:
             # The command may have closed a socket that had this port, as one does to find a free port.
             for inode, other in list(self._idle.items()):
@@ -83,6 +86,9 @@ class Sockets:
             # With SO_REUSEPORT it could share the port of a server of the user's.
             if copy.type == socket.SOCK_STREAM and self._is_the_users(listener_at(host, port)):
                 raise OSError(errno.EADDRINUSE, "the user's port")
+        if is_moved:
+            copy.bind(_spelled_for(copy, host, port))
+            return 0
         return kernel.call("bind", copy.fileno(), sockaddr, len(sockaddr))
 
     def listen(self, caller: Caller, descriptor: int) -> None:
@@ -101,16 +107,16 @@ class Sockets:
         if inode not in self._idle:
             raise OSError(errno.EISCONN if inode in self._own else errno.ENOBUFS, "there is no copy of it")
         copy = self._idle[inode]
-        if copy.type != socket.SOCK_STREAM or not (host == "::1" or host.startswith("127.")):
+        if _is_this_machines(host):
+            host = "127.0.0.1"
+        if copy.type != socket.SOCK_STREAM or not _is_loopback(host):
             raise OSError(errno.ENETUNREACH, "UDP, or another machine")
         self._refuse_unless_allowed(host, port)
         del self._idle[inode]
-        if copy.family == socket.AF_INET6 and ":" not in host:
-            host = IPV4_IN_IPV6 + host
 
         def connect(caller: Caller) -> int:
             with copy:
-                copy.connect((host, port))
+                copy.connect(_spelled_for(copy, host, port))
             return 0
 
         return connect if os.get_blocking(copy.fileno()) else connect(caller)
@@ -168,6 +174,25 @@ def _loopback_socket(family: int, kind: int) -> socket.socket:
     new = socket.socket(family, kind)
     new.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
     return new
+
+
+def _is_loopback(host: str) -> bool:
+    return host == "::1" or host.startswith("127.")
+
+
+def _is_this_machines(host: str) -> bool:
+    """Its IPv4 address on a network, to which its name leads in Docker. For a command that stands for localhost."""
+    if ":" in host or _is_loopback(host):
+        return False
+    with suppress(OSError), socket.socket() as probe:
+        probe.bind((host, 0))
+        return True
+    return False
+
+
+def _spelled_for(copy: socket.socket, host: str, port: int) -> Address:
+    is_ipv4_on_ipv6 = copy.family == socket.AF_INET6 and ":" not in host
+    return (IPV4_IN_IPV6 + host if is_ipv4_on_ipv6 else host), port
 
 
 def _inode(caller: Caller, descriptor: int) -> int:
