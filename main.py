@@ -52,7 +52,6 @@ def main() -> int:
 def execute(options: "Options", output: "Output", held: ExitStack) -> "Result":
     """The workspace stays locked for as long as `held` is open."""
     from config import load_settings
-    from corral.console.interactive import Conversation
     from corral.task.perform import perform
     from corral.task.signals import interruptible
 
@@ -60,6 +59,8 @@ def execute(options: "Options", output: "Output", held: ExitStack) -> "Result":
         settings = load_settings(options)
         output.streams.hide(settings.keys)
         if options.is_interactive:
+            from corral.console.interactive import Conversation
+
             return perform(settings, output.emit, held, lambda run: Conversation(run, output).hold())
         return perform(settings, output.emit, held)
 

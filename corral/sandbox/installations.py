@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from corral.files.paths import within
+
 SYSTEM_SETTINGS = (
     "/etc/gitconfig /etc/pip.conf /etc/xdg/pip/pip.conf /etc/uv/uv.toml /etc/npmrc /etc/conda/.condarc "
     "/etc/maven/settings.xml /usr/etc/npmrc /usr/local/etc/npmrc"
@@ -35,9 +37,9 @@ def installations(search_path: list[str], workspace: Path) -> tuple[list[str], l
 
 
 def _is_apart(path: Path, home: Path, workspace: Path) -> bool:
-    real = path.resolve()
-    inside = Path(os.path.normpath(path)).is_relative_to(workspace) or real.is_relative_to(workspace)
-    return not (inside or home.is_relative_to(real) or workspace.is_relative_to(real))
+    real = os.path.realpath(path)
+    is_inside = within(os.path.normpath(path), str(workspace)) or within(real, str(workspace))
+    return not (is_inside or within(str(home), real) or within(str(workspace), real))
 
 
 def _installation(programs: Path, home: Path) -> Iterator[Path]:
@@ -66,6 +68,8 @@ def _linked_programs(programs: Path) -> Iterator[Path]:
 def _base_python(programs: Path, home: Path) -> Iterator[Path]:
     """A virtual environment's python is a link. It can point anywhere, so it must lead to a real Python."""
     link = programs / "python"
+    if not os.path.lexists(link):
+        return
     real = Path(os.path.realpath(link))
     if real.name.startswith(("python", "pypy")) and any(real.parent.parent.glob("lib*/py*/os.py")):
         yield from _installation(real.parent, home)

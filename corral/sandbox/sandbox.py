@@ -133,6 +133,7 @@ class Sandbox:
     def _working_candidate(self) -> tuple[Level, bool]:
         if not self.grants.sandboxed:
             return Level.OFF, False
+        self._next_launcher = self._next_launcher or Launcher()  # Its Python starts while the tools are looked for.
         reasons = {}
         for level, is_supervised in CANDIDATES.get(sys.platform, []):
             guards = Guards(shared_inodes=[0] if is_supervised else [])  # A dummy inode starts the supervisor.

@@ -1,11 +1,11 @@
 """What tools keep in the user's home, in one table. To support another tool, add a line."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
-from pathlib import Path
 from typing import NamedTuple
 
 from corral.files.secrets import SECRET_FOLDERS
@@ -123,24 +123,26 @@ def present(use: Use) -> dict[str, str]:
 
 
 def _package_folders() -> Iterator[tuple[str, str]]:
-    home = Path.home()
-    for tool in (folder for pattern in TOOL_FOLDERS for folder in home.glob(pattern)):
+    home = os.path.expanduser("~")
+    for tool in (folder for pattern in TOOL_FOLDERS for folder in glob.glob(pattern, root_dir=home)):
         with suppress(OSError):
-            names = os.listdir(tool)
-            if ".git" not in names and tool.name not in (*SECRET_FOLDERS, ".Trash"):  # Nor is ~/.dotfiles a tool's.
-                for folder in (tool / name for name in names if PACKAGES.fullmatch(name)):
-                    if folder.is_dir() and not folder.is_symlink():
-                        yield folder.relative_to(home).as_posix(), os.path.realpath(folder)
+            names = os.listdir(f"{home}/{tool}")
+            if ".git" not in names and tool not in (*SECRET_FOLDERS, ".Trash"):  # Nor is ~/.dotfiles a tool's.
+                for name in filter(PACKAGES.fullmatch, names):
+                    path = f"{home}/{tool}/{name}"
+                    if os.path.isdir(path) and not os.path.islink(path):
+                        yield f"{tool}/{name}", os.path.realpath(path)
 
 
-def _candidates(place: Place) -> Iterator[Path]:
+def _candidates(place: Place) -> Iterator[str]:
     variable, _, below = place.variable.partition("/")
-    if os.path.isabs(moved := os.environ.get(variable, "").split(os.pathsep)[0]):
-        yield Path(moved, below)
+    moved, _, _ = os.environ.get(variable, "").partition(os.pathsep)
+    if os.path.isabs(moved):
+        yield f"{moved}/{below}" if below else moved
         return
     for start, base in XDG.items():
         if place.in_home.startswith(start) and os.path.isabs(os.environ.get(base, "")):
-            yield Path(os.environ[base], place.in_home.removeprefix(start))
-    yield Path.home() / place.in_home
+            yield f"{os.environ[base]}/{place.in_home.removeprefix(start)}"
+    yield os.path.expanduser(f"~/{place.in_home}")
     if place.in_home.startswith(".cache/"):  # On macOS.
-        yield Path.home() / "Library/Caches" / place.in_home.removeprefix(".cache/")
+        yield os.path.expanduser(f"~/Library/Caches/{place.in_home.removeprefix('.cache/')}")

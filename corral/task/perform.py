@@ -2,19 +2,22 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from corral.engine.events import Sink
 from corral.task import past_runs
 from corral.task.attachments import read_attachments, read_prompt
 from corral.task.ending import Ending
 from corral.task.result import Result
-from corral.task.run import Run
 from corral.task.settings import Settings
 from corral.task.signals import interruptible, time_limit
 from corral.task.single_command import run_single_command
 
+if TYPE_CHECKING:
+    from corral.task.run import Run
 
-def perform(settings: Settings, emit: Sink, held: ExitStack, converse: Callable[[Run], None] | None = None) -> Result:
+
+def perform(settings: Settings, emit: Sink, held: ExitStack, converse: Callable[["Run"], None] | None = None) -> Result:
     """`converse` takes the prompts from a person. The workspace stays locked for as long as `held` is open."""
     options = settings.options
     run = None
@@ -31,6 +34,8 @@ def perform(settings: Settings, emit: Sink, held: ExitStack, converse: Callable[
                 return past_runs.redo_run(settings.workspace, options.redo, options.force, emit)
             if options.exec:
                 return run_single_command(options.exec, settings, emit, held)
+
+            from corral.task.run import Run  # Only a task needs the model, the briefing and the verdict.
 
             with time_limit(None if converse else options.time_limit):
                 prompt = read_prompt(options.prompt)

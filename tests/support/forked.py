@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 PRELOADED = (
-    "config corral.console.interactive corral.task.perform corral.providers.gemini corral.providers.chat_completions "
+    "config corral.console.interactive corral.task.perform corral.task.run corral.providers.gemini corral.providers.chat_completions "
     "corral.sandbox.full docstring_parser dotenv genai_prices jsonschema regex wcmatch.glob tests.support.forked"
 )
 
