@@ -1,8 +1,8 @@
 import os
-import shutil
 import sys
 import tempfile
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,9 @@ from hypothesis import HealthCheck, settings
 import config
 from call_function import call_function, coding_tools
 from corral.engine.messages import Call
+from corral.files.tree import remove_tree
 from corral.journal.retention import prune
+from corral.sandbox import sandbox, tools_in_sight
 from corral.sandbox.policy import Grants
 from corral.secrets.mask import Mask
 from corral.task.past_runs import bring_back, take_back
@@ -29,7 +31,25 @@ settings.load_profile("seeded")
 
 def pytest_xdist_auto_num_workers():
     """Many tests spend their time waiting."""
-    return 2 * (os.cpu_count() or 1)
+    return (os.cpu_count() or 1) + 1
+
+
+@pytest.fixture(scope="session", autouse=True)
+def machine_is_looked_at_once():
+    """In this process, for the runs that it makes itself. The real program probes each time."""
+    probe = sandbox.Sandbox._working_candidate.func
+    found = {}
+
+    def working_candidate(self):
+        key = (self.grants.sandboxed, str(sandbox.CANDIDATES))
+        if key not in found:
+            found[key] = probe(self)
+        return found[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sandbox.Sandbox, "_working_candidate", property(working_candidate))
+        patch.setattr(tools_in_sight, "system_files", cache(tools_in_sight.system_files))
+        yield
 
 
 @pytest.fixture
@@ -37,8 +57,7 @@ def base():
     """Shorter than tmp_path, because the path of a unix socket may not be long."""
     path = Path(tempfile.mkdtemp(prefix="ct-")).resolve()
     yield path
-    os.system(f"chmod -R u+rwx {path}")
-    shutil.rmtree(path)
+    remove_tree(path)
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +68,9 @@ def apart_from_the_user(request, base, monkeypatch):
     for name in list(os.environ):
         if name.upper().startswith(("GOOGLE_", "GEMINI_", "CORRAL_API", "WORKING_DIR")) or "PROXY" in name.upper():
             monkeypatch.delenv(name)
+    if request.path.parent.name in ("engine", "providers", "library"):  # Each client would load the certificates.
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+        monkeypatch.delenv("SSL_CERT_DIR", raising=False)
     monkeypatch.setenv("XDG_STATE_HOME", str(base / "state"))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(base / "config"))
     monkeypatch.chdir(base)
@@ -67,7 +89,7 @@ def service(request, monkeypatch):
 @pytest.fixture
 def corral(request, base, service):
     program = Corral(base, service)
-    is_about_start_up = request.path.parent.name in ("command", "docs", "live")
+    is_about_start_up = request.path.name == "test_main_job.py" or request.path.parent.name in ("docs", "live")
     program.may_fork = sys.platform == "linux" and not (is_about_start_up or os.environ.get("CORRAL_TEST_NO_FORK"))
     return program
 

@@ -34,6 +34,7 @@ PYTHON_PROJECT = {
 class Project:
     def __init__(self, corral):
         self.corral, self.root, self.home = corral, corral.workspace, corral.home
+        del corral.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"]
 
     def needs(self, *programs):
         for program in programs:

@@ -1,4 +1,4 @@
-"""Run main.py in a fork of a process that has done the imports already, which are most of a short run's time."""
+"""Run main.py in a fork of a process that has warmed up already, which is most of a short run's time."""
 
 import multiprocessing
 import os
@@ -7,16 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-PRELOADED = (
-    "config corral.console.interactive corral.task.perform corral.task.run corral.providers.gemini corral.providers.chat_completions "
-    "corral.sandbox.full docstring_parser dotenv genai_prices jsonschema regex wcmatch.glob tests.support.forked"
-)
-
 
 def run_forked(argv, cwd, env, machine, timeout):
     """Returns the exit code, stdout and stderr. `machine` is the traits and paths of machine.py."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(PRELOADED.split())
+    context.set_forkserver_preload(["tests.support.warm_up"])
     with tempfile.TemporaryDirectory() as folder:
         streams = [Path(folder, name) for name in ("stdin", "stdout", "stderr")]
         for path in streams:

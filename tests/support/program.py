@@ -66,6 +66,7 @@ class Corral:
             "XDG_STATE_HOME": str(self.state),
             "TMPDIR": str(base / "tmp"),
             "LANG": "C.UTF-8",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # Ours would take most of a sample project's time.
             "GEMINI_API_KEY": KEY,
             "GOOGLE_GEMINI_BASE_URL": service.url,
         }

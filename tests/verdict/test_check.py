@@ -174,7 +174,7 @@ SUITE = {
     "tests/test_a.py": "import lib\ndef test_good(): pass\ndef test_bad(): assert lib.N == 1\n",
     "lib.py": "N = 0\n",
     "pyproject.toml": '[project]\ndependencies = [\n]\n\n[tool.pytest.ini_options]\npythonpath = "."\n',
-    "Makefile": "test:\n\tPYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q tests\n",
+    "Makefile": "test:\n\tpytest -q tests\n",
     "check.sh": "make test\n",
 }
 GUARDED = ["--json", "--check", "sh check.sh", "--protect", "tests"]
