@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from socket import gethostname
 
+from corral.files.secrets import start_of
 from corral.sandbox.plan import Address
 from corral.sandbox.policy import Level, Policy
 from corral.sandbox.toolchains import MOVING_VARIABLES, PNPM_STORE, READ_IN_PLACE, UV_PYTHONS, Use, present
@@ -90,6 +91,17 @@ def environment(
         "GIT_OPTIONAL_LOCKS": "0",
         **policy.grants.variables,
     }
+
+
+def keep_uv_offline(policy: Policy, command: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """With only localhost open, uv fails at a stale cache entry. So it goes online only for an index that is there."""
+    hosts = policy.grants.hosts
+    if not hosts.named or hosts.needs_a_proxy:
+        return {}
+    files = [f"{policy.workspace}/pyproject.toml", f"{policy.workspace}/uv.toml", *present(Use.SETTINGS).values()]
+    settings = "\n".join([command, *variables.values(), *map(start_of, files)])
+    has_index = any(re.search(rf"https?://\S+:{port}\b", settings) for _, port in hosts.local_ports)
+    return {} if has_index else {"UV_OFFLINE": "1"}
 
 
 def withheld_names(given: Mapping[str, str]) -> list[str]:

@@ -13,7 +13,7 @@ from corral.errors import Refusal
 from corral.files.repository import Repository
 from corral.files.scratch import Scratch
 from corral.sandbox import git, limits, pipeline
-from corral.sandbox.environment import environment, own_venv, withheld_names
+from corral.sandbox.environment import environment, keep_uv_offline, own_venv, withheld_names
 from corral.sandbox.gateway import Gateway
 from corral.sandbox.hints import MOST_HINTS, with_hints
 from corral.sandbox.home import populate_home
@@ -192,10 +192,11 @@ class Sandbox:
         self, level: Level, command: str, policy: Policy, timeout: float, heartbeat: Path | None = None
     ) -> CommandResult:
         with closing(Gateway(self.grants.hosts)) as gateway:
+            variables = self._environment(level, policy, gateway.proxy)
             plan = Plan(
                 [SHELL, "-c", command],
                 policy.workspace,
-                self._environment(level, policy, gateway.proxy),
+                keep_uv_offline(policy, command, variables) | variables,
                 network=self.grants.network,
                 open_ports=gateway.open_ports,
                 heartbeat=str(heartbeat) if heartbeat else None,

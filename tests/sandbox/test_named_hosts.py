@@ -282,3 +282,10 @@ def test_a_request_that_is_given_up_frees_its_place(run, sites, monkeypatch):
         named = [f"{name}:{port}" for name in ("a.test", "127.0.0.1") for port in ports]
 
         assert run(f"curl -sm 0.2 {named[0]}; {CURL} {named[1]}", *named) == "Exit code 0\ngot /"
+
+
+def test_naming_a_database_leaves_uv_offline_and_naming_its_index_does_not(run, sites):
+    named = f"localhost:{sites[0].port}"
+
+    assert run("echo $UV_OFFLINE", named) == "Exit code 0\n1"
+    assert run(f": --index http://{named}/simple; echo $UV_OFFLINE", named) == "Exit code 0\n(no output)"
