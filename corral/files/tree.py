@@ -38,11 +38,15 @@ class Access:
             os.chmod(path, stat.S_IMODE(mode))
 
 
+def is_real_folder(path: str | Path) -> bool:
+    return not os.path.islink(path) and os.path.isdir(path)
+
+
 def remove_tree(path: str | Path) -> None:
     """Remove all of it that can be removed, following no link."""
     with suppress(RecursionError):
         shutil.rmtree(path, ignore_errors=True)
-    if os.path.islink(path) or not os.path.isdir(path):
+    if not is_real_folder(path):
         return
     # What is left was closed with chmod, or is nested too deeply for rmtree. The list grows as it is read.
     folders = [path]

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from corral.files.atomic import write_atomically
 from corral.files.bytecode import outdate_bytecode
-from corral.files.tree import Access, remove_tree
+from corral.files.tree import Access, is_real_folder, remove_tree
 from corral.journal.changes import Change
 from corral.journal.plan import Reasons
-from corral.journal.route import Route, is_real_folder
+from corral.journal.route import Route
 from corral.journal.store import Store
 from corral.journal.version import Version
 

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from corral.files.paths import parents
-from corral.files.tree import Access
+from corral.files.tree import Access, is_real_folder
 
 
 class Route:
@@ -31,7 +31,3 @@ class Route:
             self.access.grant(path, stat.S_IRWXU)
             self._opened.add(folder)
         return os.path.join(self._root, name)
-
-
-def is_real_folder(path: str) -> bool:
-    return not os.path.islink(path) and os.path.isdir(path)

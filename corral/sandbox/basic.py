@@ -80,13 +80,12 @@ def _supervision(
         calls += seccomp.SERVING
     if not (plan.network and landlock_guards_unix):
         calls += seccomp.CONNECTING
-    read_only = {*policy.guards.read_only, *policy.hidden}
     return Supervision(
         *seccomp.supervised(calls, reads),
         shared_inodes=policy.guards.shared_inodes,
         writable=policy.all_writable,
-        read_only=read_only,
-        above_read_only={folder for path in read_only for folder in parents(path)},
+        read_only={*policy.guards.read_only, *policy.hidden},
+        above_read_only=policy.above_guarded,
         stand_ins=stand_ins,
         stand_ins_until_changed={path: stand_in_file(text, scratch) for path, text in policy.rewritten.items()},
         secret_inodes=policy.guards.secret_inodes,

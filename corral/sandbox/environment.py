@@ -159,7 +159,7 @@ def _network(policy: Policy, level: Level, proxy: Address | None) -> dict[str, s
             ["NO_PROXY", "no_proxy"], f"localhost,{gethostname()},127.0.0.1,127.0.0.0/8,::1,0.0.0.0"
         )
         return to_proxy | to_localhost | {"NODE_USE_ENV_PROXY": "1"}
-    if policy.grants.network or policy.grants.hosts.named:  # A registry may be on localhost.
+    if policy.grants.may_download:
         return {}
     variables = {"UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}
     if level is not Level.FULL:

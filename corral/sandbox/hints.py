@@ -55,11 +55,13 @@ def with_hints(result: CommandResult, policy: Policy, level: Level, withheld: Co
 
 def _users_servers_in(output: str, policy: Policy) -> list[str]:
     """A network namespace refuses them unseen. So this goes by the ports that the command complains of."""
-    from corral.sandbox.launcher.sockets import listener_at
-
     complaints = (line for line in output.splitlines() if REFUSED_CONNECTION.search(line))
     ports = {int(port) for line in complaints for port in LOCAL_PORT.findall(line)}
     ports -= {port for _, port in policy.grants.hosts.local_ports}
+    if not ports:
+        return []
+    from corral.sandbox.launcher.sockets import listener_at
+
     with suppress(OSError, OverflowError):
         return [f"localhost:{port}" for port in ports if listener_at("127.0.0.1", port) or listener_at("::1", port)]
     return []

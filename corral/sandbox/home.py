@@ -40,7 +40,7 @@ def _linked_caches(policy: Policy, level: Level) -> dict[str, str]:
     caches = present(Use.CACHE)
     if level is not Level.SEATBELT:
         return caches
-    may_download = policy.grants.network or policy.grants.hosts.named
+    may_download = policy.grants.may_download
     return {place: real for place, real in caches.items() if not may_download and place not in WRITTEN_AT_EVERY_USE}
 
 

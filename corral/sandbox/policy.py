@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from corral.files.paths import parents
 from corral.sandbox.hosts import Hosts
 
 Hidden = dict[str, str]
@@ -40,6 +41,11 @@ class Grants:
     @property
     def opens_git(self) -> bool:
         return any(".git" in Path(path).parts for path in self.writable)
+
+    @property
+    def may_download(self) -> bool:
+        """Any named host counts, since a registry may be on localhost."""
+        return self.network or bool(self.hosts.named)
 
 
 @dataclass(frozen=True)
@@ -90,3 +96,8 @@ class Policy:
     @property
     def all_writable(self) -> list[str]:
         return [self.workspace, *self.writable] if self.grants.workspace_writable else [*self.writable]
+
+    @property
+    def above_guarded(self) -> set[str]:
+        """Folders that may not be renamed, because something read-only or hidden would move with them."""
+        return {folder for path in (*self.guards.read_only, *self.hidden) for folder in parents(path)}

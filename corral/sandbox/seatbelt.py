@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 
-from corral.files.paths import parents
 from corral.files.scratch import Scratch
 from corral.sandbox.plan import Address, Plan
 from corral.sandbox.policy import Policy
@@ -56,7 +55,6 @@ def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
 def profile(policy: Policy, open_ports: Iterable[Address] = ()) -> str:
     """Later rules win, so the denials come last."""
     ports = sorted({port for _, port in open_ports})
-    above_guarded = {folder for path in (*policy.guards.read_only, *policy.hidden) for folder in parents(path)}
     rules = [
         OPENING,
         NETWORK if policy.grants.network else "",
@@ -66,7 +64,7 @@ def profile(policy: Policy, open_ports: Iterable[Address] = ()) -> str:
         _rule("allow file-read*", "subpath", [*SYSTEM.split(), *policy.readable, *policy.all_writable]),
         _rule("allow file-write*", "subpath", policy.all_writable),
         # The rules go by path, so renaming a folder above would get round them.
-        _rule("deny file-write-unlink", "literal", sorted(above_guarded)),
+        _rule("deny file-write-unlink", "literal", sorted(policy.above_guarded)),
         _rule("deny file-write*", "subpath", policy.guards.read_only),
         _rule("deny file-read-data file-write* network-outbound", "subpath", policy.hidden),
     ]

@@ -9,6 +9,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from corral.files.secrets import SECRET_FOLDERS
+from corral.files.tree import is_real_folder
 
 
 class Use(Enum):
@@ -130,7 +131,7 @@ def _package_folders() -> Iterator[tuple[str, str]]:
             if ".git" not in names and tool not in (*SECRET_FOLDERS, ".Trash"):  # Nor is ~/.dotfiles a tool's.
                 for name in filter(PACKAGES.fullmatch, names):
                     path = f"{home}/{tool}/{name}"
-                    if os.path.isdir(path) and not os.path.islink(path):
+                    if is_real_folder(path):
                         yield f"{tool}/{name}", os.path.realpath(path)
 
 

@@ -94,9 +94,8 @@ class Files:
         self._change_status(caller.descriptor(descriptor), follow=True, is_open=True)
 
     def make(self, caller: Caller, path: int, at: int = AT_FDCWD) -> None:
-        given = caller.path(at, path)
-        self._caches.replace_links(given, including_last=True)  # `mkdir -p` tries each folder, and then enters it.
-        real, status = self._entry(given)
+        # `mkdir -p` tries each folder, and then enters it.
+        real, status = self._entry(caller.path(at, path), replace_last_link=True)
         if not status:  # Otherwise it fails of itself, with the error that `mkdir -p` expects.
             self._permit_change(real)
 
@@ -143,9 +142,9 @@ class Files:
             return self._new_files.open(real, flags, mode & 0o777 & ~caller.umask() if flags & os.O_CREAT else 0)
         return None
 
-    def _entry(self, given: str) -> tuple[str, os.stat_result | None]:
+    def _entry(self, given: str, replace_last_link: bool = False) -> tuple[str, os.stat_result | None]:
         self._last_new_file = None
-        self._caches.replace_links(given, including_last=False)
+        self._caches.replace_links(given, including_last=replace_last_link)
         return _find(given, follow=False)
 
     def _change_status(self, given: str, follow: bool, is_open: bool = False) -> None:
