@@ -175,13 +175,14 @@ def test_recipe_fix_until_the_tests_pass(corral):
 
 def test_recipe_review_a_diff(corral):
     commit_all(corral.with_calculator().workspace)
-    before = picture(corral.with_calculator(buggy=True).workspace / "pkg")
+    git(corral.workspace, "config", "diff.autoRefreshIndex", "false")  # Or the recipe's own git may rewrite the index.
+    before = picture(corral.with_calculator(buggy=True).workspace)
     corral.service.play(MEND, finish("The precedence is wrong."))
 
     recipe(corral, "Review a diff")
 
     assert '\n+PRECEDENCE = {"+": 1' in corral.service.requests[0].texts[0]
-    assert picture(corral.workspace / "pkg") == before
+    assert picture(corral.workspace) == before
     assert (corral.base / "review.md").read_text() == "The precedence is wrong.\n"
 
 
