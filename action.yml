@@ -39,7 +39,7 @@ runs:
       shell: bash
       run: |
         python3 -m venv "$RUNNER_TEMP/corral"
-        "$RUNNER_TEMP/corral/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[mcp]"
+        "$RUNNER_TEMP/corral/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[mcp,models]"
 
     - name: Turn on the sandbox's full level
       if: runner.environment == 'github-hosted' && runner.os == 'Linux'

@@ -98,7 +98,7 @@ def build_parser() -> "Parser":
     add = parser.add_argument
     add("prompt", metavar="PROMPT", nargs="?", help="the task; - reads it from stdin; none starts interactive mode")
     add("-C", "--workspace", metavar="DIR", help="where to work (./calculator, else . in a repository)")
-    add("-m", "--model", metavar="ID", help="the model (GEMINI_MODEL, else gemini-helium)")
+    add("-m", "--model", metavar="ID", help="a Gemini model (gemini-helium), openai:ID or anthropic:ID")
     add("--check", metavar="CMD", help="succeed only if this command does")
     add("--prove", action="store_true", help="and only if it fails without the fix")
     add("--protect", metavar="GLOB", action="append", help="files that may not change (repeatable)")

@@ -20,6 +20,7 @@ from corral.task.past_runs import bring_back, take_back
 from corral.workspace.opening import hold, open_workspace
 from corral.workspace.workspace import Limits
 from tests.support import wire
+from tests.support.hosted import variables_for
 from tests.support.loopback import Loopback
 from tests.support.program import KEY, Corral, can_unshare, make_files
 
@@ -65,8 +66,9 @@ def apart_from_the_user(request, base, monkeypatch):
     """No test sees the user's keys, proxies, .env or records."""
     if "live" in request.path.parts:
         return
+    ours = ("GOOGLE_", "GEMINI_", "OPENAI_", "ANTHROPIC_", "CORRAL_API", "WORKING_DIR")
     for name in list(os.environ):
-        if name.upper().startswith(("GOOGLE_", "GEMINI_", "CORRAL_API", "WORKING_DIR")) or "PROXY" in name.upper():
+        if name.upper().startswith(ours) or "PROXY" in name.upper():
             monkeypatch.delenv(name)
     if request.path.parent.name in ("engine", "providers", "library"):  # Each client would load the certificates.
         monkeypatch.delenv("SSL_CERT_FILE", raising=False)
@@ -78,10 +80,12 @@ def apart_from_the_user(request, base, monkeypatch):
 
 @pytest.fixture
 def service(request, monkeypatch):
-    """Gemini, unless the test is marked with `on_both_services` or `on_chat`."""
+    """Gemini, unless the test has one of the marks in support/marks.py."""
     with Loopback(getattr(request, "param", wire.Gemini)()) as server:
         monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.url)
         monkeypatch.setenv("GEMINI_API_KEY", KEY)
+        for name, value in variables_for(server).items():
+            monkeypatch.setenv(name, value)
         yield server
     assert server.refusals == []
 

@@ -54,6 +54,8 @@ class Reply:
     reason: str = ""
     """The service's own word for how the reply ended."""
     model: str = ""
+    cache_write_tokens: int = 0
+    """A part of the prompt's tokens, which has a price of its own."""
 
 
 class Model(Protocol):

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from corral.engine.messages import Json
 from corral.errors import AgentError
 from corral.program import APP
-from corral.providers.endpoint import GEMINI_KEYS, SERVER_KEY
+from corral.providers.endpoint import GEMINI_KEYS, PREFIX_KEYS, SERVER_KEY, prefix_of
 
 Value = str | float | os.PathLike[str]
 
@@ -32,7 +32,11 @@ def run_task(
     """
     environment = dict(os.environ)
     if api_key:
-        variables = [SERVER_KEY] if options.get("base_url") else GEMINI_KEYS
+        variables: Sequence[str] = GEMINI_KEYS
+        if options.get("base_url"):
+            variables = [SERVER_KEY]
+        elif prefix := prefix_of(str(options.get("model"))):
+            variables = [PREFIX_KEYS[prefix]]
         environment |= dict.fromkeys(variables, api_key)
     given: Json = {"prompt": "-" if prompt else None, "workspace": workspace}
     given |= {name.replace("-", "_"): value for name, value in options.items()}

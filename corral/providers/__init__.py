@@ -1,1 +1,1 @@
-"""The services behind a model: Gemini and Chat Completions, and how their failures are retried."""
+"""The services behind a model: Gemini, OpenAI, Anthropic and Chat Completions, and how their failures are retried."""

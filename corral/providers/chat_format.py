@@ -79,7 +79,9 @@ def reply(body: Json, provider: str) -> Reply:
 def _received_message(received: Json, provider: str) -> Message:
     tool_calls = received.get("tool_calls") or ()
     calls = [
-        Call(str(call["function"]["name"]), _decoded(call["function"].get("arguments")), call.get("id") or None)
+        Call(
+            str(call["function"]["name"]), decoded_arguments(call["function"].get("arguments")), call.get("id") or None
+        )
         for call in tool_calls
     ]
     content = received.get("content") or ""
@@ -100,7 +102,7 @@ def _without(received: Json, *understood: str) -> Json:
     return {name: value for name, value in received.items() if name not in understood and value not in (None, [])}
 
 
-def _decoded(arguments: Any) -> Json | str:
+def decoded_arguments(arguments: Any) -> Json | str:
     """The arguments as an object, or else as the text that the model gave."""
     decoded = arguments or {}
     if isinstance(decoded, str):

@@ -6,7 +6,7 @@ from functools import cache
 
 from corral.engine.model import Model
 from corral.errors import ConfigurationError
-from corral.providers.endpoint import Endpoint, Provider
+from corral.providers.endpoint import PREFIX_KEYS, Endpoint, Provider
 
 
 class Connections:
@@ -36,6 +36,10 @@ def _connect(endpoint: Endpoint) -> Model:
             from corral.providers.chat_completions import ChatCompletions
 
             return ChatCompletions(endpoint)
+        if endpoint.provider in PREFIX_KEYS:
+            from corral.providers.openai_anthropic import OpenAIOrAnthropic
+
+            return OpenAIOrAnthropic(endpoint)
         return _gemini(endpoint)
     except (ImportError, OSError, ValueError) as error:
         raise ConfigurationError(

@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
+from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from corral.errors import ConfigurationError
@@ -18,18 +19,26 @@ GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 SERVER_KEY = "CORRAL_API_KEY"
 VERTEX_HELP = "Vertex AI needs GOOGLE_CLOUD_PROJECT with application default credentials, or a key in GOOGLE_API_KEY."
 KEY_HELP = "Get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, or put it in .env."
+EXTRA_HELP = 'the extra corral-agent[models]. In a clone: uv tool install ".[models]", or uv sync --extra models'
 
 
 class Provider(StrEnum):
     GEMINI = "gemini"
     VERTEX = "vertex"
     CHAT_COMPLETIONS = "chat-completions"
+    OPENAI = "openai"
+    ANTHROPIC = "anthropic"
+
+
+PREFIX_KEYS = {Provider.OPENAI: "OPENAI_API_KEY", Provider.ANTHROPIC: "ANTHROPIC_API_KEY"}
+"""The providers that are chosen by a prefix, as in `openai:MODEL`, and the variable that holds each one's key."""
 
 
 @dataclass(frozen=True)
 class Endpoint:
     provider: Provider
     model: str
+    """As the user names it, with its prefix."""
     key: str | None = field(repr=False)
     base_url: str | None = None
     thinking: str | None = None
@@ -44,6 +53,10 @@ class Endpoint:
         with suppress(ValueError):
             return not ipaddress.ip_address(host).is_global
         return bool(host) and ("." not in host or host.endswith((".local", ".internal")))
+
+
+def prefix_of(model: str) -> Provider | None:
+    return next((provider for provider in PREFIX_KEYS if model.startswith(f"{provider}:")), None)
 
 
 def find_endpoint(
@@ -65,6 +78,12 @@ def find_endpoint(
         key = key or variables.first(SERVER_KEY)
         if not model:
             raise ConfigurationError("A base URL needs a model too: name one that the server has (-m).")
+    elif model and (prefix := prefix_of(model)):
+        provider = prefix
+        _check_prefixed(model, provider)
+        key = key or variables.first(PREFIX_KEYS[provider])
+        if not key:
+            raise ConfigurationError(f"No API key for {model}. Set {PREFIX_KEYS[provider]}, or put it in .env.")
     elif vertex:
         provider = Provider.VERTEX
         # A stranger's .env must not choose the project that the user's own credentials are spent on.
@@ -90,6 +109,14 @@ def _gemini_model(given: str | None, variables: Variables) -> str:
     if not re.fullmatch(r"(\w+/)?\w[\w.-]*", model, re.ASCII):
         raise ConfigurationError(f"{model!r} is not a Gemini model id, such as {DEFAULT_MODEL}.")
     return model
+
+
+def _check_prefixed(model: str, provider: Provider) -> None:
+    """Nothing is imported yet, since the model may be a fallback that is never needed."""
+    if not re.fullmatch(r"\w+:[!-~]+", model):
+        raise ConfigurationError(f"{model!r} needs a model's id right after the colon.")
+    if not (find_spec("pydantic_ai") and find_spec(provider)):
+        raise ConfigurationError(f"{model} needs {EXTRA_HELP}")
 
 
 def _check_url(url: str) -> None:

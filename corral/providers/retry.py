@@ -54,8 +54,8 @@ class RetryingModel:
 
     @property
     def window(self) -> int | None:
-        """Only a server is asked, so that Gemini's is known before its SDK has loaded."""
-        if self.endpoint.provider is Provider.CHAT_COMPLETIONS:
+        """Gemini's is known before its SDK has loaded."""
+        if self.endpoint.provider not in (Provider.GEMINI, Provider.VERTEX):
             return self.connect().window
         return self.endpoint.window or GEMINI_WINDOW
 

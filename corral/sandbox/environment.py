@@ -39,6 +39,8 @@ SOURCES = re.compile(
 )
 """Settings that may name a place on this machine which packages come from, or certificates."""
 OWN_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY", "CORRAL_API_KEY")
+SHARED_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+"""Corral's too. But many projects' tests are skipped without them, so that a command lacks these is worth a word."""
 ORDINARY_VARIABLES = {"PWD", "OLDPWD", "SHELL", "SHLVL", "TERM", "DEBUG", "HOSTNAME", "_", *OWN_KEYS}
 """That a command lacks these is never worth a word."""
 PROGRAMS = "Scripts" if sys.platform == "win32" else "bin"
@@ -74,7 +76,7 @@ def environment(
     policy: Policy, level: Level, venv: Path | None, home: Path, tmp: Path, proxy: Address | None
 ) -> dict[str, str]:
     if level is Level.OFF:
-        variables = {name: value for name, value in os.environ.items() if name not in OWN_KEYS}
+        variables = {name: value for name, value in os.environ.items() if name not in OWN_KEYS + SHARED_KEYS}
     else:
         variables = _passed_on(policy) | _private_places(policy, level, home, tmp) | _network(policy, level, proxy)
         if java_options := _java_options(level, home, tmp, proxy):

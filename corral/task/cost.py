@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from corral.engine.model import Reply, Usage
 from corral.errors import ConfigurationError, LimitError
-from corral.providers.endpoint import Endpoint, Provider
+from corral.providers.endpoint import Endpoint, Provider, prefix_of
 
 
 class Budget:
@@ -33,23 +33,26 @@ class Budget:
 
 def cost_usd(endpoint: Endpoint, replies: Sequence[Reply]) -> float | None:
     """None for a model that the table does not know. Each request is priced alone, as rates go by its size."""
-    prices = [_price(endpoint, reply.model, reply.usage) for reply in replies]
+    prices = [_price(endpoint, reply.model, reply.usage, reply.cache_write_tokens) for reply in replies]
     if not prices or None in prices:
         return None
     return round(sum(filter(None, prices)), 8)
 
 
-def _price(endpoint: Endpoint, model: str, usage: Usage) -> float | None:
+def _price(endpoint: Endpoint, model: str, usage: Usage, cache_write_tokens: int = 0) -> float | None:
     import genai_prices
 
     try:
         tokens = genai_prices.Usage(
             input_tokens=usage.prompt_tokens,
             cache_read_tokens=usage.cached_tokens,
+            cache_write_tokens=cache_write_tokens,
             output_tokens=usage.output_tokens + usage.thinking_tokens,
         )
         if endpoint.provider is Provider.CHAT_COMPLETIONS:
             return float(genai_prices.calc_price(tokens, model, provider_api_url=endpoint.base_url).total_price)
-        return float(genai_prices.calc_price(tokens, model.removeprefix("models/"), provider_id="google").total_price)
+        provider = prefix_of(model) or "google"  # A fallback may be another provider's.
+        name = model.removeprefix(f"{provider}:").removeprefix("models/")
+        return float(genai_prices.calc_price(tokens, name, provider_id=provider).total_price)
     except (LookupError, ValueError):
         return None

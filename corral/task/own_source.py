@@ -12,9 +12,13 @@ LOADED_LATE = {"linux": ["basic", "full", "launcher.sockets", "proxy"], "darwin"
 """The modules of corral.sandbox that are imported only when a command needs them."""
 
 
+def holds_own_source(root: Path) -> bool:
+    return Path(PACKAGE).is_relative_to(root)
+
+
 def stop_importing_from(root: Path) -> None:
     """Installed packages stay importable: the sandbox keeps those from changing."""
-    if Path(PACKAGE).is_relative_to(root):
+    if holds_own_source(root):
         for module in LOADED_LATE.get(sys.platform, []):
             with suppress(ImportError, OSError, RuntimeError):  # The sandbox reports these itself.
                 importlib.import_module(f"corral.sandbox.{module}")

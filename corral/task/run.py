@@ -22,7 +22,7 @@ from corral.task.ending import Ending
 from corral.task.events import Started
 from corral.task.last_test import LastTest
 from corral.task.opening_message import UNDONE, OpeningMessage, window_of
-from corral.task.own_source import stop_importing_from
+from corral.task.own_source import holds_own_source, stop_importing_from
 from corral.task.past_runs import find_run
 from corral.task.result import TaskResult
 from corral.task.settings import Settings
@@ -65,6 +65,9 @@ class Run:
         mask = settings.mask()
         connections = Connections()
         connections.prepare(endpoints[0])
+        if holds_own_source(state.root):  # A fallback's provider is imported before the model can change it.
+            for endpoint in endpoints[1:]:
+                connections(endpoint)
         self.model = RetryingModel(endpoints, connections, self._emit, mask)
         window = window_of(self.model)
 

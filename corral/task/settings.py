@@ -9,7 +9,7 @@ from pathlib import Path
 from corral.engine.messages import Call, Json
 from corral.engine.tools import ToolRegistry, ToolResult
 from corral.errors import ConfigurationError
-from corral.providers.endpoint import GEMINI_KEYS, SERVER_KEY, Endpoint, find_endpoint
+from corral.providers.endpoint import GEMINI_KEYS, PREFIX_KEYS, SERVER_KEY, Endpoint, find_endpoint
 from corral.providers.variables import Variables
 from corral.sandbox.policy import Grants
 from corral.secrets.credentials import is_credential
@@ -77,7 +77,7 @@ class Settings:
     @property
     def keys(self) -> list[str]:
         """Every key that we know of, in use or not. None may be shown, sent to a model or stored."""
-        return self.variables.every(*GEMINI_KEYS, SERVER_KEY)
+        return self.variables.every(*GEMINI_KEYS, SERVER_KEY, *PREFIX_KEYS.values())
 
     def mask(self) -> Mask:
         """It starts out knowing those keys, and the credentials among the variables that commands get."""

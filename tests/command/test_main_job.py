@@ -3,14 +3,14 @@
 import subprocess
 import sys
 
-from tests.support.marks import on_both_services
+from tests.support.marks import on_every_service
 from tests.support.program import BUG, ROOT
 from tests.support.script import call, edit, finish, say, together, write
 
 RUN_TESTS = call("run_python_file", file_path="calculator/tests.py")
 
 
-@on_both_services
+@on_every_service
 def test_what_files_are_in_the_root(corral):
     run = corral.with_calculator().play(call("get_files_info"), say("Three."), prompt="what files are in the root?")
 
@@ -18,7 +18,7 @@ def test_what_files_are_in_the_root(corral):
     assert [line.split()[0] for line in corral.service.results[0].splitlines()] == ["main.py", "pkg/", "tests.py"]
 
 
-@on_both_services
+@on_every_service
 def test_run_the_tests(corral):
     (result,) = corral.with_calculator().results(RUN_TESTS)
 
@@ -26,7 +26,7 @@ def test_run_the_tests(corral):
     assert result.endswith("OK")
 
 
-@on_both_services
+@on_every_service
 def test_create_and_run_verbosely(corral):
     turn = together(write("hello.py", 'print("Hello World")\n'), call("run_python_file", file_path="hello.py"))
     run = corral.play(turn, say("It prints Hello World."), flags=["--verbose"], prompt="create hello.py")
@@ -43,7 +43,7 @@ def test_create_and_run_verbosely(corral):
         assert expected in run.err
 
 
-@on_both_services
+@on_every_service
 def test_the_precedence_bug_takes_one_request_and_only_what_the_first_showed(corral):
     def mend(request):
         assert BUG[1] in request.texts[0]

@@ -8,15 +8,15 @@ import pytest
 
 from corral import AIAgent, LimitError, ServiceError
 from corral.engine import notes
-from tests.support.marks import on_both_services
+from tests.support.marks import on_every_service
 from tests.support.script import DRIP, DROP, Raw, Turn, call, error, say, together
 
-pytestmark = on_both_services
+pytestmark = on_every_service
 
 
 @pytest.fixture
 def agent(service):
-    agent = AIAgent(base_url=f"{service.url}/v1", model="local") if service.wire.name == "chat" else AIAgent()
+    agent = AIAgent(**service.choice)
     agent.done = []
 
     def act(what: str, times: int = 1) -> str:
@@ -97,9 +97,7 @@ def test_an_account_that_was_cut_off_is_not_given(agent, service):
 
 def test_a_block_in_the_last_iteration_is_the_services_failure_and_no_limit(agent, service):
     agent.max_iterations = 1
-    as_gemini = {"candidates": [{"finishReason": "SAFETY"}]}
-    as_chat = {"choices": [{"message": {}, "finish_reason": "content_filter"}]}
-    service.play(Raw(200, as_chat if service.wire.name == "chat" else as_gemini))
+    service.play(lambda request: service.wire.blocked())
 
     with pytest.raises(ServiceError, match="blocked"):
         agent.chat("go")

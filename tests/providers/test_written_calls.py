@@ -10,7 +10,7 @@ from corral import AIAgent
 from corral.engine.messages import Call, Media, Message, Text
 from corral.engine.model import Reply, Request, Usage
 from corral.providers.written_calls import with_written_calls
-from tests.support.marks import on_both_services, on_chat
+from tests.support.marks import on_chat, on_every_service
 from tests.support.script import Turn, call, say
 
 AS_JSON = '{"name": "calculator", "arguments": {"expression": "6 * 7"}}'
@@ -25,7 +25,7 @@ IN_MARKUP = [
 
 @pytest.fixture
 def agent(service):
-    return AIAgent(base_url=f"{service.url}/v1", model="local") if service.wire.name == "chat" else AIAgent()
+    return AIAgent(**service.choice)
 
 
 @on_chat
@@ -53,7 +53,7 @@ def test_on_gemini_none_is(agent, service, text):
     assert service.results == []
 
 
-@on_both_services
+@on_every_service
 @pytest.mark.parametrize(
     "text",
     [
@@ -84,7 +84,7 @@ def test_a_reply_that_was_cut_off_runs_nothing(agent, service):
     assert service.results == []
 
 
-@on_both_services
+@on_every_service
 def test_an_answer_that_starts_like_a_call_is_asked_about_once(agent, service):
     service.play(say(AS_JSON), call("calculator", expression="6 * 7"), say("42."))
 

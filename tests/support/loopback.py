@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.hosted import Hosted, event_stream
 from tests.support.script import DRIP, DROP, HANG, Raw, Turn, error
 from tests.support.wire import Negotiable
 
@@ -57,6 +58,13 @@ class Loopback(ThreadingHTTPServer):
         """The text of each tool result in the latest request. That of a failure starts with `error: `."""
         return [r.get("output", f"error: {r.get('error')}") for r in self.requests[-1].results]
 
+    @property
+    def choice(self):
+        """The arguments of AIAgent that choose this service."""
+        if self.wire.name == "chat":
+            return {"base_url": f"{self.url}/v1", "model": "local"}
+        return {"model": self.wire.model} if isinstance(self.wire, Hosted) else {}
+
     def respond(self, request):
         self.requests.append(request)
         try:
@@ -74,7 +82,8 @@ class Loopback(ThreadingHTTPServer):
         return self.deliver(turn, request) if isinstance(turn, Turn) else turn
 
     def deliver(self, turn, request):
-        return Raw(200, self.wire.answer(turn, len(self.requests)))
+        answer = self.wire.answer(turn, len(self.requests))
+        return event_stream(self.wire.events(answer)) if request.body.get("stream") else Raw(200, answer)
 
     def handle_error(self, request, client_address):
         self.refusals.append(traceback.format_exc())

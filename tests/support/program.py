@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.forked import run_forked
+from tests.support.hosted import Hosted, variables_for
 from tests.support.script import Raw, say
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -69,9 +70,12 @@ class Corral:
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",  # Ours would take most of a sample project's time.
             "GEMINI_API_KEY": KEY,
             "GOOGLE_GEMINI_BASE_URL": service.url,
+            **variables_for(service),
         }
         if service.wire.name == "chat":
             self.flags = ["--base-url", f"{service.url}/v1", "-m", "local"]
+        elif isinstance(service.wire, Hosted):
+            self.flags = ["-m", service.wire.model]
 
     def command(self, *arguments):
         return self.on_its_machine([sys.executable, *self.program, *self.flags, *map(str, arguments)])

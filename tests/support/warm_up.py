@@ -5,6 +5,8 @@ import os
 
 import genai_prices
 import jsonschema  # noqa: F401
+import pydantic_ai.models.anthropic
+import pydantic_ai.models.openai  # noqa: F401
 import regex  # noqa: F401
 import wcmatch.glob  # noqa: F401
 

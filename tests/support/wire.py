@@ -1,10 +1,10 @@
-"""The two wire formats: how each reads, what each service would refuse, and how each answers."""
+"""Gemini and Chat Completions: how each reads, what each service would refuse, and how each answers."""
 
 import base64
 import json
 import re
 
-from tests.support.script import Turn
+from tests.support.script import Raw, Turn
 
 USAGE = {"prompt": 100, "cached": 40, "output": 20, "thinking": 7}
 
@@ -69,6 +69,9 @@ class Gemini:
             if calls:
                 signature = decoded(calls[0].get("thoughtSignature", ""))
                 require(signature in self.signatures, "Function call is missing a thought_signature")
+
+    def blocked(self):
+        return Raw(200, {"candidates": [{"finishReason": "SAFETY"}]})
 
     def note(self, body):
         """Remember the signatures of a recorded reply. Older models gave none."""
@@ -140,6 +143,9 @@ class Chat:
                     open_ids.append(call["id"])
             previous = message["role"]
         require(not open_ids and previous != "assistant", "the history must end with the user or a result")
+
+    def blocked(self):
+        return Raw(200, {"choices": [{"message": {}, "finish_reason": "content_filter"}]})
 
     def note(self, body):
         pass

@@ -9,7 +9,7 @@ import pytest
 
 from corral import run_task
 from corral.task.attachments import read_attachments
-from tests.support.marks import on_both_services
+from tests.support.marks import on_every_service
 from tests.support.program import make_files
 from tests.support.script import error, read, say
 
@@ -82,7 +82,7 @@ def test_attachments_that_are_too_large_together_are_exit_2(corral):
     assert "c is too large" in run.err
 
 
-@on_both_services
+@on_every_service
 def test_images_and_pdf_reach_the_model_and_survive_a_resume(corral):
     make_files(
         corral.base, {"shot": PNG, "paper.pdf": PDF, "notes.txt": "é".encode("utf-16"), "calculator/logo.png": PNG}

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import wire
 from tests.support.loopback import Loopback
-from tests.support.marks import on_both_services, on_chat
+from tests.support.marks import on_both_services, on_chat, on_every_service
 from tests.support.program import processes_with, wait_until
 from tests.support.script import HANG, Raw, edit, error, read, say, shell, together, write
 
@@ -86,7 +86,7 @@ def test_a_usage_error_has_a_result_line_too(corral, flags):
     assert list(run.result) == RESULT_KEYS.split()
 
 
-@on_both_services
+@on_every_service
 def test_a_model_that_never_stops_exits_3_with_its_account_and_can_go_on(corral):
     numbers = itertools.count()
     run = corral.play(then=lambda request: write(f"f{next(numbers)}", "") if request.allows_calls else say("Half."))
@@ -138,7 +138,7 @@ def test_a_history_too_long_keeps_the_work(corral):
     assert (corral.workspace / "a").exists()
 
 
-@on_both_services
+@on_every_service
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_in_the_first_of_two_calls(corral, number):
     marker = f"child-{uuid.uuid4()}"
@@ -192,7 +192,7 @@ def test_after_a_quota_the_run_goes_on_and_changed_files_count_as_unread(corral)
     assert not (corral.workspace / "c").exists()
 
 
-@on_both_services
+@on_every_service
 @pytest.mark.parametrize("turns", [[], [read("a")], [say()]])
 def test_a_run_goes_on_with_a_new_prompt_from_wherever_it_stopped(corral, turns):
     corral.files({"a": "a"})
@@ -266,7 +266,7 @@ def test_the_command_to_resume_names_a_credential_without_its_value(corral):
     assert resume_flags(run)[:2] == ["--env=DB_PASSWORD", "--env=MODE=fast"]
 
 
-@on_both_services
+@on_every_service
 def test_a_history_that_outgrows_the_context_goes_on_and_its_files_count_as_unread(corral):
     corral.files({f"f{number}.txt": f"text {number}\n" * 700 for number in range(8)})
     reads = [read(f"f{number}.txt") for number in range(8)]

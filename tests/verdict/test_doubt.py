@@ -5,7 +5,7 @@ import json
 import pytest
 
 from corral.verdict import claims
-from tests.support.marks import on_both_services, on_chat
+from tests.support.marks import on_chat, on_every_service
 from tests.support.program import BUG, picture
 from tests.support.script import Raw, Turn, edit, error, finish, say, shell, together, write
 
@@ -21,7 +21,7 @@ DOUBTED = {
 }
 
 
-@on_both_services
+@on_every_service
 @pytest.mark.parametrize("answer", DOUBTED)
 def test_a_doubt_is_asked_about_once_and_more_text_is_exit_3(corral, answer):
     run = corral.play(then=say(answer))
@@ -45,7 +45,7 @@ def test_so_does_the_work_and_then_no_call_is_required(corral):
     assert not corral.service.requests[2].requires_a_call
 
 
-@on_both_services
+@on_every_service
 def test_a_server_that_refuses_to_require_a_call_is_asked_without(corral):
     run = corral.play(say("I fixed it."), error(400, "tool_choice is not supported"), finish(changed=False))
 
@@ -103,7 +103,7 @@ def test_a_read_only_run_has_no_doubt_about_claims(corral):
     assert corral.play(say("I fixed it. Let me check:"), flags=["--read-only"]).code == 0
 
 
-@on_both_services
+@on_every_service
 @pytest.mark.parametrize(
     "line",
     [
@@ -120,7 +120,7 @@ def test_a_warning_that_quotes_a_call_is_an_answer(corral, line):
     assert (corral.workspace / "results/a").exists()
 
 
-@on_both_services
+@on_every_service
 def test_code_in_a_reply_is_never_written_and_the_edit_is_required_as_a_call(corral):
     before = picture(corral.files({"a.py": "def half(n):\n    return n / 3\n"}))
 

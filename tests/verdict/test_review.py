@@ -3,11 +3,11 @@
 import pytest
 
 from corral.task.last_test import runs_tests
-from tests.support.marks import on_both_services
+from tests.support.marks import on_every_service
 from tests.support.script import edit, finish, read, say, shell, together, write
 
 
-@on_both_services
+@on_every_service
 @pytest.mark.parametrize("turn", [finish("So."), together(finish("So."), write("a", ""), shell("true"))])
 def test_finish_ends_the_run_alone_or_with_a_change_that_went_well_and_it_can_go_on(corral, turn):
     run = corral.play(turn)

@@ -6,7 +6,7 @@ import pytest
 
 from corral import run_task
 from corral.verdict.schema import AnswerSchema
-from tests.support.marks import on_both_services
+from tests.support.marks import on_every_service
 from tests.support.program import make_files
 from tests.support.script import Raw, finish, say, write
 
@@ -25,7 +25,7 @@ def schema(base):
     make_files(base, {"schema.json": json.dumps(SCHEMA).encode("utf-8-sig")})
 
 
-@on_both_services
+@on_every_service
 @pytest.mark.parametrize(
     "good", [finish({"cause": "bug"}), finish('{"cause": "bug"}'), say('```json\n{"cause": "bug"}\n```')]
 )

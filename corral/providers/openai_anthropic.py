@@ -1,0 +1,128 @@
+"""OpenAI's Responses and Anthropic's Messages, through pydantic-ai's direct requests."""
+
+import asyncio
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import httpx2
+from pydantic_ai import ModelResponse, ToolDefinition
+from pydantic_ai.direct import model_request
+from pydantic_ai.exceptions import AgentRunError, ModelAPIError, ModelHTTPError, ModelOverloadedError, UserError
+from pydantic_ai.models import Model, ModelRequestParameters
+
+from corral.engine.model import CONTEXT_FULL, Reply, Request
+from corral.errors import ContextFullError, ModelUnavailableError, ServiceError
+from corral.providers import pydantic_format
+from corral.providers.chat_format import UNEXPECTED_JSON
+from corral.providers.connection import REQUEST_TIMEOUT, client_settings, within_deadline
+from corral.providers.endpoint import PREFIX_KEYS, Endpoint, Provider
+from corral.providers.retry import TransientError, http_failure
+
+
+class OpenAIOrAnthropic:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._model = _model(endpoint)
+        self.window = endpoint.window or self._model.context_window
+
+    def ask(self, request: Request) -> Reply:
+        try:
+            reply = pydantic_format.reply(within_deadline(lambda: self._send(request)), self._endpoint.model)
+        except (AgentRunError, UserError, httpx2.HTTPError, AssertionError, *UNEXPECTED_JSON) as error:
+            if isinstance(error, UserError) and request.required_tools:  # Some models cannot be made to call.
+                return self.ask(replace(request, required_tools=()))
+            raise _explain(error, self._endpoint) from None
+        if reply.reason == "model_context_window_exceeded":
+            raise ContextFullError(CONTEXT_FULL)
+        return reply
+
+    def _send(self, request: Request) -> ModelResponse:
+        messages = list(pydantic_format.messages(request, self._endpoint))
+        tools = [
+            ToolDefinition(
+                name=tool["name"],
+                description=tool["description"],
+                parameters_json_schema=tool["parameters"],
+                strict=False,
+            )
+            for tool in request.tools
+        ]
+        parameters = ModelRequestParameters(function_tools=tools)
+        settings = self._settings(request)
+        return asyncio.run(
+            model_request(self._model, messages, model_settings=settings, model_request_parameters=parameters)
+        )
+
+    def _settings(self, request: Request) -> Any:
+        endpoint = self._endpoint
+        is_anthropic = endpoint.provider is Provider.ANTHROPIC
+        settings: dict[str, object] = {
+            "max_tokens": endpoint.max_tokens,
+            "thinking": False if endpoint.thinking == "none" else endpoint.thinking,
+            "cache": is_anthropic,  # OpenAI caches unasked.
+            "openai_store": False,
+            "max_retries": 0,
+            "framing_announcement": "never",  # It would be added to the system prompt.
+        }
+        if not request.allow_calls:
+            settings["tool_choice"] = "none"
+        elif is_anthropic and len(request.required_tools) > 1:
+            settings["tool_choice"] = "required"  # To name them, the others would be taken out, and the cache lost.
+        elif request.required_tools:
+            settings["tool_choice"] = list(request.required_tools)
+        return {name: value for name, value in settings.items() if value is not None}
+
+
+class _BlockingTransport(httpx2.AsyncBaseTransport):
+    """Each request has a thread and an event loop of its own, and only a blocking connection can outlast those."""
+
+    def __init__(self) -> None:
+        self._client = httpx2.Client(**client_settings())
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        response = self._client.send(request, stream=True)
+        return httpx2.Response(response.status_code, headers=response.headers, content=b"".join(response.iter_raw()))
+
+
+def _model(endpoint: Endpoint) -> Model[Any]:
+    """Only the SDK that is used gets imported."""
+    name = endpoint.model.partition(":")[2]
+    client = httpx2.AsyncClient(transport=_BlockingTransport(), timeout=httpx2.Timeout(REQUEST_TIMEOUT, connect=10))
+    if endpoint.provider is Provider.OPENAI:
+        from pydantic_ai.models.openai import OpenAIResponsesModel
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        return OpenAIResponsesModel(name, provider=OpenAIProvider(api_key=endpoint.key, http_client=client))
+
+    from pydantic_ai.models.anthropic import AnthropicModel, AnthropicStaleThinkingBlockWarning
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    # Thinking from before a history was shortened is dropped, as it should be.
+    warnings.filterwarnings("ignore", category=AnthropicStaleThinkingBlockWarning)
+    return AnthropicModel(name, provider=AnthropicProvider(api_key=endpoint.key, http_client=client))
+
+
+def _explain(error: Exception, endpoint: Endpoint) -> ServiceError:
+    match error:
+        case ModelAPIError(body={"error": {"message": message}} | {"message": message}):
+            pass
+        case _:
+            message = f"{error} {error.__cause__ or ''}"
+    answered = f"\n{endpoint.model} answered: {message}"
+    match error:
+        case ModelAPIError(provider_error_code="context_length_exceeded"):
+            return ContextFullError(CONTEXT_FULL + answered)
+        case ModelAPIError(provider_error_code="insufficient_quota"):
+            return ModelUnavailableError(f"The account's quota is used up. Add credit, then go on.{answered}")
+        case ModelHTTPError(status_code=401 | 403):
+            return ServiceError(f"The API key was refused. Check {PREFIX_KEYS[endpoint.provider]}.{answered}")
+        case ModelHTTPError(status_code=404):
+            return ModelUnavailableError(f"The model is unknown or retired. Choose another with -m.{answered}")
+        case ModelHTTPError():
+            return http_failure(error.status_code, message, error.retry_after)
+        case ModelOverloadedError():  # Inside a stream that began with 200.
+            return http_failure(529, message)
+        case UserError():
+            return ServiceError(message)
+    return TransientError(f"No usable answer from {endpoint.model}: {message}", attempts=4)
