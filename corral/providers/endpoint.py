@@ -19,6 +19,7 @@ GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 SERVER_KEY = "CORRAL_API_KEY"
 VERTEX_HELP = "Vertex AI needs GOOGLE_CLOUD_PROJECT with application default credentials, or a key in GOOGLE_API_KEY."
 KEY_HELP = "Get a key at https://aistudio.google.com/apikey and set GEMINI_API_KEY, or put it in .env."
+PREFIX_HELP = "For another service, give -m openai:MODEL or -m anthropic:MODEL."
 EXTRA_HELP = 'the extra corral-agent[models]. In a clone: uv tool install ".[models]", or uv sync --extra models'
 
 
@@ -96,7 +97,7 @@ def find_endpoint(
         provider = Provider.GEMINI
         key = key or variables.first(*GEMINI_KEYS)
         if not key:
-            raise ConfigurationError(f"No API key. {KEY_HELP}")
+            raise ConfigurationError(f"No API key. {KEY_HELP} {PREFIX_HELP}")
         model = _gemini_model(model, variables)
     key = key and key.strip()
     if key and not re.fullmatch(r"[!-~]+", key):
@@ -107,7 +108,7 @@ def find_endpoint(
 def _gemini_model(given: str | None, variables: Variables) -> str:
     model = given or variables.first("GEMINI_MODEL") or DEFAULT_MODEL
     if not re.fullmatch(r"(\w+/)?\w[\w.-]*", model, re.ASCII):
-        raise ConfigurationError(f"{model!r} is not a Gemini model id, such as {DEFAULT_MODEL}.")
+        raise ConfigurationError(f"{model!r} is not a Gemini model id, such as {DEFAULT_MODEL}. {PREFIX_HELP}")
     return model
 
 

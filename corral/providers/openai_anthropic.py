@@ -8,11 +8,19 @@ from typing import Any
 import httpx2
 from pydantic_ai import ModelResponse, ToolDefinition
 from pydantic_ai.direct import model_request
-from pydantic_ai.exceptions import AgentRunError, ModelAPIError, ModelHTTPError, ModelOverloadedError, UserError
-from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.exceptions import (
+    AgentRunError,
+    ModelAPIError,
+    ModelConnectionError,
+    ModelHTTPError,
+    ModelOverloadedError,
+    UserError,
+)
+from pydantic_ai.models import ModelRequestParameters, infer_model
+from pydantic_ai.providers import infer_provider_class
 
 from corral.engine.model import CONTEXT_FULL, Reply, Request
-from corral.errors import ContextFullError, ModelUnavailableError, ServiceError
+from corral.errors import ConfigurationError, ContextFullError, ModelUnavailableError, ServiceError
 from corral.providers import pydantic_format
 from corral.providers.chat_format import UNEXPECTED_JSON
 from corral.providers.connection import REQUEST_TIMEOUT, client_settings, within_deadline
@@ -23,8 +31,15 @@ from corral.providers.retry import TransientError, http_failure
 class OpenAIOrAnthropic:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
-        self._model = _model(endpoint)
+        client = httpx2.AsyncClient(transport=_BlockingTransport(), timeout=httpx2.Timeout(REQUEST_TIMEOUT, connect=10))
+        provider: Any = infer_provider_class(endpoint.provider)
+        try:
+            self._model = infer_model(endpoint.model, lambda _: provider(api_key=endpoint.key, http_client=client))
+        except httpx2.InvalidURL as error:
+            raise ConfigurationError(f"{error}. Check {endpoint.provider.name}_BASE_URL.") from None
         self.window = endpoint.window or self._model.context_window
+        # Its warnings are for programmers, such as that it dropped the thinking from before a history was shortened.
+        warnings.filterwarnings("ignore", module=r"pydantic_ai\.models")
 
     def ask(self, request: Request) -> Reply:
         try:
@@ -67,10 +82,8 @@ class OpenAIOrAnthropic:
         }
         if not request.allow_calls:
             settings["tool_choice"] = "none"
-        elif is_anthropic and len(request.required_tools) > 1:
-            settings["tool_choice"] = "required"  # To name them, the others would be taken out, and the cache lost.
-        elif request.required_tools:
-            settings["tool_choice"] = list(request.required_tools)
+        elif request.required_tools:  # To name them at Anthropic, the others would have to go, and the cache too.
+            settings["tool_choice"] = "required" if is_anthropic else list(request.required_tools)
         return {name: value for name, value in settings.items() if value is not None}
 
 
@@ -85,30 +98,14 @@ class _BlockingTransport(httpx2.AsyncBaseTransport):
         return httpx2.Response(response.status_code, headers=response.headers, content=b"".join(response.iter_raw()))
 
 
-def _model(endpoint: Endpoint) -> Model[Any]:
-    """Only the SDK that is used gets imported."""
-    name = endpoint.model.partition(":")[2]
-    client = httpx2.AsyncClient(transport=_BlockingTransport(), timeout=httpx2.Timeout(REQUEST_TIMEOUT, connect=10))
-    if endpoint.provider is Provider.OPENAI:
-        from pydantic_ai.models.openai import OpenAIResponsesModel
-        from pydantic_ai.providers.openai import OpenAIProvider
-
-        return OpenAIResponsesModel(name, provider=OpenAIProvider(api_key=endpoint.key, http_client=client))
-
-    from pydantic_ai.models.anthropic import AnthropicModel, AnthropicStaleThinkingBlockWarning
-    from pydantic_ai.providers.anthropic import AnthropicProvider
-
-    # Thinking from before a history was shortened is dropped, as it should be.
-    warnings.filterwarnings("ignore", category=AnthropicStaleThinkingBlockWarning)
-    return AnthropicModel(name, provider=AnthropicProvider(api_key=endpoint.key, http_client=client))
-
-
 def _explain(error: Exception, endpoint: Endpoint) -> ServiceError:
     match error:
         case ModelAPIError(body={"error": {"message": message}} | {"message": message}):
             pass
+        case ModelConnectionError(__cause__=Exception(__cause__=Exception() as cause)):  # OpenAI's SDK leaves it out.
+            message = repr(cause)
         case _:
-            message = f"{error} {error.__cause__ or ''}"
+            message = str(error)
     answered = f"\n{endpoint.model} answered: {message}"
     match error:
         case ModelAPIError(provider_error_code="context_length_exceeded"):

@@ -38,15 +38,15 @@ def messages(request: Request, endpoint: Endpoint) -> Iterator[ai.ModelMessage]:
             yield ai.ModelRequest(list(map(_result, calls, results)), instructions=system)
 
 
-def _content(message: Message) -> list[ai.UserContent]:
+def _content(message: Message) -> str | list[ai.UserContent]:
+    text = message.content if message.content.strip() else "(empty)"  # Anthropic refuses blank text.
     media = [ai.BinaryContent(base64.b64decode(part.base64), media_type=part.mime_type) for part in message.media]
-    return [*media, message.content]
+    return [*media, text] if media else text
 
 
 def _result(call: ai.ToolCallPart, result: Message) -> ai.ToolReturnPart:
-    content = _content(result) if result.media else result.content
     return ai.ToolReturnPart(
-        call.tool_name, content, call.tool_call_id, outcome="failed" if result.failed else "success"
+        call.tool_name, _content(result), call.tool_call_id, outcome="failed" if result.failed else "success"
     )
 
 

@@ -19,7 +19,7 @@ from tests.support.hosted import CACHE_WRITE, Messages, Responses, event_stream
 from tests.support.loopback import Loopback
 from tests.support.marks import on_anthropic, on_chat, on_openai, on_openai_and_anthropic
 from tests.support.program import KEY, ROOT, make_files, wait_until
-from tests.support.script import HANG, Raw, Turn, call, error, finish, read, say, shell, together, write
+from tests.support.script import DROP, HANG, Raw, Turn, call, error, finish, read, say, shell, together, write
 
 ADD = call("calculator", expression="1 + 1")
 GONE = error(404, "no such model")
@@ -184,6 +184,17 @@ def test_no_prefix_is_read_with_a_base_url(corral):
     assert "authorization" not in corral.service.requests[0].headers
 
 
+@on_openai_and_anthropic
+def test_an_address_that_cannot_be_read_is_a_usage_error(corral):
+    name = f"{corral.service.wire.name.upper()}_BASE_URL"
+    corral.env[name] = "http://127.0.0.1:port"
+
+    run = corral.play(say())
+
+    assert run.code == 2
+    assert f"Check {name}" in run.err
+
+
 def test_a_prefix_alone_is_no_model():
     with pytest.raises(ConfigurationError, match="right after the colon"):
         AIAgent(model="openai:").chat("go")
@@ -281,6 +292,27 @@ def test_a_required_call_leaves_the_tools_and_so_the_cache_as_they_are(corral):
 
 
 @on_anthropic
+def test_thinking_that_is_bound_to_a_longer_history_is_dropped_quietly(corral):
+    stale = Messages.error(
+        400, "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
+    )
+
+    run = corral.play(write("a", ""), stale, say(), flags=["-m", "anthropic:claude-opus-5-6"])
+
+    assert run.code == 0
+    assert corral.service.requests[-1].body["thinking"]["block_binding"] == {"prefix_mismatch_behavior": "drop_block"}
+    assert "Warning" not in run.err
+
+
+@on_openai_and_anthropic
+def test_an_empty_result_can_be_sent(agent, service):
+    agent.add_tool("nothing", lambda: "", "Say nothing.", {"type": "object", "properties": {}})
+    service.play(call("nothing"), say())
+
+    assert agent.chat("go") == "Done."
+
+
+@on_anthropic
 def test_the_models_window_is_known(service):
     with pytest.raises(ContextFullError, match="holds 200,000 tokens"):
         AIAgent(model="anthropic:claude-haiku-4-5").chat("1234567 " * 40_000)
@@ -320,6 +352,15 @@ def test_a_refused_key_is_named_by_its_variable_and_never_shown(agent, service, 
 
     with pytest.raises(ServiceError, match=rf"Check {service.wire.key_name}\.\n.*Incorrect key: \[secret:"):
         agent.chat("go")
+
+
+@on_openai_and_anthropic
+def test_a_connection_that_fails_says_why(agent, service, waits):
+    service.play(then=DROP)
+
+    with pytest.raises(ModelUnavailableError, match="Server disconnected"):
+        agent.chat("go")
+    assert len(service.requests) == 4
 
 
 @on_openai_and_anthropic
