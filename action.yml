@@ -12,7 +12,9 @@ inputs:
     description: With true, the check must also fail without the fix.
     default: "false"
   flags:
-    description: More flags, one to a line, such as --protect=tests.
+    description: >-
+      More flags, one to a line, such as --protect=tests. With --model=openai:MODEL or --model=anthropic:MODEL,
+      give the step OPENAI_API_KEY or ANTHROPIC_API_KEY in place of GEMINI_API_KEY.
     default: ""
   workspace:
     description: Where to work.
