@@ -28,9 +28,7 @@ class ChatCompletions:
         self._client = httpx2.Client(
             headers={"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {},
             timeout=httpx2.Timeout(REQUEST_TIMEOUT, connect=10),
-            # A proxy named in the environment must not see what is meant to stay on this machine.
-            trust_env=url.host not in ("localhost", "127.0.0.1", "::1") or url.scheme == "https",
-            **client_settings(),
+            **client_settings(str(url)),
         )
         self._server = ChatServer(self._client, url, endpoint.model)
         self._is_llama = False

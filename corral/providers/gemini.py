@@ -41,7 +41,7 @@ class Gemini:
         options = types.HttpOptions(
             api_version="v1beta1" if is_vertex else "v1beta",
             timeout=REQUEST_TIMEOUT * 1000,
-            client_args={"verify": tls, **client_settings()},
+            client_args=client_settings(tls=tls),
             async_client_args={"verify": tls, "ssl": tls},
         )
         location = endpoint.project and (os.environ.get("GOOGLE_CLOUD_LOCATION") or "global")
