@@ -1,4 +1,4 @@
-"""A tool's declaration and argument check, from its signature and docstring or from a given schema."""
+"""A tool's declaration and argument check, from its signature and docstring."""
 
 import inspect
 from collections.abc import Callable, Collection
@@ -97,28 +97,3 @@ def _without_noise(spec: Json) -> Json:
             spec = spec.pop("anyOf")[0] | spec
     spec.pop("title", None)
     return spec
-
-
-def from_schema(schema: Json) -> tuple[Json, Validator]:
-    import jsonschema
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    dialect = jsonschema.validators.validator_for(schema)
-    try:
-        dialect.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise ConfigurationError(f"That is not a JSON Schema: {error.message}") from error
-    # The default registry would fetch a $ref from the network.
-    checker = dialect(schema, registry=Registry(), format_checker=dialect.FORMAT_CHECKER)
-
-    def validate(args: Json) -> Json:
-        try:
-            problems = [f"{error.json_path}: {error.message:.300}" for error in checker.iter_errors(args)]
-        except (RecursionError, Unresolvable) as error:
-            raise ValueError(f"the schema cannot be applied: {error}") from None
-        if problems:
-            raise ValueError("; ".join(problems[:10]))
-        return args
-
-    return schema, validate

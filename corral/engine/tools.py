@@ -5,6 +5,7 @@ import json
 import re
 from dataclasses import dataclass
 
+from corral.engine.json_schema import schema_validator
 from corral.engine.messages import Call, Json, Media
 from corral.engine.signature import (
     Function,
@@ -12,7 +13,6 @@ from corral.engine.signature import (
     bound_names,
     call_by_name,
     description_of,
-    from_schema,
     from_signature,
     unwrapped,
 )
@@ -53,6 +53,8 @@ class Tool:
     parameters: Json
     function: Function
     validate: Validator
+    takes_null: bool = False
+    """Whether null for an optional argument goes to `validate`, since it may mean something, such as "clear it"."""
 
 
 class ToolRegistry:
@@ -75,7 +77,9 @@ class ToolRegistry:
         name = str(name or getattr(unwrapped(function), "__name__", ""))
         if not re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name, re.ASCII):
             raise ConfigurationError(f"{name!r} cannot name a tool: use up to 64 letters, digits, _ or -.")
-        schema, validate = from_signature(function) if parameters is None else from_schema(parameters)
+        schema, validate = (
+            from_signature(function) if parameters is None else (parameters, schema_validator(parameters))
+        )
         self.add(Tool(name, description or description_of(function), schema, function, validate))
 
     def add(self, tool: Tool) -> None:
@@ -126,7 +130,8 @@ def _arguments(tool: Tool, given: Json | str) -> Json:
         if bound:
             raise ValueError(f"there is no argument {min(bound)}")
         # Models often send null for an argument that they mean to leave out.
-        return tool.validate({name: value for name, value in given.items() if value is not None or name in required})
+        nullable = known if tool.takes_null else required
+        return tool.validate({name: value for name, value in given.items() if value is not None or name in nullable})
     except ValueError as error:
         usage = ", ".join(name if name in required else f"[{name}]" for name in known)
         raise ToolError(f"Wrong arguments: {error}. Call it as {tool.name}({usage}).") from None

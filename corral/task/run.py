@@ -85,6 +85,7 @@ class Run:
             check = Check(task.check, settings.check_timeout, guards_runner, self.workspace, self._emit)
             self._proof = Proof(check, self.workspace, task.prove, self._saved.passed_before.get(task.check))
         self._last_test = LastTest()
+        self._mcp_instructions = ""
 
         # What this invocation has done: a loop and a part of the journal for each prompt.
         self._loops: list[Loop] = []
@@ -98,7 +99,7 @@ class Run:
         tools = self.settings.agent.coding_tools(self.workspace)
         if self._schema:
             tools.add(self._schema.finish)
-        add_mcp_tools(tools, self.settings, self._task, self.workspace, self._held)
+        self._mcp_instructions = add_mcp_tools(tools, self.settings, self._task, self.workspace, self._held)
         return tools
 
     def announce(self, prompt: str | None) -> None:
@@ -123,10 +124,11 @@ class Run:
 
         agent = self.settings.agent
         reviewer = self._new_reviewer()
+        definitions = self.tools.get_tool_definitions()
         loop = Loop(
             self.model,
-            agent.system_prompt,
-            self.tools.get_tool_definitions(),
+            agent.system_prompt + self._mcp_instructions,
+            definitions,
             Dispatcher(agent, self.tools, self.workspace, self._instructions, reviewer).dispatch,
             self.transcript,
             self._emit,

@@ -14,18 +14,17 @@ from corral.verdict.review import TaskReviewer
 from corral.workspace.workspace import Workspace
 
 
-def add_mcp_tools(tools: ToolRegistry, settings: Settings, task: Task, workspace: Workspace, held: ExitStack) -> None:
-    """The servers run for as long as `held` is open."""
+def add_mcp_tools(tools: ToolRegistry, settings: Settings, task: Task, workspace: Workspace, held: ExitStack) -> str:
+    """Returns the servers' instructions. They run for as long as `held` is open."""
     if not settings.mcp_file:
-        return
+        return ""
     try:
-        from corral.task.mcp_servers import mcp_tools
+        from corral.task.mcp_servers import serving
     except ImportError:
         raise ConfigurationError("--mcp needs the extra corral-agent[mcp]. In a clone: uv sync --extra mcp") from None
     read_only = task.read_only or settings.options.dry_run
-    served = mcp_tools(settings.mcp_file, settings.keys, workspace.mask, workspace.limits, read_only)
-    for tool in held.enter_context(served):
-        tools.add(tool)
+    servers = serving(settings.mcp_file, tools, settings.keys, workspace.mask, workspace.limits, read_only)
+    return held.enter_context(servers)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from corral.engine.json_schema import schema_validator
 from corral.engine.messages import Json
-from corral.engine.signature import from_schema
 from corral.engine.tools import Answer, Tool, ToolResult
 from corral.errors import ConfigurationError
 
@@ -30,7 +30,7 @@ def read_schema(path: Path) -> Json:
         schema = json.loads(path.read_bytes())
         if not isinstance(schema, dict):
             raise ValueError("it is not a JSON object")
-        from_schema(schema)
+        schema_validator(schema)
         resolver = Registry[Any]().resolver_with_root(Resource.from_contents(schema, DRAFT202012))
         for part in _parts_with_references(schema):
             resolver.lookup(part["$ref"])
@@ -45,7 +45,8 @@ def read_schema(path: Path) -> Json:
 
 class AnswerSchema:
     def __init__(self, schema: Json) -> None:
-        self._schema, self._validate = from_schema(schema)
+        self._schema = schema
+        self._validate = schema_validator(schema)
 
     def value_of(self, text: str) -> Any:
         """Raises ValueError saying what does not fit."""

@@ -64,7 +64,10 @@ def test_it_is_a_value_in_the_result_and_holds_after_a_resume(corral):
     assert run_task("again", "calculator", resume="last")["answer"] == {"cause": "bug"}
 
 
-@pytest.mark.parametrize("text", ["{", "[]", '{"type": "thing"}', '{"$ref": "URL/schema"}', '{"$ref": "#/missing"}'])
+@pytest.mark.parametrize(
+    "text",
+    ["{", "[]", '{"type": "thing"}', r'{"pattern": "\\p{Nothing}"}', '{"$ref": "URL/schema"}', '{"$ref": "#/missing"}'],
+)
 def test_a_bad_schema_is_exit_2_and_nothing_is_fetched(corral, text):
     corral.service.pages["/schema"] = Raw(200, {"type": "string"})
     make_files(corral.base, {"schema.json": text.replace("URL", corral.service.url)})
@@ -76,3 +79,38 @@ def test_a_bad_schema_is_exit_2_and_nothing_is_fetched(corral, text):
 @pytest.mark.parametrize("number", ["NaN", "Infinity"])
 def test_a_number_that_only_python_reads_does_not_fit(number):
     assert AnswerSchema({"type": "number"}).as_json(number) is None
+
+
+def test_a_pattern_of_javascript_is_declared_and_quoted_as_it_was_written(corral):
+    make_files(corral.base, {"schema.json": json.dumps({"type": "string", "pattern": r"^\p{L}+$"})})
+
+    run = corral.play(finish("R2"), finish("Åse"), flags=FLAGS)
+
+    assert run.out == '"Åse"\n'
+    assert r"^\\p{L}+$" in json.dumps(corral.service.requests[0].body["tools"])
+    assert r"does not match '^\\p{L}+$'" in corral.service.requests[1].texts[-1]
+
+
+CAPITALS = {"patternProperties": {r"^\p{Lu}": {"type": "integer"}}}
+
+
+@pytest.mark.parametrize(
+    ("rules", "good", "bad"),
+    [
+        ({"pattern": r"^[\p{L}\p{N} _\]-]+$"}, "名前 ٣_]-𝒜", "a!"),  # noqa: RUF001
+        ({"pattern": r"^[^\p{L}]\P{N}$"}, "1a", "11"),
+        ({"pattern": r"^\p{Script=Greek}{2}$"}, "λδ", "ld"),
+        ({"pattern": r"^\\p{2}$"}, r"\pp", "pp"),
+        ({"pattern": r"^(?<year>\d+)(?<!0)$"}, "2021", "2020"),
+        (CAPITALS, {"Å": 1, "å": ""}, {"Å": ""}),
+        (CAPITALS | {"additionalProperties": False}, {"Å": 1}, {"å": 1}),
+        (CAPITALS | {"unevaluatedProperties": False}, {"Å": 1}, {"å": 1}),
+        ({"propertyNames": {"pattern": r"\p{Lu}"}, "additionalProperties": {"$ref": "#"}}, {"Å": {}}, {"Å": {"å": 1}}),
+        ({"properties": {"pattern": {"type": "string"}}}, {"pattern": "a"}, {"pattern": None}),
+    ],
+)
+def test_patterns_are_read_as_javascript_reads_them(rules, good, bad):
+    schema = AnswerSchema({"$schema": SCHEMA["$schema"], **rules})
+
+    assert schema.as_json(json.dumps(good)) is not None
+    assert schema.as_json(json.dumps(bad)) is None
