@@ -1,23 +1,22 @@
-"""How often the first request shows the places that a report's real fix changed, beside plain BM25."""
+"""How often the first request shows the places that a report's real fix changed, and the file that its test went in."""
 
 import argparse
-import math
 import os
 import re
 import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import fmean
 from typing import NamedTuple
 
 import config
 from benchmarks.clones import find_clone, git
 from benchmarks.evaluation import Row, read_rows
 from benchmarks.tables import print_table
-from corral.briefing.briefing import LIMIT, Briefing
+from corral.briefing.briefing import Briefing
 from corral.briefing.instructions import Instructions
-from corral.briefing.source import is_source
+from corral.files.kinds import is_test
 from corral.providers.endpoint import GEMINI_WINDOW
 from corral.sandbox.policy import Grants
 from corral.secrets.mask import Mask
@@ -26,18 +25,39 @@ from corral.workspace.workspace import Limits
 
 Places = dict[str, set[int]]
 SHOWN = re.compile(r'^<file path="([^"\n]*)"( rest="left out")?>$|^\[lines (\d+)-(\d+)\]$', re.M)
-FIX = re.compile(r"(?i)\bfix")
+NOT_CODE = re.compile(r"\.(md|rst|txt|json|toml|ya?ml|lock|neon|cfg|xml|mod|sum)$|(^|/)(\.[^/]*|[^./]*)$")
+"""A fix's changelog, documents and settings are no places to find."""
 EVERY_LINE = range(1 << 30)
-MOST_FILES = 3
 RULES = 200
 """Bytes that a run's own rules take of the first message."""
 
 
-class Retrieved(NamedTuple):
-    ranked: list[str]
-    shown: dict[str, list[range]]
-    """For each file, the lines that the first request really holds."""
+class Fix(NamedTuple):
+    places: Places
+    tests: set[str]
+    """The existing test files that it changed."""
+
+
+class Briefed(NamedTuple):
+    report: Row
+    briefing: Briefing
+    text: str
     size: int
+    """With the project's instructions."""
+
+
+class Outcome(NamedTuple):
+    every_place: bool
+    some_place: bool
+    test_file: bool | None
+    size: int
+
+
+def fix_of(report: Row) -> Fix:
+    """Some datasets leave a language's tests in `patch`. Where `test_patch` has any, `patch` is taken at its word."""
+    changed = changed_places(report["patch"])
+    tests = set(changed_places(report.get("test_patch", "")) or filter(is_test, changed))
+    return Fix({name: changed[name] for name in changed if name not in tests and not NOT_CODE.search(name)}, tests)
 
 
 def changed_places(patch: str) -> Places:
@@ -65,15 +85,28 @@ def changed_lines(hunk: str) -> Iterator[int]:
         previous = mark
 
 
-def by_corral(root: Path, report: str) -> Retrieved:
-    with (
-        hold(root, print) as state,
-        open_workspace(state, Grants(str(root)), Mask(), Limits(1, 1, config.MAX_READ)) as workspace,
-    ):
-        instructions = Instructions(workspace, root)
-        taken = RULES + len("".join(instructions.at_start()).encode())
-        briefing = Briefing(workspace, workspace.files_at_start, instructions, GEMINI_WINDOW)
-        text = briefing.write(report, taken=taken)
+def brief_each(reports: list[Row], clone: Path) -> Iterator[Briefed]:
+    """Each report in turn, in a checkout of its commit."""
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["XDG_STATE_HOME"] = f"{temporary}/state"
+        root = Path(temporary, reports[0]["repo"].rpartition("/")[2]).resolve()
+        git(clone, "clone", "--quiet", "--shared", "--no-checkout", clone, root)
+        git(root, "remote", "remove", "origin")
+        for report in reports:
+            git(root, "checkout", "--quiet", "--force", "-B", "main", report["base_commit"])
+            with (
+                hold(root, print) as state,
+                open_workspace(state, Grants(str(root)), Mask(), Limits(1, 1, config.MAX_READ)) as workspace,
+            ):
+                instructions = Instructions(workspace)
+                taken = RULES + len("".join(instructions.at_start()).encode())
+                briefing = Briefing(workspace, workspace.files_at_start, instructions, GEMINI_WINDOW)
+                text = briefing.write(report["problem_statement"], taken=taken)
+            yield Briefed(report, briefing, text, taken + len(text.encode()))
+
+
+def outcome_of(report: Row, text: str, size: int) -> Outcome:
+    """By the lines that the briefing's text really holds."""
     shown: dict[str, list[range]] = {}
     ranges: list[range] = []
     for name, is_part, first, last in SHOWN.findall(text):
@@ -82,101 +115,57 @@ def by_corral(root: Path, report: str) -> Retrieved:
             shown[name] = ranges
         else:
             ranges.append(range(int(first), int(last) + 1))
-    return Retrieved(briefing.ranked or list(shown), shown, taken + len(text.encode()))
+    places, tests = fix_of(report)
+    hits = [any(line in lines for lines in shown.get(name, ())) for name in places for line in places[name]]
+    is_test_shown = not tests.isdisjoint(shown) if tests else None
+    return Outcome(all(hits), any(hits), is_test_shown, size)
 
 
-def by_plain_bm25(root: Path, report: str) -> Retrieved:
-    """Whole files of the same source, in the same room."""
-    names = (name for name in git(root, "ls-files", "-z").split("\0") if is_source(name) and (root / name).is_file())
-    texts = {name: (root / name).read_text(errors="replace") for name in names}
-    words = {name: Counter(re.findall(r"\w+", f"{name} {text}".lower())) for name, text in texts.items()}
-    query = set(re.findall(r"\w+", report.lower()))
-    usual_length = sum(counts.total() for counts in words.values()) / len(words)
-    files_with = Counter(word for counts in words.values() for word in query & counts.keys())
-    idf = {word: math.log(1 + (len(words) - n + 0.5) / (n + 0.5)) for word, n in files_with.items()}
-
-    def score(name: str) -> float:
-        counts = words[name]
-        damping = 1.2 * (0.25 + 0.75 * counts.total() / usual_length)
-        return sum(idf[word] * counts[word] / (counts[word] + damping) for word in idf if word in counts)
-
-    ranked = sorted(words, key=score, reverse=True)
-    shown = {}
-    room = LIMIT
-    for name in ranked:
-        if len(texts[name]) <= room:
-            shown[name] = [EVERY_LINE]
-            room -= len(texts[name])
-    return Retrieved(ranked, shown, LIMIT - room)
+def measure(reports: list[Row], clone: Path) -> list[Outcome]:
+    return [outcome_of(each.report, each.text, each.size) for each in brief_each(reports, clone)]
 
 
-def measure(reports: list[Row], clone: Path) -> list[list[list[float]]]:
-    """For each report and each method: every place, some place, top 1, 3 and 5, and the bytes."""
-    figures = []
-    with tempfile.TemporaryDirectory() as temporary:
-        os.environ["XDG_STATE_HOME"] = f"{temporary}/state"
-        root = Path(temporary, clone.name).resolve()
-        git(clone, "clone", "--quiet", "--shared", "--no-checkout", clone, root)
-        for report in reports:
-            git(root, "checkout", "--quiet", "--force", "--detach", report["base_commit"])
-            places = changed_places(report["patch"])
-            row = []
-            for method in (by_corral, by_plain_bm25):
-                ranked, shown, size = method(root, report["problem_statement"])
-                hits = [any(line in lines for lines in shown.get(name, ())) for name in places for line in places[name]]
-                is_in_the_top = [not places.keys().isdisjoint(ranked[:count]) for count in (1, 3, 5)]
-                row.append([all(hits), any(hits), *is_in_the_top, size])
-            figures.append(row)
-    return figures
+class Projects:
+    """The reports that the command line names, by repository."""
 
+    def __init__(self, program: str, description: str) -> None:
+        parser = argparse.ArgumentParser(prog=f"python -m benchmarks.{program}", description=description)
+        fields = "JSON Lines: repo, base_commit, problem_statement, patch, test_patch"
+        parser.add_argument("reports", type=Path, nargs="+", help=fields)
+        parser.add_argument("clones", type=Path, help="a folder with a clone of each repository")
+        options = parser.parse_args()
+        self._reports: dict[str, list[Row]] = {}
+        self._datasets: dict[str, list[str]] = {}
+        try:
+            for path in options.reports:
+                for report in read_rows(path):
+                    if fix_of(report).places:
+                        self._reports.setdefault(report["repo"], []).append(report)
+                        self._datasets.setdefault(path.stem, []).append(report["repo"])
+            self._clones = [find_clone(options.clones, repo) for repo in self._reports]
+        except (LookupError, OSError, ValueError) as error:
+            parser.error(str(error))
 
-def fix_commits(clone: Path, count: int) -> list[Row]:
-    """The latest commits that say that they fix something in a few source files, with their messages as reports."""
-    reports = []
-    for commit in git(clone, "rev-list", "--no-merges", "--min-parents=1", "-i", "--grep=fix", "HEAD").split():
-        message = git(clone, "log", "-1", "--format=%B", commit).strip()
-        changed = git(
-            clone, "diff", "--name-only", "--no-renames", "--diff-filter=M", f"{commit}^", commit
-        ).splitlines()
-        source = list(filter(is_source, changed))
-        if FIX.search(message.partition("\n")[0]) and "typo" not in message.lower() and 0 < len(source) <= MOST_FILES:
-            patch = git(clone, "diff", f"{commit}^", commit, "--", *source)
-            base = git(clone, "rev-parse", f"{commit}^").strip()
-            reports.append({"repo": clone.name, "base_commit": base, "problem_statement": message, "patch": patch})
-            if len(reports) == count:
-                break
-    return [report for report in reports if changed_places(report["patch"])]
+    def each(self, work: Callable, *more: list) -> dict[str, list]:
+        """Call `work` with each repository's reports and clone, and its item of each further list."""
+        with ProcessPoolExecutor() as pool:
+            return dict(zip(self._reports, pool.map(work, self._reports.values(), self._clones, *more), strict=True))
+
+    def print_outcomes(self, title: str, by_repo: dict[str, list[Outcome]]) -> None:
+        rows = []
+        for dataset, repos in self._datasets.items():
+            outcomes = [outcome for repo in dict.fromkeys(repos) for outcome in by_repo[repo]]
+            *columns, sizes = zip(*outcomes, strict=True)
+            known = ([value for value in column if value is not None] for column in columns)
+            shares = [f"{fmean(values):.1%}" if values else "" for values in known]
+            rows.append([dataset, str(len(outcomes)), *shares, f"{fmean(sizes):,.0f}"])
+        header = ["", "reports", "every place", "some place", "test file", "mean bytes"]
+        print_table(title, header, rows)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.retrieval", description=__doc__)
-    parser.add_argument("reports", type=Path, nargs="?", help="JSON Lines: repo, base_commit, problem_statement, patch")
-    parser.add_argument("clones", type=Path, help="a folder with a clone of each repository")
-    parser.add_argument("--fix-commits", metavar="CLONE", nargs="+", default=[], help="use these clones' own fixes")
-    parser.add_argument("--count", type=int, default=40, help="fixes of each clone")
-    options = parser.parse_args()
-    try:
-        reports = read_rows(options.reports) if options.reports else []
-        for name in options.fix_commits:
-            reports += fix_commits(find_clone(options.clones, name), options.count)
-        groups: dict[str, list[Row]] = {}
-        for report in reports:
-            groups.setdefault(report["repo"], []).append(report)
-        with ProcessPoolExecutor() as pool:
-            clones = [find_clone(options.clones, repo) for repo in groups]
-            results = dict(zip(groups, pool.map(measure, groups.values(), clones), strict=True))
-    except (LookupError, OSError, ValueError) as error:
-        parser.error(str(error))
-    rows = []
-    for name, figures in [*results.items(), ("all", [row for group in results.values() for row in group])]:
-        if not figures:
-            continue
-        for number, method in enumerate(("Corral", "plain BM25")):
-            columns = zip(*(row[number] for row in figures), strict=True)
-            *shares, size = (sum(column) / len(figures) for column in columns)
-            rows.append([name, str(len(figures)), method, *(f"{share:.1%}" for share in shares), f"{size / 1000:.0f}"])
-    header = ["project", "reports", "method", "every place", "some place", "top 1", "top 3", "top 5", "KB"]
-    print_table("What the first request shows", header, rows)
+    projects = Projects("retrieval", __doc__)
+    projects.print_outcomes("What the first request shows", projects.each(measure))
 
 
 if __name__ == "__main__":

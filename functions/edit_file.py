@@ -1,6 +1,6 @@
 from corral.engine.tools import ToolResult
 from corral.errors import Refusal
-from corral.text.diff import hunks
+from corral.text.diff import readable_diff
 from corral.text.edits import NotFound, apply, closest, find_replacements
 from corral.text.excerpt import clip
 from corral.text.notebook import as_cells, cells_of, edit_cells
@@ -9,7 +9,6 @@ from corral.text.syntax import syntax_error
 from corral.workspace.workspace import Workspace
 
 SHOWN_CHARACTERS = 3000
-SHOWN_OF_A_LINE = 300
 
 
 def edit_file(
@@ -54,11 +53,5 @@ def edit_file(
     if was_seen:
         workspace.seen.add(name)
     problem = syntax_error(path, file.encode(file.text), data, mask)
-    diff = _short_diff(as_shown(file.text), as_shown(text))
+    diff = clip("\n".join(readable_diff(as_shown(file.text), as_shown(text))), SHOWN_CHARACTERS)
     return ToolResult(f"Edited {name}{places}.{problem}\n{diff}", went_well=not problem)
-
-
-def _short_diff(before: str, after: str) -> str:
-    diff = b"".join(hunks(before.encode(errors="replace"), after.encode(errors="replace")))
-    lines = diff.decode().split("\n")[:-1]
-    return clip("\n".join(clip(line, SHOWN_OF_A_LINE) for line in lines), SHOWN_CHARACTERS)

@@ -7,16 +7,22 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate
+from itertools import accumulate, chain
 from posixpath import basename
 
+from corral.briefing.changes import describe_changes
+from corral.briefing.corpus import LARGEST_FILE
+from corral.briefing.dependencies import named_dependencies
 from corral.briefing.file_map import file_map
-from corral.briefing.instructions import FILE_NAME, Instructions
+from corral.briefing.instructions import FILE_NAMES, Instructions
 from corral.briefing.mentions import Mentions, mentioned
-from corral.briefing.ranked_code import LARGEST_FILE, TEST_ROOM, RankedCode
+from corral.briefing.nearest_tests import ROOMS, NearestTests
+from corral.briefing.query import Query
+from corral.briefing.ranking import Ranking
 from corral.briefing.selection import Excerpt, select
-from corral.briefing.source import is_source
+from corral.briefing.source import holds_tests, is_source
 from corral.briefing.suite_commands import guess_commands
+from corral.briefing.uses import describe_uses, named_symbols
 from corral.errors import Refusal
 from corral.text.command_output import as_on_a_terminal, shortened
 from corral.text.excerpt import clip, first_few, fit, size_of
@@ -29,8 +35,13 @@ SMALL_WINDOW = 32_000
 SMALL_WINDOW_LIMIT = 9_000
 """For the map and the ranked code together."""
 MAP_LIMIT = 8_000
-MAP_LIMIT_BESIDE_CODE = 2_500
+MAP_LIMIT_BESIDE_CODE = 1_500
 MUCH_CODE = 40_000
+LEAST_EVIDENCE = 0.75
+BYTES_FOR_EVIDENCE = 9000
+"""The most code for evidence of 1. It grows with the square, so about three rare words allow all the room."""
+SHORT_TASK = 500
+"""Characters. A longer task is a report, where the code matters most."""
 FILE_LIMIT = 20_000
 EXCERPT_LIMIT = 6_000
 LONGEST_LOG = 5_000_000
@@ -53,14 +64,16 @@ class Briefing:
         self._source = list(filter(is_source, names))
         self._shown: dict[str, str] = {}
         self._left_out: list[str] = []
+        self._facts: list[str] = []
         self._nested_instructions: list[str] = []
-        self.ranked: list[str] = []
-        """The files that the task most likely needs changed, the best first."""
+        self.ranking: Ranking | None = None
+        self.tests: NearestTests | None = None
 
     def write(self, task: str, evidence: str = "", taken: int = 0) -> str:
         """`evidence` is more text about the task, such as a failing check's. `taken` bytes go to other parts."""
         room = min(LIMIT, self._window * 3 // 2) - taken - CLOSING_ROOM
         mentions = mentioned(task, self._names) | mentioned(evidence, self._names)
+        room -= self._add_fact(describe_changes(self._workspace, self._all_text, _room_for_a_fact(task, room)))
         small_project = self._small_project()
         if small_project:
             room -= self._add_instructions(small_project, room)
@@ -70,56 +83,80 @@ class Briefing:
             self._add_files(mentions, room - size_of(the_map))
         else:
             the_map = self._add_by_rank(task, evidence, mentions, room)
-        return "\n\n".join([the_map, *self._shown.values(), *self._nested_instructions, self._closing()])
+        return "\n\n".join([the_map, *self._shown.values(), *self._facts, *self._nested_instructions, self._closing()])
 
     def _add_by_rank(self, task: str, evidence: str, mentions: Mentions, room: int) -> str:
         """Returns the map, whose size depends on how much code there is to show."""
         logs = [self._log(name) for name in mentions if LOG.search(name)][:3]
         mentions |= mentioned("\n".join(logs), self._names)
-        code = RankedCode(self._workspace, "\n".join([task, evidence, *logs]), self._source, mentions, self._text)
-        self.ranked = [file.name for file in code.files]
+        query = Query("\n".join([task, evidence, *logs]))
+        ranking = Ranking(self._workspace.root, self._source, query, mentions, self._text)
+        self.ranking = ranking
+        ranked = [file.name for file in ranking.files]
+        budget = int(BYTES_FOR_EVIDENCE * ranking.evidence**2) if ranking.evidence >= LEAST_EVIDENCE else 0
 
         is_window_small = self._window < SMALL_WINDOW
-        is_crowded = code.budget > MUCH_CODE or (is_window_small and code.budget)
+        is_crowded = budget > MUCH_CODE or (is_window_small and budget)
         the_map = self._map(MAP_LIMIT_BESIDE_CODE if is_crowded else MAP_LIMIT)
         likely_to_change = list(mentions)
-        if code.budget:
-            likely_to_change += self.ranked[:3]
+        if budget:
+            likely_to_change += ranked[:3]
         room -= size_of(the_map) + self._add_instructions(likely_to_change, room)
 
-        if len(task) < 500 and len(mentions) <= 3:
-            room -= self._add_files(mentions, room)
+        if len(task) < SHORT_TASK and len(mentions) <= 3:
+            room -= self._add_files(mentions, room, ranked)
         else:  # A long report, such as a traceback, names many files. The ranking chooses among those that are source.
-            unranked = {name: lines for name, lines in mentions.items() if name not in self.ranked}
-            room -= self._add_files(unranked, room // 5 if code.budget else room)
+            unranked = {name: lines for name, lines in mentions.items() if name not in ranked}
+            room -= self._add_files(unranked, room // 10 if budget else room)
 
         if is_window_small:
             room = min(room, SMALL_WINDOW_LIMIT - size_of(the_map))
-        self._add_code(code, min(room, code.budget))
+        room -= self._add_uses(task, ranking, _room_for_a_fact(task, room))
+        self._add_code(ranking, min(room, budget))
         return the_map
 
-    def _add_code(self, code: RankedCode, room: int) -> None:
+    def _add_uses(self, task: str, ranking: Ranking, room: int) -> int:
+        """Of the symbols and the dependencies that the task names, with their manifests. Returns the bytes taken."""
+        opening = task if len(task) < SHORT_TASK else task.partition("\n")[0]
+        manifests = named_dependencies(opening, self._names, self._text)
+        taken = self._add_files({name: [] for name in list(manifests)[:3] if name not in self._shown}, room)
+        defined = {piece.definition.name for file in ranking.files for piece in file.pieces}
+        symbols = sorted({*named_symbols(task, defined), *chain(*manifests.values())})
+        if symbols:
+            names = [name for name in self._names if not LICENCE_OR_LOCK.search(name)]
+            taken += self._add_fact(describe_uses(self._workspace, names, symbols, room - taken))
+        return taken
+
+    def _add_code(self, ranking: Ranking, room: int) -> None:
         if room <= 0:
             return
         tests = {}
-        if room > 10 * TEST_ROOM:
-            test = code.closest_test(self._names)
-            if test and test.file.name not in self._shown:
-                tests[test.file.name] = self._render(test)
+        if room > 2 * sum(ROOMS):
+            self.tests = NearestTests(self._workspace.root, list(filter(holds_tests, self._names)), ranking)
+            for excerpt in self.tests.excerpts(self._text):
+                if excerpt.file.name not in self._shown:
+                    tests[excerpt.file.name] = self._render(excerpt)
         room -= sum(map(size_of, tests.values()))
-        for excerpt in select([file for file in code.files if file.name not in self._shown], room):
+        for excerpt in select([file for file in ranking.files if file.name not in self._shown], room):
             self._shown[excerpt.file.name] = self._render(excerpt)
         self._shown |= tests
 
-    def _add_files(self, wanted: Mentions, room: int) -> int:
-        """Returns the bytes that they took."""
+    def _add_fact(self, text: str) -> int:
+        if text:
+            self._facts.append(text)
+        return size_of(text)
+
+    def _add_files(self, wanted: Mentions, room: int, ranked: Sequence[str] = ()) -> int:
+        """Returns the bytes that they took. Of a long file that is `ranked`, the ranking knows what to show."""
         taken = 0
         for name, lines in wanted.items():
-            text = self._whole(name, room - taken) or self._part(name, lines)
+            text = self._whole(name, room - taken)
+            if not text and (lines or name not in ranked):
+                text = self._part(name, lines)
             if text and size_of(text) <= room - taken:
                 self._shown[name] = text
                 taken += size_of(text) + 2
-            elif name not in self.ranked and self._is_text(name):
+            elif name not in ranked and self._is_text(name):
                 self._left_out.append(name)
         return taken
 
@@ -149,7 +186,7 @@ class Briefing:
         """All of the project's text files if they are small enough, else all of its code if that is, else nothing."""
         if len(self._names) >= 1000:
             return []
-        text = [name for name in self._names if not LICENCE_OR_LOCK.search(name) and basename(name) != FILE_NAME]
+        text = [name for name in self._names if not LICENCE_OR_LOCK.search(name) and basename(name) not in FILE_NAMES]
         code = [name for name in text if not NOT_CODE.search(name)]
         for names in (text, code):
             sizes = (os.path.getsize(self._workspace.root / name) for name in names if self._is_text(name))
@@ -173,8 +210,6 @@ class Briefing:
         first = 1
         if lines and lines[-1]:
             first = max(lines[-1] - LINES_BEFORE, 1)
-        elif name in self.ranked:  # The ranking knows better which part to show.
-            return ""
         elif LOG.search(name):
             log = self._log(name)
             if log:
@@ -194,6 +229,10 @@ class Briefing:
         page = self._page(name, limit=limit)
         return page.text if page else ""
 
+    def _all_text(self, name: str) -> str | None:
+        page = self._page(name, limit=LARGEST_FILE)
+        return page.text if page and not page.more else None
+
     def _is_text(self, name: str) -> bool:
         return bool(self._page(name, limit=1))
 
@@ -205,6 +244,10 @@ class Briefing:
                 if self._workspace.name(path) in self._listed:
                     return read_page(self._workspace.read(path), first, None, limit)
         return None
+
+
+def _room_for_a_fact(task: str, room: int) -> int:
+    return room * 2 // 3 if len(task) < SHORT_TASK else room // 12
 
 
 def _partial_file(name: str, text: str) -> str:

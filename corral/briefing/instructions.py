@@ -1,40 +1,38 @@
-"""AGENTS.md: each from the repository's top down to the workspace at the start, and a nested one when it applies."""
+"""The project's instructions: from the repository's top down to the workspace, and nested ones when they apply."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.files.kinds import Kind
 from corral.files.paths import parents
 from corral.files.repository import find_repository
 from corral.files.secrets import is_secret
 from corral.text.page import read_page
 from corral.workspace.workspace import Workspace
 
-FILE_NAME = "AGENTS.md"
+FILE_NAMES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md")
+"""Of these, a folder's first."""
+IMPORT = re.compile(r"```(?s:.*?)```|`[^`\n]*`|(?<!\S)@(\S+\.(?:md|txt))\b")
+"""One that is written as code is only an example."""
 LONGEST = 40_000
-"""Bytes."""
+"""Bytes, for a file together with what it imports."""
 
 
 class Instructions:
-    def __init__(self, workspace: Workspace, origin: Path) -> None:
-        """`origin` is the real workspace, of which a dry run's is a copy."""
+    def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._origin = origin
+        self._repository = find_repository(workspace.origin)
+        self._top = self._repository.top if self._repository else workspace.origin
         self._visited_folders: set[str] = set()
 
     def at_start(self) -> list[str]:
         self.forget_nested()
-        repository = find_repository(self._origin)
-        top = repository.top if repository else self._origin
-        found = [
-            self._read(folder, top, os.path.relpath(folder / FILE_NAME, self._origin))
-            for folder in reversed(self._origin.parents)
-            if folder.is_relative_to(top)
-        ]
-        found.append(self._read(self._workspace.root, self._workspace.root, FILE_NAME))
-        return list(filter(None, found))
+        origin = self._workspace.origin
+        return self._in([folder for folder in (*reversed(origin.parents), origin) if folder.is_relative_to(self._top)])
 
     def for_files(self, names: Iterable[str]) -> list[str]:
         """Those that apply to these files and have not been given yet, the outer ones first.
@@ -43,34 +41,53 @@ class Instructions:
         """
         folders = {folder for name in names for folder in parents(name)} - self._visited_folders
         self._visited_folders |= folders
-        root = self._workspace.root
-        found = (
-            self._read(root / folder, root, f"{folder}/{FILE_NAME}")
-            for folder in sorted(folders)
-            if os.path.isfile(root / folder / FILE_NAME) and not self._workspace.kinds.folder(folder).area
-        )
-        return list(filter(None, found))
+        own = [folder for folder in sorted(folders) if not self._workspace.kinds.folder(folder).area]
+        return self._in([self._workspace.origin / folder for folder in own])
 
     def forget_nested(self) -> None:
         self._visited_folders.clear()
 
-    def _read(self, folder: Path, top: Path, name: str) -> str | None:
-        path = Path(os.path.realpath(folder / FILE_NAME))
-        with suppress(OSError, Refusal):
-            if self._may_send(path, top):
-                page = read_page(self._workspace.read(path), 1, None, LONGEST)
-                text = page.text.encode(errors="replace")[:LONGEST].decode(errors="ignore")
-                rest = ' rest="left out"' if page.more or text != page.text else ""
-                return f'<instructions path="{name}"{rest}>\n{text}</instructions>'
-        return None
+    def _in(self, folders: list[Path]) -> list[str]:
+        given: list[str] = []
+        for folder in folders:
+            files = [folder / name for name in FILE_NAMES if os.path.isfile(folder / name)]
+            given += self._with_imports(files[:1])
+        return given
 
-    def _may_send(self, path: Path, top: Path) -> bool:
+    def _with_imports(self, files: list[Path]) -> Iterator[str]:
+        """What a file imports joins the list."""
+        room = LONGEST
+        done: set[Path] = set()
+        for file in files:
+            with suppress(OSError, Refusal):
+                path = Path(os.path.realpath(file))
+                if room <= 0 or path in done or not self._may_send(path) or (done and self._is_ignored(path)):
+                    continue
+                done.add(path)
+                page = read_page(self._workspace.read(path), 1, None, room)
+                text = page.text.encode(errors="replace")[:room].decode(errors="ignore")
+                name = os.path.relpath(file, self._workspace.origin)
+                rest = ' rest="left out"' if page.more or text != page.text else ""
+                given = f'<instructions path="{name}"{rest}>\n{text}</instructions>'
+                yield given
+                room -= len(given.encode(errors="replace"))
+                files += [path.parent / imported for imported in IMPORT.findall(text) if imported]
+
+    def _may_send(self, path: Path) -> bool:
         """AGENTS.md is often a link to another agent's instructions. A link to anything else is not followed."""
         return (
-            path.is_relative_to(top)
+            path.is_relative_to(self._top)
             and path.suffix in (".md", ".mdc", ".txt", "")
             and path.is_file()
             and ".git" not in path.parts
-            and not is_secret(top, path.relative_to(top).as_posix())
+            and not is_secret(self._top, path.relative_to(self._top).as_posix())
             and path.stat().st_ino not in self._workspace.kinds.secrets.inodes
         )
+
+    def _is_ignored(self, path: Path) -> bool:
+        origin = self._workspace.origin
+        if self._repository and not path.is_relative_to(origin):
+            return not self._repository.ask("ls-files", "--cached", "--others", "--exclude-standard", "--", str(path))
+        kinds = self._workspace.kinds
+        folder, _, base = path.relative_to(origin).as_posix().rpartition("/")
+        return kinds.of_file(kinds.folder(folder), base) is not Kind.WORK

@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 
-MENTION = re.compile(r"""["`'](?P<quoted>[^"`'\n]{1,300})["`']|(?<![\w./\\@+~-])[\w./\\@+~-]{1,300}""")
-WORD = re.compile(r"[\w./\\@+~-]+")
-LINE = re.compile(r"(?::|, line | line |#L)(\d{1,9})")
+from corral.text.look_alikes import as_typed
+
+PLAIN = r"[\w./\\@+~-]"
+"""In ASCII, so that a path ends where Chinese or Japanese goes on with no space."""
+IS_PLAIN = re.compile(f"{PLAIN}*", re.ASCII).fullmatch
+LINE = re.compile(r"""["'`]?(?::|, line | line |#L)(\d{1,9})""")
 INSTALLED = re.compile(r"site-packages/|dist-packages/|node_modules/|/lib/python\d")
 MOST_LINES = 50
 
@@ -17,8 +20,12 @@ Mentions = dict[str, list[int]]
 
 def mentioned(text: str, names: Sequence[str]) -> Mentions:
     """A file counts if the text has its path, or an ending of its path that no other file has."""
+    if not text:
+        return {}
+    text = as_typed(text)
+    on_disk = {as_typed(name): name for name in names}
     by_basename = defaultdict(list)
-    for name in names:
+    for name in on_disk:
         by_basename[name.rpartition("/")[2]].append(name)
 
     @cache
@@ -27,16 +34,22 @@ def mentioned(text: str, names: Sequence[str]) -> Mentions:
         return _identify(path, by_basename[path.rpartition("/")[2]])
 
     found: Mentions = {}
-    for match in MENTION.finditer(text):
-        line = LINE.match(text, match.end())
-        whole = match["quoted"] or match[0]
-        # Quotes may hold a name with spaces in it, or just be two apostrophes with words between them.
-        words = [whole] if file_named(whole) else WORD.findall(whole)
-        for name in filter(None, map(file_named, words)):
+    for match in _paths(text, list(on_disk)).finditer(text):
+        named = file_named(match[0]) or file_named(match[0].removeprefix("@"))
+        if named:
+            name = on_disk[named]
             found[name] = found.pop(name, [])[-MOST_LINES:]
+            line = LINE.match(text, match.end())
             if line:
                 found[name].append(int(line[1]))
     return found
+
+
+def _paths(text: str, names: list[str]) -> re.Pattern[str]:
+    """A path is plain characters, and those names of files and folders that have others, such as spaces."""
+    parts = {part for name in names if not IS_PLAIN(name) for part in re.findall("[^/]+/?", name)}
+    odd = sorted((part for part in parts if not IS_PLAIN(part) and part in text), key=len, reverse=True)
+    return re.compile(f"(?:{'|'.join([*map(re.escape, odd), PLAIN])}){{1,300}}", re.ASCII)
 
 
 def _identify(path: str, candidates: list[str]) -> str | None:

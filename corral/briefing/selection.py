@@ -1,15 +1,19 @@
 """Choose the lines that are most likely to show what must change, within a number of bytes."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from corral.briefing.ranking import File
+from corral.briefing.corpus import File, Piece
 from corral.text.excerpt import size_of
 
-PROSE_WEIGHT = 0.2
+LEAST_DENSITY = 3e-6
+"""Lines are worth their bytes down to this. So the surer the ranking is, the less is shown."""
+MOST_CODE = 51_000
+MOST_OF_ONE_FILE = 25_000
+FEW = 3
+PROSE_WEIGHT = 0.5
 """A long comment, against the code that it belongs to."""
-LEAST_DENSITY = 3e-8
 RANGE_COST = 20
 """Bytes, to mark one range of lines."""
 
@@ -32,7 +36,7 @@ class Excerpt(NamedTuple):
         return "\n".join(lines) + "\n"
 
 
-class Candidate(NamedTuple):
+class Passage(NamedTuple):
     file: File
     lines: set[int]
     density: float
@@ -40,29 +44,48 @@ class Candidate(NamedTuple):
 
 
 def select(files: list[File], room: int) -> list[Excerpt]:
-    """Take the densest candidates that fit. The likeliest file comes first."""
+    """Take the densest passages that fit. The files keep their order."""
     chosen = defaultdict[File, set[int]](set)
-    for file, lines, density in sorted(_candidates(files), key=lambda candidate: -candidate.density):
-        cost = _cost(file, lines, chosen.get(file, set()))
-        if lines and cost <= room and density >= LEAST_DENSITY:
+    spent = Counter[File]()
+    for file, lines, density in sorted(_passages(files), key=lambda passage: -passage.density):
+        if density < LEAST_DENSITY:
+            break
+        cost = _cost(file, lines, chosen[file])
+        if lines and cost <= min(min(room, MOST_CODE) - spent.total(), MOST_OF_ONE_FILE - spent[file]):
             chosen[file] |= lines
-            room -= cost
-    return [Excerpt(file, _ranges(file, chosen[file])) for file in sorted(chosen, key=lambda file: -file.probability)]
+            spent[file] += cost
+    return [excerpt_of(file, chosen[file]) for file in files if chosen[file]]
 
 
-def _candidates(files: list[File]) -> Iterator[Candidate]:
+def excerpt_of(file: File, lines: Iterable[int]) -> Excerpt:
+    """A gap is filled if that takes fewer bytes than to mark a new range."""
+    ranges: list[range] = []
+    for number in sorted(lines):
+        start = number
+        if ranges and _size(file, range(ranges[-1].stop, number)[:RANGE_COST]) < RANGE_COST:
+            start = ranges.pop().start
+        ranges.append(range(start, number + 1))
+    return Excerpt(file, ranges)
+
+
+def _passages(files: list[File]) -> Iterator[Passage]:
     """The code of each piece, and after it the piece's long comments."""
-    named_pieces = sum(piece.features["named_line"] for file in files for piece in file.pieces)
+    pointed_at = _if_few(files, "named_line") + _if_few(files, "quoted")
     for file in files:
         for piece in file.pieces:
-            code = set(piece.span) - file.prose
-            prose = set(piece.span) & file.prose
-            density = piece.probability / (_size(file, code) + RANGE_COST)
-            if piece.features["named_line"] and named_pieces < 4:
-                density = 1  # A line that the task names is shown before all else.
-            yield Candidate(file, code, density)
-            if prose:
-                yield Candidate(file, prose, min(density * 0.99, piece.probability * PROSE_WEIGHT / _size(file, prose)))
+            probability = file.probability * piece.probability
+            density = probability / (piece.size + RANGE_COST)
+            if piece in pointed_at:  # A line that the task names or quotes is shown before all else.
+                density = 1
+            yield Passage(file, set(piece.code), density)
+            if piece.prose:
+                prose_density = probability * PROSE_WEIGHT / _size(file, piece.prose)
+                yield Passage(file, set(piece.prose), min(density * 0.99, prose_density))
+
+
+def _if_few(files: list[File], feature: str) -> list[Piece]:
+    pieces = [piece for file in files for piece in file.pieces if piece.features[feature]]
+    return pieces if len(pieces) <= FEW else []
 
 
 def _cost(file: File, lines: set[int], chosen: set[int]) -> int:
@@ -77,14 +100,3 @@ def _cost(file: File, lines: set[int], chosen: set[int]) -> int:
 
 def _size(file: File, lines: Iterable[int]) -> int:
     return sum(size_of(file.lines[number]) + 1 for number in lines)
-
-
-def _ranges(file: File, lines: set[int]) -> list[range]:
-    """A gap is filled if that takes fewer bytes than to mark a new range."""
-    ranges: list[range] = []
-    for number in sorted(lines):
-        start = number
-        if ranges and _size(file, range(ranges[-1].stop, number)[:RANGE_COST]) < RANGE_COST:
-            start = ranges.pop().start
-        ranges.append(range(start, number + 1))
-    return ranges

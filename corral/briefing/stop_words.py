@@ -18,3 +18,12 @@ running runs steps suite summarize tell test tests work working works
 """
 IN_EVERY_SOURCE = "const def false fn func import none null py return self true var"
 STOP_WORDS = frozenset(f"{ENGLISH} {ABOUT_TASKS} {IN_EVERY_SOURCE}".split())
+
+IN_MOST_PROJECTS_REPORTS = """
+able added additional allow bar behavior behaviour break call case caus chang check commit consider consol contain
+correct creat current default different effect end environment error except featur file first follow foo funct good
+handl help implement includ inform install introduc issu keep last lib librar line linux main mean method name new
+notic open os output packag pr probab produc provid python relat report requir result return set similar solut sourc
+src suggest support system time two type updat user valu vers wrong
+"""
+WEAK_STEMS = frozenset(IN_MOST_PROJECTS_REPORTS.split())

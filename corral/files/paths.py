@@ -5,9 +5,11 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.text.look_alikes import as_typed
 
 SUGGESTIONS = 5
 EXPANDED_BY_A_SHELL = re.compile(r"~(\Z|[\w-]*[/\\])|(\$\{?[A-Z_]+\}?|%[A-Z_]+%)[/\\]")
@@ -23,7 +25,7 @@ def resolve(root: Path, given: str) -> Path:
         raise Refusal(f"{given!r} is outside the workspace: only a shell expands ~ and $. Use run_command for $TMPDIR.")
     if sys.platform == "win32" and NOT_ON_WINDOWS.search(os.path.splitdrive(given)[1]):
         raise Refusal(f'Windows allows no name like {given!r}: none with <>:"|?*, and no device such as NUL or CON.')
-    path = Path(os.path.realpath(root / _without_workspace_name(root, Path(given))))
+    path = Path(os.path.realpath(_as_on_disk(root, _without_workspace_name(root, Path(given)))))
     # A loop of links makes realpath give up, and what follows the loop is then only tidied as text.
     if not path.is_relative_to(root) or any(map(os.path.islink, (path, *path.parents))):
         raise Refusal(
@@ -43,6 +45,18 @@ def _without_workspace_name(root: Path, path: Path) -> Path:
     return shorter if os.path.lexists(root / shorter) or not in_package else path
 
 
+def _as_on_disk(root: Path, given: Path) -> Path:
+    """A name that does not exist stands for the one that looks the same, such as a screenshot's with U+202F in it."""
+    path = root
+    for part in given.parts:
+        may_differ = " " in part or not part.isascii()
+        if may_differ and not os.path.lexists(path / part):
+            with suppress(OSError):
+                part = next((name for name in sorted(os.listdir(path)) if as_typed(name) == as_typed(part)), part)
+        path /= part
+    return path
+
+
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
@@ -56,6 +70,14 @@ def parents(name: str) -> Iterator[str]:
 def literal_glob(name: str) -> str:
     """A glob that matches this one path from the root, although it may hold brackets or stars."""
     return "/" + re.sub(r"[\[*?{}]", r"[\g<0>]", name.strip("/"))
+
+
+def with_literal_start(glob: str, *folders: Path) -> str:
+    """What exists in one of the folders is taken as it is: `[locale]` in `app/[locale]/**` is no set of letters."""
+    for start in (glob, *parents(glob)):
+        if set(start) & set("[{") and any(os.path.lexists(f"{folder}/{start}") for folder in folders):
+            return literal_glob(start.removeprefix("./")) + glob.removeprefix(start)
+    return glob
 
 
 def near_names(wanted: str, names: Iterable[str]) -> list[str]:

@@ -18,8 +18,8 @@ NO_PROGRAMS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}
 """A repository's own settings can name programs, and git runs here outside the sandbox."""
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
 """A partial clone fetches what it lacks. Older versions of git know only the second variable."""
-MAY_START_PROGRAMS = ("read-tree", "update-index", "update-ref", "write-tree")
-"""Writing an index or a ref has hooks, and can make git look at a file again, through its filter."""
+MAY_START_PROGRAMS = ("diff-index", "read-tree", "update-index", "update-ref", "write-tree")
+"""Writing an index or a ref has hooks. That, or a diff, can make git look at a file through its filter."""
 PROGRAM_SETTINGS = r"^filter\.|^hook\..*\.event$"
 
 

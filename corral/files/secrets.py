@@ -73,6 +73,12 @@ def is_secret(root: str | Path, name: str) -> bool:
     )
 
 
+def may_have_been_secret(root: str | Path, name: str) -> bool:
+    """For an older version, whose content is not in the workspace to be judged by."""
+    base = BACKUP_SUFFIX.sub("", name.lower().rpartition("/")[2])
+    return is_secret(root, name) or bool(re.fullmatch(f"{SECRET_WITH_CREDENTIALS}|{SECRET_WITH_A_PRIVATE_KEY}", base))
+
+
 def start_of(path: str | Path) -> str:
     """The first block of a text file, through any link, or nothing if it cannot be read."""
     with suppress(OSError, Refusal):
@@ -91,8 +97,7 @@ def learn_from_git(repository: Repository, mask: Mask) -> None:
     if not stashes:
         return
     for *blobs, name in CHANGE.findall(repository.ask(*LIST_CHANGES.split(), *stashes, "--")):
-        # The content that would make an .npmrc secret is not in the workspace.
-        if is_secret(repository.top, name) or re.search(SECRET_WITH_CREDENTIALS, name):
+        if may_have_been_secret(repository.top, name):
             for blob in blobs:
                 mask.learn(credentials_in(repository.ask("cat-file", "blob", blob).lstrip(BOM).replace("\r", "")))
 

@@ -76,7 +76,7 @@ class Run:
             open_workspace(state, grants, mask, limits, task.protect, run_id, options.dry_run, task.check)
         )
         self.transcript = Transcript(self.workspace, self._saved)
-        self._instructions = Instructions(self.workspace, settings.workspace)
+        self._instructions = Instructions(self.workspace)
         self._opening = OpeningMessage(self._task, self.workspace, self._instructions, window, self._emit)
 
         self._proof: Proof | None = None

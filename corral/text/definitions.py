@@ -16,8 +16,11 @@ MODIFIERS = (
 HEADER = re.compile(
     r"^(?P<indent>[ \t]{0,24}+)(?:"
     # What holds other definitions.
-    rf"{MODIFIERS}(?:class|struct|interface|enum|trait|impl(?:<[^\n]*?>)?(?: [\w:<>', ]+ for)?|mod|module"
-    r"|namespace|object|type|record|union) +(?P<container>\w+)"
+    rf"(?:{MODIFIERS}(?:class|struct|interface|enum|trait|impl(?:<[^\n]*?>)?(?: [\w:<>', ]+ for)?|mod|module"
+    r"|namespace|object|type|record|union) +"
+    r"""|RSpec\.describe[( ]\W*|(?:describe|context|suite)(?:\.\w+)?[( ]['"`]\W*)(?P<container>\w+)"""
+    # A test or its set-up that is a call with a block.
+    r"""|(?P<block>(?:it|test)(?=(?:\.\w+)?[( ]['"`{])|(?:before(?:Each|All)?|setup|let|subject)(?=!?\(| do| \{))"""
     # A function that has a keyword. In Go, its receiver comes before its name.
     rf"|{MODIFIERS}(?:def|fn|fun|function\*?|macro_rules!|func(?: \((?:\w+ )?\*?(?P<receiver>\w+)[^\n)]*\))?)"
     r" +(?P<function>[\w$]+)"
@@ -38,7 +41,7 @@ CONTINUATION = re.compile(r"\s*(?:[{})\]>]|where\b|#\s*(?:if|el|end)|\w+:$|end\b
 """A line that belongs to a definition although it is not indented under it: a bracket, a label, an #if."""
 LONGEST = 90
 """Lines. A longer definition comes in several pieces."""
-SHORTEST_PROSE = 6
+SHORTEST_PROSE = 3
 
 
 class Definition(NamedTuple):

@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from itertools import accumulate
+from typing import AnyStr
 
 from corral.text.compare import MOST_LINES, Edit, edits, lines_of
+from corral.text.excerpt import around
 
 CONTEXT_LINES = 3
+LINE_WIDTH = 300
+MOST_COMPARED = 100
 BLOCK = 1 << 16
 NO_NEWLINE = b"\n\\ No newline at end of file\n"
 
@@ -33,6 +37,20 @@ def hunks(before: bytes, after: bytes) -> Iterator[bytes]:
         new_line += skipped + new_count
 
 
+def readable_diff(before: str, after: str) -> Iterator[str]:
+    """The lines of a diff that is only to be read. A long one is cut to the part where it changes."""
+    diff = b"".join(hunks(before.encode(errors="replace"), after.encode(errors="replace")))
+    lines = diff.decode().split("\n")[:-1]
+    long_lines = [line for line in lines if len(line) > LINE_WIDTH][:MOST_COMPARED]
+    for line in lines:
+        if len(line) <= LINE_WIDTH:
+            yield line
+            continue
+        versions = [other for other in long_lines if {line[0], other[0]} == {"+", "-"}]
+        column = max((_common_start(line[1:], other[1:]) for other in versions), default=0)
+        yield line[0] + around(line[1:], column, LINE_WIDTH)
+
+
 def count_lines(before: bytes, after: bytes) -> tuple[int, int]:
     """Lines added and removed."""
     found = _edits_in_bytes(before, after)
@@ -44,8 +62,7 @@ def count_lines(before: bytes, after: bytes) -> tuple[int, int]:
 def _edits_in_bytes(before: bytes, after: bytes) -> list[Edit]:
     """Only what lies between the lines that both texts start and end with is split into lines and compared."""
     shorter = min(len(before), len(after))
-    head = _longest_match(lambda start, end: before[start:end] == after[start:end], shorter)
-    head = before.rfind(b"\n", 0, head) + 1
+    head = before.rfind(b"\n", 0, _common_start(before, after)) + 1
     tail = _common_tail(before, after, shorter - head)
     middle = Edit(head, len(before) - tail, head, len(after) - tail)
     removed = _line_count(before, head, middle.old_end)
@@ -62,6 +79,10 @@ def _edits_in_bytes(before: bytes, after: bytes) -> list[Edit]:
         Edit(old_offsets[old_start], old_offsets[old_end], new_offsets[new_start], new_offsets[new_end])
         for old_start, old_end, new_start, new_end in in_lines
     ]
+
+
+def _common_start(before: AnyStr, after: AnyStr) -> int:
+    return _longest_match(lambda start, end: before[start:end] == after[start:end], min(len(before), len(after)))
 
 
 def _common_tail(before: bytes, after: bytes, most: int) -> int:

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from corral.errors import Refusal
-from corral.text.excerpt import clip
+from corral.text.excerpt import clip, first_few
+from corral.text.look_alikes import as_typed, easily_missed
 from corral.text.reading import NEWLINE, STRAY_BYTE, line_end_at, shown
 
 LINE_END = r"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
@@ -183,7 +184,23 @@ def _reindent(new: str, indents: dict[str, str]) -> str:
 def closest(text: str, old: str) -> str:
     """What to tell the model about the part of `text` that is most like the `old` that it misquoted."""
     lines = shown(text).split("\n")
-    wanted = [line.strip()[:200] for line in NEWLINE.split(old.strip())]
+    start = _most_like(as_typed(shown(text)), as_typed(shown(old)).strip())
+    if start is None:
+        return "Nothing in it is close: read the file first."
+    nearest = "\n".join(lines[start : start + old.strip().count("\n") + 2])
+    answer = f"The closest text starts at line {start + 1}"
+    for holder, names in (("it", easily_missed(nearest, old)), ("old_text", easily_missed(old, nearest))):
+        if names:
+            answer += f". Only {holder} has {first_few(names, 3)}"
+    return f"{answer}:\n{clip(nearest, 3000)}"
+
+
+def _most_like(text: str, old: str) -> int | None:
+    """The line at which it starts, counted from 0."""
+    if old in text:
+        return text.count("\n", 0, text.index(old))
+    lines = text.split("\n")
+    wanted = [line.strip()[:200] for line in old.split("\n")]
     places: dict[str, list[int]] = {}
     for number, line in enumerate(lines):
         places.setdefault(line.strip()[:200], []).append(number)
@@ -196,8 +213,4 @@ def closest(text: str, old: str) -> str:
         words = set(re.findall(r"\w+", wanted[0]))
         likely = sorted(places, key=lambda line: -len(words.intersection(re.findall(r"\w+", line))))[:500]
         votes = Counter(places[line][0] for line in difflib.get_close_matches(wanted[0], likely, 1, 0.3))
-    if not votes:
-        return "Nothing in it is close: read the file first."
-    start = max(votes.most_common(1)[0][0], 0)
-    nearest = "\n".join(lines[start : start + len(wanted) + 1])
-    return f"The closest text starts at line {start + 1}:\n{clip(nearest, 3000)}"
+    return max(votes.most_common(1)[0][0], 0) if votes else None

@@ -7,6 +7,15 @@ def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}[… {len(text) - limit:,} more characters]"
 
 
+def around(line: str, column: int, width: int) -> str:
+    """Of a long line, the part around this column."""
+    start = max(0, min(column - width // 4, len(line) - width))
+    end = start + width
+    opening = "…" if start > 0 else ""
+    closing = "…" if end < len(line) else ""
+    return opening + line[start:end] + closing
+
+
 def first_few(names: Sequence[str], count: int) -> str:
     shown = ", ".join(names[:count])
     return shown if len(names) <= count else f"{shown} and {len(names) - count} more"

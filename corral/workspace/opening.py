@@ -10,7 +10,7 @@ from corral.engine.events import Notice, Sink
 from corral.errors import Refusal
 from corral.files.kinds import Kind, Kinds
 from corral.files.listing import work_files
-from corral.files.paths import literal_glob, matcher
+from corral.files.paths import literal_glob, matcher, with_literal_start
 from corral.files.repository import find_repository
 from corral.files.scratch import Scratch
 from corral.files.secrets import Secrets, learn_from_git
@@ -68,7 +68,8 @@ def open_workspace(
     check: str | None = None,
 ) -> Iterator[Workspace]:
     """Start a run in a workspace that is held, or go on with `run_id`. A dry run gets a copy."""
-    root = state.root
+    origin = state.root
+    root = origin
     scratch = Scratch(root, state.folder)
     repository = find_repository(root)
     opened = _names_inside(root, grants.readable)
@@ -95,7 +96,8 @@ def open_workspace(
         closing(Recorder(journal, kinds, TemporaryStore if dry_run else Store)) as recorder,
         closing(Sandbox(grants, lambda: find_surroundings() + originals, repository, scratch, mask)) as sandbox,
     ):
-        yield Workspace(root, kinds, names, mask, Seen(root), journal, Shell(sandbox, recorder, check), limits)
+        shell = Shell(sandbox, recorder, check)
+        yield Workspace(root, origin, kinds, names, mask, Seen(root), journal, shell, limits)
 
 
 def _names_inside(root: Path, paths: Iterable[str]) -> list[str]:
@@ -108,8 +110,7 @@ def _checked_glob(kinds: Kinds, glob: str) -> str:
     # It may have been given as an absolute path, or from the folder above the workspace.
     readings = (glob, glob.removeprefix(f"{root}{os.sep}"), glob.removeprefix("./").removeprefix(f"{root.name}/"))
     for reading in filter(None, dict.fromkeys(readings)):
-        if set(reading) & set("[{") and os.path.lexists(root / reading):
-            return literal_glob(reading.removeprefix("./"))
+        reading = with_literal_start(reading, root)
         walk = kinds.walk("", lambda folder: folder.kind in (Kind.WORK, Kind.IGNORED))
         names = (folder.prefix + entry.name for folder, entries in walk for entry in entries)
         if any(map(matcher([reading]), names)):

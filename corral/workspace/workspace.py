@@ -48,6 +48,8 @@ class Limits:
 @dataclass(frozen=True)
 class Workspace:
     root: Path
+    origin: Path
+    """The same, except in a dry run, whose root is a copy of this."""
     kinds: Kinds
     files_at_start: Sequence[str]
     mask: Mask

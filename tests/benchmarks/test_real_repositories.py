@@ -1,6 +1,8 @@
 """The SWE-bench runner and the retrieval benchmark, proved on a small repository with scripted models."""
 
+import ast
 import json
+import re
 import subprocess
 import sys
 
@@ -8,6 +10,7 @@ import pytest
 
 from benchmarks.retrieval import changed_places
 from tests.support.program import ROOT, commit_all, git, make_files
+from tests.support.projects import shop
 from tests.support.script import edit, error, finish, say, shell, together
 
 MEND = together(edit("cart.py", "a - b", "a + b"), finish())
@@ -59,7 +62,25 @@ def test_retrieval_counts_what_the_first_request_shows(corral, instances):
     missed = instances[0] | {"patch": "--- a/other.py\n+++ b/other.py\n@@ -1,1 +1,1 @@\n-a\n+b\n"}
     make_files(corral.base, {"instances.jsonl": "\n".join(map(json.dumps, [instances[0], missed]))})
 
-    assert "| all | 2 | Corral | 50.0% | 50.0% | 50.0% |" in benchmark(corral, "retrieval").stdout
+    assert "| instances | 2 | 50.0% | 50.0% |" in benchmark(corral, "retrieval").stdout
+
+
+def test_the_fit_learns_from_one_repository_what_finds_the_fix_in_another(corral):
+    rows = []
+    for repo in ("shop", "market"):
+        clone = make_files(corral.base / "clones" / repo, shop())
+        commit_all(clone)
+        for name in ("src/kappa_2.py", "tests/test_kappa_2.py"):
+            (clone / name).write_text((clone / name).read_text().replace("expired", "lapsed").replace("x\n", "y\n"))
+        patches = {"patch": git(clone, "diff", "src"), "test_patch": git(clone, "diff", "tests")}
+        report = "applyCoupon says that the voucher has expired already"
+        rows.append({"repo": repo, "base_commit": "HEAD", "problem_statement": report} | patches)
+    make_files(corral.base, {"instances.jsonl": "\n".join(map(json.dumps, rows))})
+
+    printed = benchmark(corral, "fit").stdout
+
+    assert ast.literal_eval(re.search("PIECES = (.*)", printed)[1])["words"] > 0
+    assert "| instances | 2 | 100.0% | 100.0% | 100.0% |" in printed
 
 
 def test_a_changed_place_is_a_removed_line_or_the_line_before_an_addition():

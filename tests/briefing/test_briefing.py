@@ -4,28 +4,20 @@ import re
 
 import pytest
 
-from corral.briefing.briefing import Briefing
-from corral.briefing.instructions import Instructions
 from tests.support.marks import on_chat
 from tests.support.program import commit_all, make_files
+from tests.support.projects import BULK, WORDS, shop
 from tests.support.script import edit, finish, read, say, together, write
 
-BULK = {f"lib/module{number}.py": f"# bulk {number}\n" * 200 for number in range(20)}
 
-
-def brief(tools, prompt="go", evidence="", window=1_000_000):
-    instructions = Instructions(tools.workspace, tools.root)
-    return Briefing(tools.workspace, tools.workspace.files(), instructions, window).write(prompt, evidence)
-
-
-def test_a_small_project_is_given_whole_and_counts_as_read(tools, base):
+def test_a_small_project_is_given_whole_and_counts_as_read(tools, brief, base):
     (base / "outside").write_text("hidden")
     tools.files({"a.py": "x = 1\n", "README.md": "Read me.", "logo.png": b"\0hidden" * 9999, ".gitignore": "*.log"})
     tools.files({".env": "hidden", "out.log": "hidden"})
     for name, target in {"to-outside": base / "outside", "to-ignored": "out.log", "to-secret": ".env"}.items():
         (tools.root / name).symlink_to(target)
 
-    text = brief(tools, "see .env, out.log, logo.png, to-outside, to-ignored and to-secret")
+    text = brief("see .env, out.log, logo.png, to-outside, to-ignored and to-secret")
 
     assert '<file path="a.py">\nx = 1\n</file>' in text
     assert "Read me." in text
@@ -36,11 +28,11 @@ def test_a_small_project_is_given_whole_and_counts_as_read(tools, base):
     assert tools(write("a.py", "")).startswith("Replaced")
 
 
-def test_data_does_not_crowd_out_a_small_source(tools):
+def test_data_does_not_crowd_out_a_small_source(tools, brief):
     tools.files({"a.py": "x = 1\n", "data.csv": "1,2\n" * 9999})
 
-    assert "x = 1" in brief(tools)
-    assert "1,2" not in brief(tools)
+    assert "x = 1" in brief()
+    assert "1,2" not in brief()
 
 
 @pytest.mark.parametrize(
@@ -53,22 +45,35 @@ def test_data_does_not_crowd_out_a_small_source(tools):
         ('File "/ci/build/app/one/util.py", line 2, in f\nFile "/x/site-packages/b/unique.py"', ["app/one/util.py"]),
         (r'File "C:\work\app\unique.py", line 1', ["app/unique.py"]),
         ("--- a/app/unique.py", ["app/unique.py"]),
+        ("请解释conf/limits.yaml里的设置", ["conf/limits.yaml"]),
+        ("请解释配置/限制.yaml里的设置", ["配置/限制.yaml"]),
+        ("explain @conf/limits.yaml", ["conf/limits.yaml"]),
+        ("what does Log at 9.41 AM.txt say?", ["Log at 9.41\u202fAM.txt"]),
+        ("explain app/[locale]/(shop)/page.md", ["app/[locale]/(shop)/page.md"]),
     ],
 )
-def test_in_a_large_project_the_named_files_are_given(tools, prompt, given):
-    names = ["app/one/util.py", "app/two/util.py", "app/unique.py", "my notes.txt"]
+def test_in_a_large_project_the_named_files_are_given(tools, brief, prompt, given):
+    names = [
+        "app/one/util.py",
+        "app/two/util.py",
+        "app/unique.py",
+        "my notes.txt",
+        "conf/limits.yaml",
+        "配置/限制.yaml",
+    ]
+    names += ["Log at 9.41\u202fAM.txt", "app/[locale]/(shop)/page.md", "app/page.md"]
     tools.files(BULK | dict.fromkeys(names, "text"))
 
-    text = brief(tools, prompt)
+    text = brief(prompt)
 
     assert re.findall(r'<file path="(.*?)"', text)[: len(given) or None] == given
     assert "# bulk" not in text
 
 
-def test_of_a_long_file_the_part_around_the_line_is_given_and_is_not_the_whole(tools):
+def test_of_a_long_file_the_part_around_the_line_is_given_and_is_not_the_whole(tools, brief):
     tools.files({"long.py": "".join(f"line_{number} = 0\n" for number in range(1, 9000))})
 
-    text = brief(tools, 'File "long.py", line 5000, in f')
+    text = brief('File "long.py", line 5000, in f')
 
     assert "line_5000 " in text
     assert "line_10 " not in text
@@ -76,11 +81,11 @@ def test_of_a_long_file_the_part_around_the_line_is_given_and_is_not_the_whole(t
     assert tools(write("long.py", "")).startswith("error")
 
 
-def test_it_is_the_same_each_time_under_80_kb_and_says_what_it_left_out(tools):
+def test_it_is_the_same_each_time_under_80_kb_and_says_what_it_left_out(tools, brief):
     names = [f"{'é' * 60}{number % 50}/{'ü' * 60}{number}.txt" for number in range(600)]
     tools.files(dict.fromkeys(names, "中文\n" * 1500))
 
-    first, second = (brief(tools, " ".join(names), "输出" * 30_000) for _ in range(2))
+    first, second = (brief(" ".join(names), "输出" * 30_000) for _ in range(2))
 
     assert first == second
     assert 30_000 < len(first.encode()) < 80_000
@@ -97,27 +102,10 @@ def test_it_is_the_same_each_time_under_80_kb_and_says_what_it_left_out(tools):
         ({"tests/test_a.py": "import unittest"}, "python -m unittest discover -s tests"),
     ],
 )
-def test_it_says_how_the_tests_seem_to_be_run(tools, files, command):
+def test_it_says_how_the_tests_seem_to_be_run(tools, brief, files, command):
     tools.files(files)
 
-    assert f"run with: {command}" in brief(tools)
-
-
-WORDS = ["alpha", "bravo", "delta", "gamma", "kappa", "omega", "sigma", "theta"]
-
-
-def project(tools, suffix, form):
-    """Forty files of forty functions, one of which is about coupons."""
-    files = {
-        f"src/{a}_{n}{suffix}": "".join(form.format(f"{b}{c.title()}", f"{a}({n})") for b in WORDS for c in WORDS[:5])
-        for a in WORDS
-        for n in range(5)
-    }
-    files[f"src/kappa_2{suffix}"] += form.format("applyCoupon", 'fail("the voucher has expired already")')
-    tools.files(
-        files | {"docs/coupons.md": "Apply a coupon.\n" * 99, f"tests/test_kappa_2{suffix}": form.format("t", "x")}
-    )
-    return f"src/kappa_2{suffix}"
+    assert f"run with: {command}" in brief()
 
 
 @pytest.mark.parametrize(
@@ -132,24 +120,24 @@ def project(tools, suffix, form):
     ],
 )
 @pytest.mark.parametrize("task", ["applying a coupon twice crashes", "I get: the voucher has expired already"])
-def test_the_code_that_a_task_is_about_is_shown_ready_to_edit(tools, suffix, form, task):
-    name = project(tools, suffix, form)
-    text = brief(tools, task)
+def test_the_code_that_a_task_is_about_is_shown_ready_to_edit(tools, brief, suffix, form, task):
+    tools.files(shop(suffix, form))
+    text = brief(task)
 
-    assert re.search('<file path="(.*?)"', text)[1] == name
+    assert re.search('<file path="(.*?)"', text)[1] == f"src/kappa_2{suffix}"
     assert "Apply a coupon." not in text
     assert form.format("applyCoupon", 'fail("the voucher has expired already")').rstrip() in text
 
 
-def test_its_size_follows_the_evidence_and_the_window(tools):
-    project(tools, ".py", "def {}(cart):\n    return {}  # " + "padding " * 9 + "\n\n")
+def test_its_size_follows_the_evidence_and_the_window(tools, brief):
+    tools.files(shop(".py", "def {}(cart):\n    return {}  # " + "padding " * 9 + "\n\n"))
     report = f"applyCoupon says that the voucher has expired already, after {' and '.join(WORDS)}"
 
-    assert "<file" not in brief(tools, "run the tests")
-    assert "def applyCoupon" in brief(tools, "make the tests pass", evidence="E  voucher has expired in applyCoupon()")
-    text = brief(tools, report)
-    small = brief(tools, report, window=8192)
-    assert 40_000 < len(text.encode()) <= 80_000
+    assert "<file" not in brief("run the tests")
+    assert "def applyCoupon" in brief("make the tests pass", evidence="E  voucher has expired in applyCoupon()")
+    text = brief(report)
+    small = brief(report, window=8192)
+    assert len(text.encode()) < 20_000
     assert 'tests/test_kappa_2.py"' in text
     assert len(small.encode()) < 9_500
     assert "def applyCoupon" in small
@@ -158,7 +146,7 @@ def test_its_size_follows_the_evidence_and_the_window(tools):
             assert shown == "".join((tools.root / name).read_text().splitlines(True)[int(first) - 1 : int(last)])
 
 
-def test_the_map_of_a_large_project_shows_its_source_before_its_documents(tools):
+def test_the_map_of_a_large_project_shows_its_source_before_its_documents(tools, brief):
     tools.files(
         {
             f"{top}/{n}/{m}.{kind}": "x" * 99
@@ -168,18 +156,18 @@ def test_the_map_of_a_large_project_shows_its_source_before_its_documents(tools)
         }
     )
 
-    text = brief(tools)
+    text = brief()
 
     assert "\nz/39/ (20 files)\n" in text
     assert "\na_docs/ (800 files)\n" in text
     assert "a_docs/1" not in text
 
 
-def test_of_a_long_log_the_part_that_failed_is_given(tools):
+def test_of_a_long_log_the_part_that_failed_is_given(tools, brief):
     steps = "".join(f"\x1b[32mstep {number} went as it should\x1b[0m\n" for number in range(1000))
     tools.files(BULK | {"ci.log": f"{steps}ERROR: the heron is missing\n{steps}"})
 
-    assert "\nERROR: the heron is missing\n" in brief(tools, "why did ci.log go red?")
+    assert "\nERROR: the heron is missing\n" in brief("why did ci.log go red?")
 
 
 def test_every_agents_md_that_applies_is_given_once(corral):

@@ -298,3 +298,33 @@ def test_lines_that_are_nested_in_another_way_are_no_match(tools):
     result = tools(edit("a.py", "b()\n    c()", "b()\n    d()"))
 
     assert "old_text is not in the file" in result
+
+
+@pytest.mark.parametrize(
+    ("in_file", "quoted", "told"),
+    [
+        ("a\u00a0b", "a b", "line 2. Only it has U+00A0 NO-BREAK SPACE"),
+        ("a b", "a\u202fb", "line 2. Only old_text has U+202F NARROW NO-BREAK SPACE"),
+        ("it\u2019s here", f"{'filler ' * 9}it's here", "line 2. Only it has U+2019 RIGHT SINGLE QUOTATION MARK"),
+    ],
+)
+def test_a_miss_names_the_character_that_looks_the_same(tools, in_file, quoted, told):
+    tools.files({"a.txt": f"first\n{'filler ' * 9}{in_file}\n"})
+
+    assert told in tools(edit("a.txt", quoted, "new"))
+
+
+def test_an_edit_in_the_middle_of_a_long_line_is_shown(tools):
+    tools.files({"a.txt": f"{'x' * 3000} heron {'y' * 3000}\n"})
+
+    _, _, removed, added = tools(edit("a.txt", "heron", "egret")).split("\n")
+
+    assert "x heron y" in removed
+    assert "x egret y" in added
+
+
+def test_a_protected_folder_may_have_brackets_in_its_name(tools):
+    tools.files({"app/[locale]/page.tsx": "a"})
+    tools.new_run(protected=["app/[locale]/*.tsx"])
+
+    assert "is protected" in tools(edit("app/[locale]/page.tsx", "a", "b"))

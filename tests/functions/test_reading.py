@@ -177,3 +177,25 @@ def test_a_few_hits_come_with_their_definitions_and_many_do_not(tools):
 
     assert tools(search("needle")).endswith("[from line 3]\nfunc One() {\n\tfirst()\n\tneedle()\n}\n\n</file>")
     assert "<file" not in tools(search("other"))
+
+
+def test_a_search_can_give_the_files_alone(tools):
+    tools.files({f"part{number}.py": "use(heron)\n" * 500 for number in range(3)} | {"other.py": "", ".env": "heron"})
+
+    assert tools(call("search_files", pattern="heron", files_only=True)) == "part0.py\npart1.py\npart2.py"
+
+
+@pytest.mark.parametrize(("directory", "glob"), [(".", "app/[locale]/(shop)/**"), ("app", "[locale]/*/*.[jt]sx")])
+def test_the_part_of_a_glob_that_exists_is_taken_as_it_is(tools, directory, glob):
+    tools.files({"app/[locale]/(shop)/page.tsx": "heron", "app/l/(shop)/page.tsx": "heron"})
+
+    found = tools(call("search_files", pattern="heron", directory=directory, glob=glob, files_only=True))
+
+    assert found == "app/[locale]/(shop)/page.tsx"
+
+
+@pytest.mark.parametrize("on_disk", ["caf\u00e9/9.41\u202fAM.txt", "cafe\u0301/9.41\u00a0AM.txt"])
+def test_a_name_is_found_as_it_looks(tools, on_disk):
+    tools.files({on_disk: "heron"})
+
+    assert tools(read("caf\u00e9/9.41 AM.txt")) == "heron"
