@@ -12,9 +12,10 @@ class ConfigurationError(AgentError):
 class ServiceError(AgentError):
     """The model's service refused, stayed down or gave nothing usable."""
 
-
-class ContextFullError(ServiceError):
-    """The history is too long for the model."""
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        """HTTP's, unless the failure has a known cause that no change to the request would cure."""
 
 
 class ModelUnavailableError(ServiceError):

@@ -9,8 +9,8 @@ from corral.text.excerpt import size_of
 
 LEAST_DENSITY = 3e-6
 """Lines are worth their bytes down to this. So the surer the ranking is, the less is shown."""
-MOST_CODE = 51_000
-MOST_OF_ONE_FILE = 25_000
+MOST_CODE = 48_000
+MOST_OF_ONE_FILE = 24_000
 FEW = 3
 PROSE_WEIGHT = 0.5
 """A long comment, against the code that it belongs to."""

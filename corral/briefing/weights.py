@@ -12,14 +12,14 @@ FIRST_PASS = {
 }
 FILES = {
     "message": 0.9,
-    "title": 1.6,
-    "path": 1.0,
+    "title": 1.9,
+    "path": 1.1,
     "named": 1.3,
     "quoted": 0.5,
     "folder": 1.0,
     "piece_name": 1.6,
     "piece_owner": 1.1,
-    "words": 2.4,
+    "words": 2.3,
 }
 PIECES = {
     "words": 1.2,
@@ -32,4 +32,4 @@ PIECES = {
     "special": 0.5,
     "size": 0.6,
 }
-TESTS = {"words": 2.6, "title": 1.4, "path": 1.3, "named": 1.1, "mirrors": 2.5, "named_after": 2.3, "size": 0.5}
+TESTS = {"words": 2.3, "title": 1.1, "path": 1.1, "named": 1.0, "mirrors": 2.1, "named_after": 2.3, "size": 0.4}

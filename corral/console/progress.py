@@ -1,7 +1,18 @@
 """Events as a person follows them on stderr: a line for each call, or with --verbose everything."""
 
 from corral.console.streams import Streams
-from corral.engine.events import Called, Calling, Event, FallingBack, Notice, Replied, Requesting, Retrying, Shortened
+from corral.engine.events import (
+    Called,
+    Calling,
+    Dropped,
+    Event,
+    FallingBack,
+    Notice,
+    Replied,
+    Requesting,
+    Retrying,
+    Shortened,
+)
 from corral.engine.messages import Json
 from corral.engine.trace import describe, indent
 from corral.sandbox.policy import Level
@@ -41,7 +52,7 @@ class Progress:
                 say(f"Attached {name} ({size:,} bytes{cut}).", "dim")
             case Notice(text):
                 say(text, "yellow")
-            case Retrying() | FallingBack() | Shortened():
+            case Retrying() | FallingBack() | Dropped() | Shortened():
                 say(describe(event), "yellow")
             case Checked(command, passed=True):
                 say(f"✓ check passes: {self._first_line(command)}", "green")

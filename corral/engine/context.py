@@ -5,15 +5,16 @@ A service's cache needs the start of a history to stay the same, so each cut goe
 
 import json
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from corral.engine import notes
 from corral.engine.events import Shortened, Sink
 from corral.engine.memory import Memory
 from corral.engine.messages import Call, Message, Part, Text
-from corral.engine.model import CONTEXT_FULL, Model, Reply, Request
-from corral.errors import ContextFullError
+from corral.engine.model import CONTEXT_FULL, TOO_LARGE, Request
+from corral.errors import ServiceError
 
 NEARLY_FULL = 0.85
 AFTER_A_CUT = 0.6
@@ -21,6 +22,11 @@ AFTER_A_CUT = 0.6
 MEDIA_TOKENS = 1500
 SHORT = 200
 """Characters. A result this short costs little more than the note that would replace it."""
+KEPT_OF_A_RESULT = (4000, 1000, SHORT)
+DEPTHS = range(3 + len(KEPT_OF_A_RESULT))
+"""Old results go, then the briefing, then old calls, and then ever more of the latest results."""
+LEAST_GAIN = 100
+"""Tokens."""
 LETTERS = string.ascii_letters.encode()
 DIGITS = string.digits.encode()
 BLANKS = b" \t"
@@ -28,60 +34,72 @@ BLANKS = b" \t"
 
 @dataclass
 class ContextKeeper:
-    model: Model
     memory: Memory
     emit: Sink
     _correction: float = 1.0
     """How far the service's own count has been above our estimate."""
 
-    def ask(self, request: Request) -> Reply:
-        """Some servers cut a long history without an error, so one that is known not to fit is never sent."""
-        fixed = _text_tokens(request.system + json.dumps(request.tools))
-        while True:
-            size = fixed + _history_tokens(self.memory.messages)
-            window = self.model.window
-            if window and size * self._correction > NEARLY_FULL * window:
-                size = self._shorten(fixed, size, int(AFTER_A_CUT * window / self._correction))
-                if size * self._correction > window:
-                    raise ContextFullError(f"{CONTEXT_FULL} It holds {window:,} tokens, and about {size:,} are needed.")
-            try:
-                reply = self.model.ask(replace(request, messages=self.memory.messages))
-            except ContextFullError:
-                if self._shorten(fixed, size, size // 2) == size:
-                    raise
-                continue
-            self._correction = max(self._correction, reply.usage.prompt_tokens / max(size, 500))
-            return reply
-
-    def _shorten(self, fixed: int, size: int, target: int) -> int:
-        """Make the mildest cut that is enough, or else the deepest, unless it gains little. Returns the new size.
-
-        `fixed` tokens go to the system prompt and the tools.
-        """
-        for messages in _cuts(self.memory.messages):
-            new_size = fixed + _history_tokens(messages)
-            if new_size <= target:
+    def fitted(self, request: Request, window: int | None) -> Request:
+        size = tokens_in(request)
+        if not window or size * self._correction <= NEARLY_FULL * window:
+            return request
+        for depth in DEPTHS:  # The mildest cut that is enough, or else the deepest.
+            shorter = _cut(depth, request)
+            if tokens_in(shorter) * self._correction <= AFTER_A_CUT * window:
                 break
-        if new_size > 0.9 * size:
-            return size
-        self.memory.rewrite(0, messages)
-        self.emit(Shortened(size, new_size))
-        return new_size
+        if tokens_in(shorter) > 0.9 * size:
+            return request
+        self.memory.rewrite_changes(shorter.messages)
+        self.emit(Shortened(size, tokens_in(shorter)))
+        return shorter
+
+    def refuse_unless_it_fits(self, size: int, window: int | None) -> None:
+        """Some servers cut a long history without an error, so one that is known not to fit is never sent."""
+        if window and size * self._correction > window:
+            raise ServiceError(f"{CONTEXT_FULL} It holds {window:,} tokens, and about {size:,} are needed.", TOO_LARGE)
+
+    def correct(self, estimated: int, counted: int) -> None:
+        self._correction = max(self._correction, counted / max(estimated, 500))
 
 
-def _cuts(messages: list[Message]) -> Iterator[list[Message]]:
-    """Ever shorter histories. The latest calls and their results are cut last, and what the user said never."""
+def ever_shorter(request: Request) -> Iterator[Callable[[Request], Request]]:
+    """For a limit that is not known. Each cut halves what can be cut, and the last takes the latest calls too."""
+    cuts: list[Callable[[Request], Request]] = [partial(_cut, depth) for depth in DEPTHS]
+    cuts.append(_without_calls)
+    sizes = [tokens_in(cut(request)) for cut in cuts]
+    spare = tokens_in(request) - sizes[-1]
+    for cut, size in zip(cuts, sizes, strict=True):
+        if spare > LEAST_GAIN and size - sizes[-1] <= spare / 2:
+            spare = size - sizes[-1]
+            yield cut
+
+
+def tokens_in(request: Request) -> int:
+    history = sum(8 + sum(map(_part_tokens, message.parts)) for message in request.messages)
+    return history + _text_tokens(request.system + json.dumps(request.tools))
+
+
+def _cut(depth: int, request: Request) -> Request:
+    """The latest calls and their results are cut last, and what the user said never."""
+    messages = list(request.messages)
     latest = max((number for number, message in enumerate(messages) if message.calls), default=len(messages))
+    if depth >= 1:
+        messages = list(map(_without_briefing, messages))
     old = list(map(_without_result, messages[:latest]))
     new = messages[latest:]
-    yield old + new
-    old = list(map(_without_briefing, old))
-    new = list(map(_without_briefing, new))
-    yield old + new
-    old = [message for message in old if message.role != "tool" and not message.calls]
-    yield old + new
-    for length in (4000, 1000, SHORT):
-        yield old + [_without_result(message, length) for message in new]
+    if depth >= 2:
+        old = _said(old)
+    if depth >= 3:
+        new = [_without_result(message, KEPT_OF_A_RESULT[depth - 3]) for message in new]
+    return replace(request, messages=old + new)
+
+
+def _without_calls(request: Request) -> Request:
+    return replace(request, messages=_said(list(map(_without_briefing, request.messages))))
+
+
+def _said(messages: list[Message]) -> list[Message]:
+    return [message for message in messages if message.role != "tool" and not message.calls]
 
 
 def _without_result(message: Message, kept: int = 0) -> Message:
@@ -97,10 +115,6 @@ def _without_result(message: Message, kept: int = 0) -> Message:
 def _without_briefing(message: Message) -> Message:
     parts = (notes.BRIEFING_DROPPED if part.type == "briefing" else part for part in message.parts)
     return replace(message, parts=tuple(parts))
-
-
-def _history_tokens(messages: Sequence[Message]) -> int:
-    return sum(8 + sum(map(_part_tokens, message.parts)) for message in messages)
 
 
 def _part_tokens(part: Part) -> int:

@@ -39,6 +39,15 @@ class FallingBack(Event):
 
 
 @dataclass(frozen=True)
+class Dropped(Event):
+    """The service refused a request, and took it without this."""
+
+    type = "dropped"
+    what: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Shortened(Event):
     """The history has been cut down to fit the model's context."""
 

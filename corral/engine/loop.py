@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from corral.engine import notes
-from corral.engine.context import ContextKeeper
 from corral.engine.events import Called, Calling, Replied, Requesting, Sink
+from corral.engine.ladder import Ladder
 from corral.engine.memory import Memory
 from corral.engine.messages import Call, Json, Message, Part, Text, note
-from corral.engine.model import Flaw, Model, Reply, Request
+from corral.engine.model import Flaw, Models, Reply, Request
 from corral.engine.repetition import NUDGE_AT, STOP_AT, RepetitionCounter
 from corral.engine.reviewer import Reviewer
 from corral.engine.tools import Answer, ToolResult
@@ -24,7 +24,7 @@ TRIES = {Flaw.EMPTY: 3, Flaw.CUT_OFF: 3, Flaw.MALFORMED: 3, Flaw.WITHHELD: 2, Fl
 class Loop:
     """The work on one prompt. It prints nothing, and every ending but an answer is an exception."""
 
-    model: Model
+    model: Models
     system: str
     tools: Sequence[Json]
     dispatch: Callable[[Call], ToolResult]
@@ -39,7 +39,7 @@ class Loop:
         self.has_run_calls = False
         self._flaws_in_a_row = 0
         self._repetitions = RepetitionCounter()
-        self._context = ContextKeeper(self.model, self.memory, self.emit)
+        self._ladder = Ladder(self.model, self.memory, self.emit)
 
     def run(self, prompt: Sequence[Part]) -> str:
         """Work on the prompt, or with an empty one go on from where the history stops."""
@@ -82,7 +82,7 @@ class Loop:
         self.emit(Requesting(iteration, self.max_iterations))
         allow_calls = self._iterations_left > 1
         required_tools = self.reviewer.required_tools() if allow_calls else ()
-        reply = self._context.ask(Request(self.system, self.memory.messages, self.tools, allow_calls, required_tools))
+        reply = self._ladder.ask(Request(self.system, self.memory.messages, self.tools, allow_calls, required_tools))
         if _is_empty(reply):
             reply = replace(reply, flaw=Flaw.EMPTY)
         self.replies.append(reply)

@@ -2,13 +2,26 @@
 
 import copy
 import json
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from corral.engine import notes
 from corral.engine.messages import Json, Message, Part, Role, Text, turns
 from corral.errors import ConfigurationError
+
+
+@dataclass
+class Lessons:
+    """What one model has been seen to accept and to refuse."""
+
+    messages: Sequence[Message] = ()
+    """Of the latest request that it accepted."""
+    most_tokens: int = 0
+    accepted: set[str] = field(default_factory=set)
+    refused: set[str] = field(default_factory=set)
+    """Both are settings, such as a thinking level."""
 
 
 class Memory:
@@ -20,6 +33,7 @@ class Memory:
         self.max_history = max_history
         self.messages: list[Message] = []
         self.facts: Json = {}
+        self.lessons = defaultdict[str, Lessons](Lessons)
 
     def add_message(self, role: str, content: str, metadata: Json | None = None) -> None:
         if role not in ("user", "assistant") or not isinstance(content, str):
@@ -48,6 +62,15 @@ class Memory:
     def rewrite(self, start: int, messages: Sequence[Message]) -> None:
         """Replace the history from `start` on."""
         self.messages = [*self.messages[:start], *messages]
+
+    def rewrite_changes(self, messages: Sequence[Message]) -> None:
+        """Replace the history from the first message that differs."""
+        pairs = enumerate(zip(self.messages, messages, strict=False))
+        start = next((number for number, (old, new) in pairs if old != new), min(len(self.messages), len(messages)))
+        self.rewrite(start, messages[start:])
+
+    def note_refusal(self, model: str, setting: str) -> None:
+        self.lessons[model].refused.add(setting)
 
     def add_to_last(self, *parts: Part) -> None:
         """For a note that must follow a message which got no usable reply."""

@@ -7,6 +7,9 @@ from typing import Protocol
 
 from corral.engine.messages import Json, Message
 
+INVALID = (400, 415, 422)
+TOO_LARGE = 413
+"""HTTP's statuses."""
 CONTEXT_FULL = (
     "The conversation is too long for the model's context. The work so far is kept: "
     "go on in a new run, with a narrower task or a model with a larger context."
@@ -44,6 +47,7 @@ class Request:
     allow_calls: bool = True
     required_tools: Collection[str] = ()
     """If there are any, the reply is to call one of them. A server may ignore that."""
+    thinking: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,3 +69,17 @@ class Model(Protocol):
     @property
     def window(self) -> int | None:
         """How many tokens it can hold, if that is known."""
+
+
+class Models(Model, Protocol):
+    """The model in use, with its fallbacks behind it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def thinking(self) -> str | None:
+        """The level that the user chose."""
+
+    def fall_back(self, reason: str) -> bool:
+        """Go on with the next model. Returns whether there is one."""

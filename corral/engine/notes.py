@@ -11,6 +11,7 @@ GO_ON = note("Go on with the task from where you stopped.")
 NO_REPLY = note("(I was interrupted here.)")
 DROPPED = note("[Dropped to make room. Call again if you still need it.]")
 BRIEFING_DROPPED = note("[The files that were shown here have been dropped to make room. Read those that you need.]")
+NOT_SHOWN = note("[It cannot be shown to you. Do not ask for it again.]")
 CUT_OFF_CALL = note("This call was interrupted and may have done part of its work. Check before you repeat it.")
 SKIPPED_CALL = note("This call was not run, because the work was interrupted before it.")
 ADVICE = {
@@ -21,6 +22,10 @@ ADVICE = {
     Flaw.MALFORMED: "Your tool call was malformed and was not run. Call one of the declared tools "
     "through the tool interface, with valid and smaller arguments, or answer in plain words.",
 }
+
+
+def left_out(what: str) -> Text:
+    return note(f"[The service refused this request as it was, so this has been left out: {what}. Go on.]")
 
 
 def countdown(left: int) -> list[Text]:

@@ -3,7 +3,7 @@
 import json
 import re
 
-from corral.engine.events import Called, Calling, Event, FallingBack, Replied, Retrying, Shortened
+from corral.engine.events import Called, Calling, Dropped, Event, FallingBack, Replied, Retrying, Shortened
 from corral.engine.model import Usage
 
 # Control characters other than tab and newline, and the marks that reorder text on the screen.
@@ -29,6 +29,8 @@ def describe(event: Event) -> str:
             return f"{reason}\nTrying again in {wait:g} s."
         case FallingBack(model, reason):
             return f"{reason}\nGoing on with {model}."
+        case Dropped(what, reason):
+            return f"{reason}\nGoing on without {what}."
         case Shortened(before, after):
             return f"The context was nearly full. Old results were dropped: about {before:,} tokens became {after:,}."
         case Replied(iteration, _, usage, seconds, flaw):

@@ -1,6 +1,5 @@
 """Any server that speaks OpenAI's Chat Completions: llama.cpp, Ollama, vLLM or a hosted one."""
 
-import re
 from functools import cached_property
 
 import httpx2
@@ -14,9 +13,7 @@ from corral.providers.chat_format import UNEXPECTED_JSON
 from corral.providers.chat_server import ChatServer
 from corral.providers.connection import REQUEST_TIMEOUT, client_settings, within_deadline
 from corral.providers.endpoint import Endpoint
-from corral.providers.retry import TransientError
-
-NEAREST_EFFORT = {"minimal": "low", "xhigh": "high"}
+from corral.providers.failures import TransientError
 
 
 class ChatCompletions:
@@ -32,19 +29,20 @@ class ChatCompletions:
         )
         self._server = ChatServer(self._client, url, endpoint.model)
         self._is_llama = False
-        self._settings: Json = {"max_tokens": endpoint.max_tokens, "reasoning_effort": endpoint.thinking}
+        self._limit_name = "max_tokens"
+        self._default_effort: str | None = None
 
     @cached_property
     def window(self) -> int | None:
         """The smaller of what the user and the server say: Ollama keeps to its own, and does not complain."""
-        return min(filter(None, (self._endpoint.window, self._server.window())), default=None)
+        return min(filter(None, (self._endpoint.window, self._server.window(self._endpoint.window))), default=None)
 
     def ask(self, request: Request) -> Reply:
         response = self._post(request)
         if response.status_code == 400:
             if "tool_use_failed" in response.text:  # Groq's way to report a malformed call.
                 return Reply(Message("assistant", ()), Usage(), Flaw.MALFORMED, "tool_use_failed")
-            if self._adapt(response.text):
+            if self._adapt(request, response.text):
                 return self.ask(request)
         try:
             reply = chat_format.reply(response.raise_for_status().json(), self._name)
@@ -80,19 +78,16 @@ class ChatCompletions:
             body["response_format"] = written_calls.call_format(request)
         elif request.required_tools:
             body["tool_choice"] = "required"
-        body |= self._settings
+        body[self._limit_name] = self._endpoint.max_tokens
+        body["reasoning_effort"] = request.thinking or self._default_effort
         return {key: value for key, value in body.items() if value}
 
-    def _adapt(self, complaint: str) -> bool:
-        """Change a setting that this server refuses, to the nearest that it takes. Each can change only once."""
-        settings = self._settings
-        effort = settings["reasoning_effort"]
-        if "max_completion_tokens" in complaint and settings.get("max_tokens"):
-            settings["max_completion_tokens"] = settings.pop("max_tokens")
-        elif effort in NEAREST_EFFORT and re.search("(?i)reasoning|think", complaint):
-            settings["reasoning_effort"] = NEAREST_EFFORT[effort]
-        elif not effort and "reasoning_effort" in complaint:  # OpenAI's later models take tools only without it.
-            settings["reasoning_effort"] = "none"
+    def _adapt(self, request: Request, complaint: str) -> bool:
+        """OpenAI's later models want two fields that no plainer request would have. Each is added only once."""
+        if "max_completion_tokens" in complaint and self._endpoint.max_tokens and self._limit_name == "max_tokens":
+            self._limit_name = "max_completion_tokens"
+        elif "reasoning_effort" in complaint and not (request.thinking or self._default_effort):
+            self._default_effort = "none"
         else:
             return False
         return True

@@ -116,4 +116,7 @@ def _usage(counts: Json) -> Usage:
     completion = int(counts.get("completion_tokens") or 0)
     cached = int((counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0)
     thinking = int((counts.get("completion_tokens_details") or {}).get("reasoning_tokens") or 0)
-    return Usage(prompt, cached, max(completion - thinking, 0), thinking, prompt + completion)
+    total = max(int(counts.get("total_tokens") or 0), prompt + completion)
+    if total > prompt + completion:  # Some servers count thinking only in the total.
+        return Usage(prompt, cached, completion, total - prompt - completion, total)
+    return Usage(prompt, cached, max(completion - thinking, 0), thinking, total)

@@ -26,7 +26,8 @@ class ChatServer:
         self._api = base.path.rstrip("/")
         self._root = self._api.removesuffix("/v1")
 
-    def window(self) -> int | None:
+    def window(self, given: int | None) -> int | None:
+        """`given` is what the user has said."""
         with suppress(*NO_ANSWER):
             models = self._ask(f"{self._api}/models")["data"]
             if any(model.get("owned_by") == "llamacpp" for model in models):
@@ -35,7 +36,7 @@ class ChatServer:
                 if model["id"] == self._model and model.get(key):
                     return int(model[key])
         with suppress(*NO_ANSWER):
-            return self._ollama_window(self._ask(f"{self._root}/api/ps")["models"])
+            return self._ollama_window(self._ask(f"{self._root}/api/ps")["models"], given)
         return None
 
     @cached_property
@@ -45,14 +46,16 @@ class ChatServer:
             return self._ask(f"{self._root}/props")["chat_template_caps"]["supports_tools"] is False
         return False
 
-    def _ollama_window(self, loaded: list[Any]) -> int:
+    def _ollama_window(self, loaded: list[Any], given: int | None) -> int | None:
         """Only a model that is loaded tells its context. A request with no prompt loads it, as the first would."""
+        if self._model.endswith("cloud"):  # It runs elsewhere, with its full context.
+            return None
         with suppress(*NO_ANSWER):
             self._ask(f"{self._root}/api/generate", {"model": self._model})
             loaded = self._ask(f"{self._root}/api/ps")["models"]
         names = (self._model.lower(), f"{self._model.lower()}:latest")
         windows = (model.get("context_length") for model in loaded if model.get("name", "").lower() in names)
-        return int(next(windows, None) or OLLAMA_DEFAULT)
+        return int(next(windows, given) or OLLAMA_DEFAULT)
 
     def _ask(self, path: str, body: object = None) -> Any:
         method = "POST" if body else "GET"

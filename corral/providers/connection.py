@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import httpx2
 
 from corral.errors import ConfigurationError
-from corral.providers.retry import TransientError
+from corral.providers.failures import TransientError
 
 REQUEST_TIMEOUT = 600
 """Seconds. One long reply from a thinking model has been seen to take 273."""

@@ -17,8 +17,8 @@ from corral.engine.model import Flaw, Reply, Request, Usage
 from corral.errors import ConfigurationError
 from corral.providers.connection import REQUEST_TIMEOUT, client_settings, within_deadline
 from corral.providers.endpoint import GEMINI_WINDOW, VERTEX_HELP, Endpoint, Provider
+from corral.providers.failures import TransientError
 from corral.providers.gemini_errors import explain
-from corral.providers.retry import TransientError
 
 FOREIGN_SIGNATURE = b"skip_thought_signature_validator"
 """What Gemini accepts in place of a signature on a call that another model made."""
@@ -61,7 +61,7 @@ class Gemini:
             )
             return _reply(response, endpoint.provider)
         except errors.APIError as error:
-            raise explain(error.code, error.details, endpoint.model) from None
+            raise explain(error.code, error.details, error.response.headers, endpoint.model) from None
         except (httpx2.HTTPError, TransportError, AttributeError, RecursionError, TypeError, ValueError) as error:
             problem = f"No usable answer from Gemini ({type(error).__name__}: {error})."  # The SDK trusts any JSON.
             raise TransientError(problem, attempts=4) from None
@@ -75,7 +75,7 @@ class Gemini:
             "automatic_function_calling": {"disable": True},
             "automatic_continuation": False,  # It makes requests without limit.
         }
-        level = self._endpoint.thinking
+        level = request.thinking
         if level == "none":  # Gemini cannot turn thinking off.
             level = "minimal"
         if level:

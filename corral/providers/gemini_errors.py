@@ -2,11 +2,11 @@
 
 import json
 import re
+from collections.abc import Mapping
 
-from corral.engine.model import CONTEXT_FULL
-from corral.errors import ContextFullError, ModelUnavailableError, ServiceError
+from corral.errors import ModelUnavailableError, ServiceError
 from corral.providers.endpoint import KEY_HELP
-from corral.providers.retry import http_failure
+from corral.providers.failures import http_failure
 
 LARGER_QUOTA = "use a model with a larger free quota: -m gemini-3.5-flash-lite"
 ADVICE = {
@@ -17,16 +17,14 @@ ADVICE = {
 }
 
 
-def explain(code: int, body: object, model: str) -> ServiceError:
+def explain(code: int, body: object, headers: Mapping[str, str], model: str) -> ServiceError:
     message = _message_in(body)
     # Details come in any order and in several shapes, so they are searched as text.
     details = json.dumps(body, default=str)
     advice = _final_advice(code, details, model)
     if not advice:
-        return http_failure(code, message, _delay(details))
+        return http_failure(code, message, details, headers)
     text = f"{advice}\nGemini answered {code}: {message}"
-    if advice == CONTEXT_FULL:
-        return ContextFullError(text)
     if code == 404 or (code == 429 and "spending cap" not in details):
         return ModelUnavailableError(text)
     return ServiceError(text)
@@ -39,13 +37,6 @@ def _message_in(body: object) -> str:
     return str(body)
 
 
-def _delay(details: str) -> float | None:
-    asked = re.search(r'"retryDelay": "(\d+(?:\.\d+)?)s"', details)
-    if asked:
-        return float(asked[1]) + 1  # The service rounds its figure down.
-    return 60 if "PerMinute" in details else None
-
-
 def _final_advice(code: int, details: str, model: str) -> str | None:
     """What to do about an error that no short wait will cure, whatever delay it offers."""
     if code == 429 and "spending cap" in details:
@@ -54,10 +45,8 @@ def _final_advice(code: int, details: str, model: str) -> str | None:
         return f"This plan has no quota for {model}. Turn on billing and go on later, or {LARGER_QUOTA}"
     if code == 429 and "PerDay" in details:
         return f"The daily quota for {model} is used up. Go on after midnight Pacific time, or {LARGER_QUOTA}"
-    if "API_KEY_INVALID" in details:
+    if '"API_KEY_INVALID"' in details:
         return ADVICE[401]
-    if "exceeds the maximum number of tokens" in details:
-        return CONTEXT_FULL
-    if "FAILED_PRECONDITION" in details:
+    if '"FAILED_PRECONDITION"' in details:
         return "Gemini is not served here on this plan. Turn on billing, or use a local model (--base-url)."
     return ADVICE.get(code)

@@ -19,13 +19,13 @@ from pydantic_ai.exceptions import (
 from pydantic_ai.models import ModelRequestParameters, infer_model
 from pydantic_ai.providers import infer_provider_class
 
-from corral.engine.model import CONTEXT_FULL, Reply, Request
-from corral.errors import ConfigurationError, ContextFullError, ModelUnavailableError, ServiceError
+from corral.engine.model import CONTEXT_FULL, TOO_LARGE, Reply, Request
+from corral.errors import ConfigurationError, ModelUnavailableError, ServiceError
 from corral.providers import pydantic_format
 from corral.providers.chat_format import UNEXPECTED_JSON
 from corral.providers.connection import REQUEST_TIMEOUT, client_settings, within_deadline
 from corral.providers.endpoint import PREFIX_KEYS, Endpoint, Provider
-from corral.providers.retry import TransientError, http_failure
+from corral.providers.failures import TransientError, http_failure
 
 
 class OpenAIOrAnthropic:
@@ -49,7 +49,7 @@ class OpenAIOrAnthropic:
                 return self.ask(replace(request, required_tools=()))
             raise _explain(error, self._endpoint) from None
         if reply.reason == "model_context_window_exceeded":
-            raise ContextFullError(CONTEXT_FULL)
+            raise ServiceError(CONTEXT_FULL, TOO_LARGE)
         return reply
 
     def _send(self, request: Request) -> ModelResponse:
@@ -74,7 +74,7 @@ class OpenAIOrAnthropic:
         is_anthropic = endpoint.provider is Provider.ANTHROPIC
         settings: dict[str, object] = {
             "max_tokens": endpoint.max_tokens,
-            "thinking": False if endpoint.thinking == "none" else endpoint.thinking,
+            "thinking": False if request.thinking == "none" else request.thinking,
             "cache": is_anthropic,  # OpenAI caches unasked.
             "openai_store": False,
             "max_retries": 0,
@@ -109,7 +109,7 @@ def _explain(error: Exception, endpoint: Endpoint) -> ServiceError:
     answered = f"\n{endpoint.model} answered: {message}"
     match error:
         case ModelAPIError(provider_error_code="context_length_exceeded"):
-            return ContextFullError(CONTEXT_FULL + answered)
+            return ServiceError(CONTEXT_FULL + answered, TOO_LARGE)
         case ModelAPIError(provider_error_code="insufficient_quota"):
             return ModelUnavailableError(f"The account's quota is used up. Add credit, then go on.{answered}")
         case ModelHTTPError(status_code=401 | 403):
@@ -117,9 +117,9 @@ def _explain(error: Exception, endpoint: Endpoint) -> ServiceError:
         case ModelHTTPError(status_code=404):
             return ModelUnavailableError(f"The model is unknown or retired. Choose another with -m.{answered}")
         case ModelHTTPError():
-            return http_failure(error.status_code, message, error.retry_after)
+            return http_failure(error.status_code, message, message, error.headers)
         case ModelOverloadedError():  # Inside a stream that began with 200.
             return http_failure(529, message)
         case UserError():
-            return ServiceError(message)
+            return ServiceError(message, 400)
     return TransientError(f"No usable answer from {endpoint.model}: {message}", attempts=4)

@@ -1,44 +1,24 @@
 """One policy for every service: wait out what may pass, and go on with another model when one cannot be had."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from corral.engine.context import tokens_in
 from corral.engine.events import FallingBack, Retrying, Sink
-from corral.engine.model import Model, Reply, Request
+from corral.engine.model import TOO_LARGE, Model, Reply, Request
 from corral.errors import ModelUnavailableError, ServiceError
 from corral.providers.endpoint import GEMINI_WINDOW, Endpoint, Provider
+from corral.providers.failures import ATTEMPTS, TransientError
 from corral.providers.sendable import sendable
 from corral.secrets.mask import Mask
 from corral.text.excerpt import clip
 
 LONGEST_MESSAGE = 1200
-ATTEMPTS = 6
-ATTEMPTS_WHEN_OVERLOADED = 14
-"""About four and a half minutes."""
 LONGEST_BACKOFF = 30
 LONGEST_WAIT = 300
-
-
-class TransientError(ServiceError):
-    """A failure that may pass. `delay` is how long the service asked us to wait."""
-
-    def __init__(self, message: str, delay: float | None = None, attempts: int = ATTEMPTS) -> None:
-        super().__init__(message)
-        self.delay = delay
-        self.attempts = attempts
-
-
-def http_failure(code: int, message: str, delay: float | None = None) -> ServiceError:
-    """The failure that an HTTP status means when the body says nothing more particular."""
-    text = f"The service answered {code}: {message}"
-    if code in (408, 499, 504):
-        return TransientError(text, delay, attempts=2)
-    if code in (503, 529):
-        return TransientError(text, delay, ATTEMPTS_WHEN_OVERLOADED)
-    if code == 429 or code >= 500:
-        return TransientError(text, delay)
-    return ServiceError(text)
+MINUTE = 60
 
 
 class RetryingModel:
@@ -53,46 +33,61 @@ class RetryingModel:
         return self._connect(self.endpoint)
 
     @property
+    def name(self) -> str:
+        return self.endpoint.model
+
+    @property
+    def thinking(self) -> str | None:
+        return self.endpoint.thinking
+
+    @property
     def window(self) -> int | None:
         """Gemini's is known before its SDK has loaded."""
-        if self.endpoint.provider not in (Provider.GEMINI, Provider.VERTEX):
-            return self.connect().window
-        return self.endpoint.window or GEMINI_WINDOW
+        if self.endpoint.provider in (Provider.GEMINI, Provider.VERTEX):
+            return self.endpoint.window or GEMINI_WINDOW
+        return self.connect().window
+
+    def fall_back(self, reason: str) -> bool:
+        if not self._fallbacks:
+            return False
+        self.endpoint = self._fallbacks.pop(0)
+        self._emit(FallingBack(self.name, reason))
+        return True
 
     def ask(self, request: Request) -> Reply:
+        """Each cause of failure has its own count of tries."""
+        tries = Counter[int | None]()
+        waited_for_tokens = 0.0
         while True:
             try:
-                reply = self._ask_with_retries(request)
-                return sendable(replace(reply, model=self.endpoint.model))
-            except ModelUnavailableError as error:
-                if not self._fallbacks:
-                    raise
-                self.endpoint = self._fallbacks.pop(0)
-                self._emit(FallingBack(self.endpoint.model, str(error)))
-
-    def _ask_with_retries(self, request: Request) -> Reply:
-        attempt = 1
-        while True:
-            try:
-                return self.connect().ask(request)
+                return sendable(replace(self.connect().ask(request), model=self.name))
             except ServiceError as error:
                 error.args = (clip(self._mask(str(error)), LONGEST_MESSAGE),)
-                if isinstance(error, TransientError):
-                    self._wait(error, attempt)
-                    attempt += 1
-                elif type(error) is ServiceError and request.required_tools:  # Not every server can require a call.
-                    request = replace(request, required_tools=())
-                else:
+                if not isinstance(error, TransientError):
                     raise
+                if _is_over_the_quota(request, error.token_quota, waited_for_tokens):
+                    raise ModelUnavailableError(f"{error}\nOne request is over the quota.", TOO_LARGE) from None
+                tries[error.status] += 1
+                seconds = self._seconds_to_wait(error, tries)
+                self._emit(Retrying(tries.total(), seconds, str(error)))
+                time.sleep(seconds)
+                if error.token_quota is not None:
+                    waited_for_tokens += seconds
 
-    def _wait(self, error: TransientError, attempt: int) -> None:
+    def _seconds_to_wait(self, error: TransientError, tries: Counter[int | None]) -> float:
         """Raises ModelUnavailableError if another try is not worth the wait."""
-        seconds = error.delay
-        if seconds is None:
-            seconds = min(2 ** (attempt - 1), LONGEST_BACKOFF)
+        attempt = tries[error.status]
+        seconds: float = max(min(2 ** (tries.total() - 1), LONGEST_BACKOFF), error.delay or 0)
         if seconds > LONGEST_WAIT:
             raise ModelUnavailableError(f"{error}\nIt asks for a wait of {seconds:.0f} s. Go on later.") from None
         if attempt >= error.attempts or (self._fallbacks and attempt >= ATTEMPTS):
-            raise ModelUnavailableError(f"{error}\nGave up after {attempt} tries. Go on later.") from None
-        self._emit(Retrying(attempt, seconds, str(error)))
-        time.sleep(seconds)
+            raise ModelUnavailableError(f"{error}\nGave up after {attempt} tries. Go on later.", error.status) from None
+        return round(seconds, 3)
+
+
+def _is_over_the_quota(request: Request, quota: int | None, waited: float) -> bool:
+    """By our estimate of its tokens. Where that leaves a doubt, by a minute's wait that has not helped."""
+    if quota is None:
+        return False
+    tokens = tokens_in(request)
+    return 0 < quota < tokens or (waited >= MINUTE and quota < 2 * tokens)

@@ -23,6 +23,8 @@ class SavedTranscript:
     """For each check that the run has had, whether it passed before any work."""
     messages: list[Json] = field(default_factory=list)
     seen: dict[str, str] = field(default_factory=dict)
+    refusals: list[tuple[str, str]] = field(default_factory=list)
+    """Each is a model, and a setting that it does not take."""
 
     @classmethod
     def read(cls, run_folder: Path) -> "SavedTranscript":
@@ -46,6 +48,8 @@ class SavedTranscript:
                     saved.seen = {}
                 case {"check": command, "passed_before": passed}:
                     saved.passed_before[command] = passed
+                case {"model": model, "refused": setting}:
+                    saved.refusals.append((model, setting))
                 case {"status": status}:
                     saved.status = status
         return saved
@@ -64,6 +68,8 @@ class Transcript(Memory):
         self._mask = workspace.mask
         self._seen.whole = dict(saved.seen)
         self._seen_on_disk = saved.seen
+        for model, setting in saved.refusals:
+            super().note_refusal(model, setting)
         try:
             self.messages = from_json(saved.messages) if saved.messages else []
         except ValueError as error:
@@ -80,6 +86,10 @@ class Transcript(Memory):
     def rewrite(self, start: int, messages: Sequence[Message]) -> None:
         self.write({"rewritten_from": start, "messages": list(map(to_json, messages))})
         super().rewrite(start, messages)
+
+    def note_refusal(self, model: str, setting: str) -> None:
+        self.write({"model": model, "refused": setting})
+        super().note_refusal(model, setting)
 
     def forget_files(self) -> None:
         """What the model has read counts as unread."""

@@ -50,10 +50,10 @@ def test_a_sloppy_call_is_run_or_put_right(agent, service, reply, result):
         (404, "The model `local` does not exist.", "does not have this model"),
         (404, "File Not Found", "ends in /v1"),
         (400, "registry.ollama.ai/library/local does not support tools", "not support tools"),
-        (400, '"auto" tool choice requires --enable-auto-tool-choice', "not support tools"),
+        (400, '"auto" tool choice requires --enable-auto-tool-choice', "requires --enable-auto-tool-choice"),
         (500, "tools param requires --jinja flag", "not support tools"),
         (500, "the request exceeds the available context size", "too long"),
-        (400, "This model's maximum context length is 4096 tokens", "too long"),
+        (400, "This model's maximum context length is 4096 tokens", "maximum context length"),
         (401, "Invalid API Key", "CORRAL_API_KEY"),
     ],
 )

@@ -33,15 +33,15 @@ FAILURES = {
     "200-safety": (1, "SAFETY"),
     "200-unexpected-tool-call": (3, "undeclared function"),
     "400-bad-key": (1, "aistudio.google.com"),
-    "400-context-too-long": (1, "too long for the model"),
+    "400-context-too-long": (1, "exceeds the maximum number of tokens"),
     "400-json-mode-with-tools": (1, "unsupported"),
     "400-unsupported-location": (1, "--base-url"),
     "403-api-not-enabled": (1, "Enable it"),
     "404-unknown-model": (1, "unknown or retired"),
     "429-limit-zero": (1, "later.*gemini-3.5-flash-lite"),
     "429-per-day-no-quota": (1, "midnight.*gemini-3.5-flash-lite"),
-    "429-requests-per-minute": (6, "Gave up"),
-    "429-tokens-per-minute": (6, "Gave up"),
+    "429-requests-per-minute": (8, "Gave up"),
+    "429-tokens-per-minute": (8, "Gave up"),
 }
 
 
@@ -119,11 +119,11 @@ def test_thoughts_text_and_calls_without_ids_or_arguments_go_back_as_they_came(s
         (candidate({"text": "Half"}, reason="SAFETY"), 1, "SAFETY"),
         (Raw(200, {"promptFeedback": {"blockReason": "BLOCKLIST"}}), 1, "prompt was refused: BLOCKLIST"),
         (error(400, "No.", {"reason": "API_KEY_INVALID"}), 1, "aistudio.google.com"),
-        (error(400, "The input exceeds the maximum number of tokens"), 1, "too long for the model"),
+        (error(400, "The input exceeds the maximum number of tokens"), 1, "exceeds the maximum number of tokens"),
         (Raw(400, {"error": {"status": "FAILED_PRECONDITION"}}), 1, "--base-url"),
         (error(403), 1, "may not use this API"),
         (error(429, "Over the quota, limit: 0", {"retryDelay": "1s"}), 1, "no quota"),
-        (error(429, "Over the quota", {"retryDelay": "1s"}), 6, "Gave up"),
+        (error(429, "Over the quota", {"retryDelay": "1s"}), 8, "Gave up"),
     ],
 )
 def test_each_kind_of_failure_without_the_recordings(service, waits, reply, tries, cause):

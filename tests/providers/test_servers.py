@@ -5,6 +5,8 @@ import json
 import pytest
 
 from corral import AIAgent, ServiceError
+from corral.providers.connect import Connections
+from corral.providers.endpoint import Endpoint, Provider
 from tests.support import servers
 from tests.support.marks import on_both_services, on_chat
 from tests.support.program import KEY, make_files
@@ -32,10 +34,10 @@ def test_what_it_attached_goes_back_also_after_saving(service):
 
 
 @only(servers.Ollama)
-@pytest.mark.parametrize(("level", "sent"), [("none", "none"), ("minimal", "low"), ("xhigh", "high")])
-def test_the_nearest_level_of_thinking_is_taken(corral, level, sent):
+@pytest.mark.parametrize(("level", "sent"), [("none", "none"), ("minimal", None), ("xhigh", None)])
+def test_a_level_of_thinking_that_the_server_lacks_is_left_out(corral, level, sent):
     assert corral.play(say(), flags=["--thinking", level]).code == 0
-    assert corral.service.requests[-1].body["reasoning_effort"] == sent
+    assert corral.service.requests[-1].body.get("reasoning_effort") == sent
 
 
 @only(servers.Ollama)
@@ -179,3 +181,22 @@ def test_vertex_with_neither_says_what_it_needs(vertex):
     del vertex.env["GEMINI_API_KEY"]
 
     assert "GOOGLE_CLOUD_PROJECT" in vertex("--vertex", "go").err
+
+
+@only(servers.Ollama)
+@pytest.mark.parametrize(("model", "window"), [("big:cloud", 131_072), ("unlisted", 131_072), ("local", 4096)])
+def test_the_users_context_holds_for_a_model_that_ollama_does_not_hold_itself(service, model, window):
+    endpoint = Endpoint(Provider.CHAT_COMPLETIONS, model, None, f"{service.url}/v1", window=131_072)
+
+    assert Connections()(endpoint).window == window
+
+
+@only(servers.GeminiCompatible)
+def test_thinking_that_is_only_in_the_total_is_counted(corral):
+    body = corral.service.wire.answer(say(), 1)
+    body["usage"] = {"prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 620}
+
+    usage = corral.play(Raw(200, body), flags=["--json"]).result["usage"]
+
+    assert usage["thinking_tokens"] == 500
+    assert usage["total_tokens"] == 620
