@@ -121,10 +121,13 @@ class Briefing:
         manifests = named_dependencies(opening, self._names, self._text)
         taken = self._add_files({name: [] for name in list(manifests)[:3] if name not in self._shown}, room)
         defined = {piece.definition.name for file in ranking.files for piece in file.pieces}
-        symbols = sorted({*named_symbols(task, defined), *chain(*manifests.values())})
-        if symbols:
+        dependencies = sorted(set(chain(*manifests.values())))
+        for symbols in filter(None, (named_symbols(task, defined), dependencies)):
             names = [name for name in self._names if not LICENCE_OR_LOCK.search(name)]
-            taken += self._add_fact(describe_uses(self._workspace, names, symbols, room - taken))
+            uses = describe_uses(
+                self._workspace, names, symbols, room - taken, are_dependencies=symbols is dependencies
+            )
+            taken += self._add_fact(uses)
         return taken
 
     def _add_code(self, ranking: Ranking, room: int) -> None:

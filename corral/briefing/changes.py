@@ -1,23 +1,36 @@
 """The branch, and what has changed in the workspace since it left its base."""
 
+import os
+import posixpath
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from corral.errors import Refusal
+from corral.files.paths import parents
 from corral.files.repository import Repository, find_repository
 from corral.files.secrets import may_have_been_secret
+from corral.secrets.credentials import credentials_in
 from corral.text.diff import readable_diff
 from corral.text.excerpt import clip, first_few, fit, size_of
-from corral.text.reading import BOM, NEWLINE
+from corral.text.reading import NEWLINE, decode
 from corral.workspace.workspace import Workspace
 
 TRUNKS = ("main", "master", "develop", "trunk")
 MOST_COMMITS = 100
 """A branch with more is a line of releases, and no piece of work."""
 MOST_DIFFS = 60
-CHANGE = re.compile(r"(\d+|-)\t(\d+|-)\t([^\0]*)")
-"""Lines added, lines removed and the path. A binary file has dashes."""
+NUMSTAT = re.compile(r"(\d+|-)\t(\d+|-)\t(?:\0([^\0]+)\0)?([^\0]+)")
+"""Lines added, lines removed, the old path if the file was renamed, and the path. A binary file has dashes."""
+LFS_POINTER = "version https://git-lfs"
+
+
+class Change(NamedTuple):
+    name: str
+    old_name: str
+    """Empty for a file that git does not know yet."""
+    summary: str
 
 
 class Changes:
@@ -26,76 +39,106 @@ class Changes:
         self._workspace = workspace
         self._repository = repository
         self._read = read
+        self._branch = repository.ask("symbolic-ref", "--short", "HEAD").strip()
+        self._base = self._find_base()
 
     def describe(self, room: int) -> str:
         """Empty if there are none. Raises Refusal if git cannot tell, as before the first commit."""
-        branch = self._repository.ask("symbolic-ref", "--short", "HEAD").strip()
-        base, subjects = self._base(branch)
-        prefix = self._repository.prefix
-        new = [name for name in self._workspace.files_at_start if self._is_new(name)]
-        uncommitted = self._since("HEAD") | dict.fromkeys(new, "new")
-        changed = self._since(base) | dict.fromkeys(new, "new") if subjects else uncommitted
-        if not changed and not uncommitted:
+        new = [Change(name, "", "new") for name in self._workspace.files_at_start if self._is_new(name)]
+        uncommitted = self._since("HEAD") + new
+        changes = uncommitted
+        lines = [f"# Changes on {f'the branch {self._branch}' if self._branch else 'a detached HEAD'}"]
+        subjects = self._subjects()
+        if 0 < len(subjects) < MOST_COMMITS:
+            lines += [f"Commits since its base, {self._base[:12]}:", *fit(subjects, room // 8)]
+            changes = self._since(self._base) + new
+        else:
+            self._base = "HEAD"
+        if not changes and not uncommitted:
             return ""
-        lines = [f"# Changes on {f'the branch {branch}' if branch else 'a detached HEAD'}"]
-        if subjects:
-            lines += [f"Commits since its base, {base[:12]}:", *fit(subjects, room // 8)]
         if uncommitted:
-            names = list(uncommitted)
+            names = [change.name for change in uncommitted]
             lines.append(f"Not committed: {first_few(names, len(fit(names, room // 8)))}")
-        lines.append(f"The files now, against {'the base' if subjects else 'HEAD'}:")
-        headings = fit((f"=== {name} ({summary})" for name, summary in changed.items()), room // 3)
-        room -= size_of("\n".join(lines + headings)) + 100
-        for number, (name, heading) in enumerate(zip(changed, headings, strict=False)):
-            diff = self._diff(name, f"{base}:{prefix}{name}", room) if number < MOST_DIFFS else ""
-            lines.append(heading + diff)
-            room -= size_of(diff)
-        if len(changed) > len(headings):
-            lines.append(f"[{len(changed) - len(headings):,} more files left out.]")
+        lines.append(f"The files now, against {self._base[:12]}:")
+        lines += self._diffs(changes, room - size_of("\n".join(lines)))
         return self._workspace.mask("\n".join(lines))
 
-    def _base(self, branch: str) -> tuple[str, list[str]]:
-        """The commit at which the branch left the nearest trunk, and the subjects of those since in the workspace."""
+    def _find_base(self) -> str:
+        """The commit at which the branch left the nearest trunk."""
         trunks = [f"refs/remotes/*/{name}" for name in (*TRUNKS, "HEAD")]
-        if branch not in TRUNKS:
+        if self._branch not in TRUNKS:
             trunks += [f"refs/heads/{name}" for name in TRUNKS]
         found = self._repository.run("for-each-ref", "--format=%(objectname)", *trunks).split()
-        base = self._repository.ask("merge-base", "HEAD", *found).strip() if found else ""
-        if base:
-            log = [
-                "rev-list",
-                f"-{MOST_COMMITS}",
-                "--format=- %s",
-                f"{base}..HEAD",
-                "--",
-                self._repository.prefix or ".",
-            ]
-            subjects = [line for line in self._repository.run(*log).split("\n") if line.startswith("- ")]
-            if 0 < len(subjects) < MOST_COMMITS:
-                return base, [clip(self._workspace.mask(subject), 120) for subject in subjects]
-        return "HEAD", []
+        return (found and self._repository.ask("merge-base", "HEAD", *found).strip()) or "HEAD"
 
-    def _since(self, commit: str) -> dict[str, str]:
-        """Each tracked file that differs from the commit's, with its lines added and removed."""
-        options = ["-z", "--numstat", "--no-renames", "--ignore-submodules", f"--relative={self._repository.prefix}"]
-        listing = self._repository.run("diff-index", *options, commit, "--", self._repository.prefix or ".")
-        return {name: f"+{added} -{removed}" for added, removed, name in CHANGE.findall(listing)}
+    def _subjects(self) -> list[str]:
+        """Of the commits since the base that touch the workspace."""
+        log = self._git("rev-list", f"-{MOST_COMMITS}", "--format=- %s", f"{self._base}..HEAD")
+        return [clip(self._workspace.mask(line), 120) for line in log.split("\n") if line.startswith("- ")]
+
+    def _since(self, commit: str) -> list[Change]:
+        options = ["-z", "--numstat", "--find-renames", "--ignore-submodules=dirty"]
+        listing = self._git("diff-index", *options, f"--relative={self._repository.prefix}", commit)
+        return [
+            Change(name, old_name or name, f"+{added} -{removed}")
+            for added, removed, old_name, name in NUMSTAT.findall(listing)
+        ]
+
+    def _git(self, *arguments: str) -> str:
+        return self._repository.run(*arguments, "--", self._repository.prefix or ".")
 
     def _is_new(self, name: str) -> bool:
-        path = self._repository.prefix + name
-        return path not in self._repository.tracked and (self._workspace.root / name).is_file()
+        """A submodule's files are not."""
+        if self._repository.prefix + name in self._repository.tracked:
+            return False
+        origin = self._workspace.origin
+        return os.path.isfile(origin / name) and not any(os.path.exists(origin / up / ".git") for up in parents(name))
 
-    def _diff(self, name: str, old_version: str, room: int) -> str:
-        if not (self._workspace.root / name).exists():
+    def _diffs(self, changes: list[Change], room: int) -> list[str]:
+        """A heading for each file if possible, and then each diff has up to half of the room that is left."""
+        secrets = self._old_secrets(changes)
+        headings = fit(map(_heading, changes), room // 2)
+        room -= size_of("\n".join(headings)) + 100
+        lines = []
+        for number, (change, heading) in enumerate(zip(changes, headings, strict=False)):
+            is_shown = number < MOST_DIFFS and secrets.isdisjoint((change.name, change.old_name))
+            diff = self._diff(change, room // 2) if is_shown else " not shown"
+            lines.append(heading + diff)
+            room -= size_of(diff)
+        if len(changes) > len(headings):
+            lines.append(f"[{len(changes) - len(headings):,} more files left out.]")
+        return lines
+
+    def _old_secrets(self, changes: list[Change]) -> set[str]:
+        """The changed files that are or were secret. What they held is masked, since it may have moved elsewhere."""
+        names = {name for change in changes for name in (change.name, change.old_name)}
+        secrets = {name for name in names if may_have_been_secret(self._workspace.origin, name)}
+        for name in sorted(secrets)[:MOST_DIFFS]:
+            old = self._old_text(name) or ""
+            self._workspace.mask.learn(credentials_in(old))
+            secrets.add(posixpath.normpath(posixpath.join(posixpath.dirname(name), old)))  # If it was a link.
+        return secrets
+
+    def _diff(self, change: Change, room: int) -> str:
+        if change.summary.startswith("+0 ") and not os.path.lexists(self._workspace.origin / change.name):
             return " deleted"
-        new = None if may_have_been_secret(self._workspace.origin, name) else self._read(name)
-        if new is None:
+        new = self._read(change.name)
+        old = self._old_text(change.old_name) if change.old_name and new is not None else ""
+        if new is None or old is None:
             return " not shown"
-        old = NEWLINE.sub("\n", self._repository.ask("cat-file", "blob", old_version).removeprefix(BOM))
         lines = list(readable_diff(self._workspace.mask(old), new))
-        shown = fit(lines, room // 2)
-        rest = [f"[{len(lines) - len(shown):,} more lines left out.]"] if len(shown) < len(lines) else []
-        return "".join(f"\n{line}" for line in shown + rest)
+        shown = fit(lines, room)
+        if len(shown) < len(lines):
+            shown.append(f"[{len(lines) - len(shown):,} more lines left out.]")
+        return "".join(f"\n{line}" for line in shown) or " the same text"
+
+    def _old_text(self, name: str) -> str | None:
+        """None if git holds something else than the text: a binary file, an encrypted one, or a pointer."""
+        with suppress(Refusal):
+            blob = self._repository.ask("cat-file", "blob", f"{self._base}:{self._repository.prefix}{name}")
+            if not blob.startswith(LFS_POINTER):
+                return NEWLINE.sub("\n", decode(os.fsencode(blob), "replace"))
+        return None
 
 
 def describe_changes(workspace: Workspace, read: Callable[[str], str | None], room: int) -> str:
@@ -104,3 +147,8 @@ def describe_changes(workspace: Workspace, read: Callable[[str], str | None], ro
         with suppress(Refusal):
             return Changes(workspace, repository, read).describe(room)
     return ""
+
+
+def _heading(change: Change) -> str:
+    was = f", was {change.old_name}" if change.old_name not in ("", change.name) else ""
+    return f"=== {change.name} ({change.summary}{was})"

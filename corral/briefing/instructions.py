@@ -61,7 +61,7 @@ class Instructions:
         for file in files:
             with suppress(OSError, Refusal):
                 path = Path(os.path.realpath(file))
-                if room <= 0 or path in done or not self._may_send(path) or (done and self._is_ignored(path)):
+                if room <= 0 or path in done or not self._may_send(path) or (done and not self._may_import(path)):
                     continue
                 done.add(path)
                 page = read_page(self._workspace.read(path), 1, None, room)
@@ -84,10 +84,12 @@ class Instructions:
             and path.stat().st_ino not in self._workspace.kinds.secrets.inodes
         )
 
-    def _is_ignored(self, path: Path) -> bool:
+    def _may_import(self, path: Path) -> bool:
+        """Not if it is ignored. Above the workspace, secrets are not known by their inodes, so nor may it be linked."""
         origin = self._workspace.origin
         if self._repository and not path.is_relative_to(origin):
-            return not self._repository.ask("ls-files", "--cached", "--others", "--exclude-standard", "--", str(path))
+            listed = self._repository.ask("ls-files", "--cached", "--others", "--exclude-standard", "--", str(path))
+            return bool(listed) and path.stat().st_nlink == 1
         kinds = self._workspace.kinds
         folder, _, base = path.relative_to(origin).as_posix().rpartition("/")
-        return kinds.of_file(kinds.folder(folder), base) is not Kind.WORK
+        return kinds.of_file(kinds.folder(folder), base) is Kind.WORK

@@ -73,7 +73,7 @@ class NearestTests:
         return files
 
     def _excerpt(self, file: File, room: int) -> Excerpt:
-        """The nearest test, the imports, what that test is inside and set up by, and then the next nearest."""
+        """The nearest test, the file's start, what that test is inside and set up by, and then the next nearest."""
         if file.size <= room:
             return excerpt_of(file, range(len(file.lines)))
         by_match = sorted(file.pieces, key=lambda piece: -self._corpus.score(piece, self._terms))
@@ -85,12 +85,15 @@ class NearestTests:
         set_up = [
             piece for piece in above if piece.definition.owner in (owner, "") and SET_UP.match(piece.definition.name)
         ]
+        start = [number for piece in file.pieces for number in piece.code]
         most = room * 2 // 5
         chosen: set[int] = set()
-        for piece in dict.fromkeys([nearest, file.pieces[0], *holder, *set_up[:2], *tests[:3]]):
-            lines = fit((file.lines[number] for number in piece.code), min(room, most))
-            chosen.update(piece.code[: len(lines)])
+        for numbers in [nearest.code, start, *(piece.code for piece in [*holder, *set_up[:2], *tests[1:3]])]:
+            wanted = [number for number in numbers if number not in chosen]
+            lines = fit((file.lines[number] for number in wanted), min(room, most))
+            chosen.update(wanted[: len(lines)])
             room -= size_of("\n".join(lines))
+            most = min(most, room * 3 // 4)
         return excerpt_of(file, chosen)
 
 

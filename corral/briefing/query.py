@@ -17,6 +17,8 @@ WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 SUFFIX = re.compile(r"(?<=\w{4})(?:ations?|ings?|ions?|ies|ied|ed|es|ly|[ey]|(?<!s)s)$|(?<=^\w\w[^s])s$")
 NOISE = re.compile(r"<!--.*?-->|https?://\S+|^[\w -]{1,30}(?::| ==?|) +v?(?:\d+\.\d[^\n]{0,60}|None)\r?$", re.S | re.M)
 """A report's template, its links, and its list of versions."""
+LONG_WORD = re.compile(r"[\w$]{100,}", re.ASCII)
+"""It is data and no name, and would make the search slow to set up."""
 INLINE_CODE = re.compile(r"(?<!`)`[^`\n]+`(?!`)")
 CODE_LIKE = re.compile(
     r"`[^`\n]+`|\b\w++(?=\()|(?<=\w\.)\w+|\b\w{0,60}(?:_|[a-z][A-Z])\w*|(?<=[a-z,] )[A-Z]\w+|(?<=, in )\w+"
@@ -37,7 +39,7 @@ class Query:
     def __init__(self, text: str) -> None:
         if len(text) > LONGEST_TEXT:
             text = text[: LONGEST_TEXT // 2] + text[-LONGEST_TEXT // 2 :]
-        text = NOISE.sub(" ", text)
+        text = LONG_WORD.sub(" ", NOISE.sub(" ", text))
         title = text.strip().partition("\n")[0][:300]
         self.title = dict.fromkeys(terms_of(title), 1.0)
         self.terms = heaviest(self._weigh(text), MOST_TERMS)

@@ -18,7 +18,7 @@ HEADER = re.compile(
     # What holds other definitions.
     rf"(?:{MODIFIERS}(?:class|struct|interface|enum|trait|impl(?:<[^\n]*?>)?(?: [\w:<>', ]+ for)?|mod|module"
     r"|namespace|object|type|record|union) +"
-    r"""|RSpec\.describe[( ]\W*|(?:describe|context|suite)(?:\.\w+)?[( ]['"`]\W*)(?P<container>\w+)"""
+    r"""|RSpec\.describe[( ]\W*|(?:describe|context|suite)(?:\.\w+)?[( ]['"`]\W*)(?P<container>\w++(?!,$))"""
     # A test or its set-up that is a call with a block.
     r"""|(?P<block>(?:it|test)(?=(?:\.\w+)?[( ]['"`{])|(?:before(?:Each|All)?|setup|let|subject)(?=!?\(| do| \{))"""
     # A function that has a keyword. In Go, its receiver comes before its name.

@@ -88,6 +88,7 @@ def open_workspace(
         root = Path(grants.workspace)
         state = StateFolder(root, scratch.folder("state"))
         secrets = Secrets(root, mask, opened)
+        secrets.known |= kinds.secrets.known
 
     kinds = Kinds(root, repository, secrets, globs)
     journal = Journal(state, run_id) if run_id else Journal.create(state)

@@ -86,3 +86,10 @@ def test_an_import_above_the_workspace_is_sent_unless_it_is_ignored(tools, base)
 
     assert "Use tabs." in at_start(tools)
     assert "private words" not in at_start(tools)
+
+
+def test_an_import_above_the_workspace_is_not_a_hard_link_to_a_secret(tools, base):
+    git(make_files(base, {"AGENTS.md": "@a.md", ".env": "private words"}), "init", "-q")
+    os.link(base / ".env", base / "a.md")
+
+    assert "private words" not in at_start(tools)

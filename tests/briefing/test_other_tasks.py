@@ -1,5 +1,7 @@
 """What a review, a rename or an upgrade is shown."""
 
+import subprocess
+
 import pytest
 
 from tests.support.program import commit_all, git, make_files
@@ -142,3 +144,66 @@ def test_an_upgrade_is_shown_where_the_dependency_is_used(tools, brief):
     tools.files(BULK | {"requirements.txt": "tabulate==0.8\n", "docs/report.md": "import tabulate\n"})
 
     assert "docs/report.md:1: import tabulate" in brief("Upgrade tabulate")
+
+
+def test_a_dependency_whose_name_is_a_word_is_shown_only_where_it_is_imported(tools, brief):
+    manifest = '{"dependencies": {"send": "^1", "@babel/parser": "^7"}}'
+    code = "require('send')\nrequire('@babel/parser')\n"
+    tools.files(BULK | {"package.json": manifest, "History.md": "We send more.\n", "a.js": code})
+
+    text = brief("Upgrade send and @babel/parser")
+
+    assert "a.js:1: require('send')\na.js:2: require('@babel/parser')" in text
+    assert "History.md:1" not in text
+
+
+def test_a_member_is_found_by_its_last_name_even_inside_chinese(tools, brief):
+    tools.files(BULK | {"a.py": "class Context:\n    def invoke(self): ...\n", "notes.md": "调用invoke函数\n"})
+
+    assert "notes.md:1: 调用invoke函数" in brief("Rename `Context.invoke`")
+
+
+@pytest.mark.parametrize("move", [["git", "mv"], ["mv"]])
+def test_a_secret_that_is_renamed_stays_secret(tools, brief, move):
+    tools.files({".env": "DB_PASSWORD=zqhunter2horse\n"})
+    commit_all(tools.root)
+    subprocess.run([*move, ".env", "settings.old"], cwd=tools.root, check=True)
+
+    assert "zqhunter2horse" not in brief("Review my changes")
+
+
+@pytest.mark.parametrize("is_link_kept", [True, False])
+def test_the_old_text_behind_a_link_with_a_secret_name_is_not_sent(corral, is_link_kept):
+    corral.files({"prod.conf": "DB_PASSWORD=zqhunter2horse\n"})
+    (corral.workspace / ".env").symlink_to("prod.conf")
+    commit_all(corral.workspace)
+    corral.files({"prod.conf": "DB_PASSWORD=another\n"})
+    if not is_link_kept:
+        (corral.workspace / ".env").unlink()
+
+    corral.play(say(), flags=["--dry-run"])
+
+    first = corral.service.requests[0].texts[0]
+    assert "=== prod.conf (+1 -1) not shown" in first
+    assert "zqhunter2horse" not in first
+
+
+def test_a_submodules_files_are_no_changes(tools, brief):
+    commit_all(make_files(tools.root / "sub", {"theirs.py": "x\n"}))
+    commit_all(make_files(tools.root, BULK))
+
+    assert "# Changes" not in brief()
+
+
+def test_a_rename_another_encoding_and_a_pointer_give_no_false_diff(tools, brief):
+    pointer = "version https://git-lfs.github.com/spec/v1\n"
+    tools.files(BULK | {"old.py": "kept\n" * 9, "wide.txt": "one\n".encode("utf-16"), "data.csv": pointer})
+    commit_all(tools.root)
+    git(tools.root, "mv", "old.py", "new.py")
+    tools.files({"wide.txt": "two\n".encode("utf-16"), "data.csv": "1,2\n"})
+
+    text = brief("Review my changes")
+
+    assert "=== new.py (+0 -0, was old.py) the same text" in text
+    assert "\n-one\n+two" in text
+    assert "=== data.csv (+1 -1) not shown" in text

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from corral.briefing.query import Query
 from tests.support.projects import PYTHON, WORDS, shop
 from tests.support.script import edit
 
@@ -47,15 +48,21 @@ def test_a_generated_copy_ranks_below_its_source(tools, brief, copy, start):
     assert next(iter(shown(brief(REPORT)))) == "src/kappa_2.js"
 
 
-def test_a_quoted_message_counts_for_more_than_its_words(tools, brief):
+def with_chatter(line):
     files = shop()
-    chatter = "# already a voucher, expired or not, has to have a checkout\n"
-    tools.files(files | {f"src/{word}_1.py": chatter + files[f"src/{word}_1.py"] for word in WORDS})
+    return files | {f"src/{word}_1.py": f"# {line}\n" + files[f"src/{word}_1.py"] for word in WORDS}
 
-    files = shown(brief('Checkout stops with "the voucher has expired already"'))
 
-    assert next(iter(files)) == "src/kappa_2.py"
-    assert "def applyCoupon" in files["src/kappa_2.py"]
+def test_a_quoted_message_counts_for_more_than_its_words(tools, brief):
+    tools.files(with_chatter("already a voucher, expired or not"))
+
+    assert next(iter(shown(brief('Checkout stops with "the voucher has expired already"')))) == "src/kappa_2.py"
+
+
+def test_the_code_with_a_quoted_message_is_shown_even_if_other_files_match_better(tools, brief):
+    tools.files(with_chatter("already a voucher, expired or not, stops the checkout"))
+
+    assert "def applyCoupon" in brief('Checkout stops with "the voucher has expired already"')
 
 
 PYTEST = (
@@ -113,3 +120,7 @@ def test_a_mirrored_folder_decides_between_tests_of_one_name(tools, brief):
     tests = [name for name in shown(brief(REPORT)) if name.startswith("tests/")]
 
     assert tests[0] == "tests/billing/test_rules.py"
+
+
+def test_a_very_long_word_is_not_searched_for():
+    assert max(map(len, Query(f"Fails on {'fooBar' * 1000}").terms), default=0) < 100
