@@ -40,8 +40,13 @@ runs:
     - name: Install Corral
       shell: bash
       run: |
-        python3 -m venv "$RUNNER_TEMP/corral"
-        "$RUNNER_TEMP/corral/bin/pip" install --quiet "${GITHUB_ACTION_PATH}[mcp,models]"
+        python3 -m venv "$RUNNER_TEMP/corral-uv"
+        "$RUNNER_TEMP/corral-uv/bin/pip" install --quiet uv==0.14.0
+        # A copy, because uv writes to uv.lock, which has the version of every package.
+        source=$(mktemp -d "$RUNNER_TEMP/corral-source.XXXXXX")
+        cp -R "$GITHUB_ACTION_PATH/." "$source"
+        UV_PROJECT_ENVIRONMENT="$RUNNER_TEMP/corral" "$RUNNER_TEMP/corral-uv/bin/uv" sync --quiet --project "$source" \
+          --python 3.11 --no-default-groups --all-extras --no-editable --compile-bytecode
 
     - name: Turn on the sandbox's full level
       if: runner.environment == 'github-hosted' && runner.os == 'Linux'

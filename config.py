@@ -1,7 +1,10 @@
 """The defaults of the flags, and the settings of a run: from the options, else the environment, else .env."""
 
 import os
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from call_function import call_function, coding_tools
 from corral.engine.loop import MAX_ITERATIONS
@@ -16,7 +19,7 @@ from corral.task.options import Options
 from corral.task.settings import Agent, Settings, Task
 from corral.verdict.schema import read_schema
 from corral.workspace.workspace import Limits
-from prompts import SYSTEM_PROMPT
+from prompts import INTERACTIVE_PROMPT, SYSTEM_PROMPT
 
 DEFAULT_WORKSPACE = "calculator"
 SCRIPT_TIMEOUT = 120
@@ -25,16 +28,19 @@ LONGEST_SCRIPT_TIMEOUT = 600
 CHECK_TIMEOUT = 600
 MAX_READ = 40_000
 """The most characters that one result shows of a file."""
+T = TypeVar("T")
 
 
 def load_settings(options: Options) -> Settings:
     options.refuse_conflicts()
     variables = Variables()
     workspace = _workspace(options.workspace or variables.first("WORKING_DIRECTORY"))
+    if ("commit", True) in options.habits and not find_repository(workspace):
+        options = replace(options, commit=False)
     timeout = options.script_timeout
     return Settings(
         options,
-        Agent(SYSTEM_PROMPT, coding_tools, call_function),
+        Agent(INTERACTIVE_PROMPT if options.is_interactive else SYSTEM_PROMPT, coding_tools, call_function),
         _task(options),
         _grants(options, workspace),
         Limits(timeout or SCRIPT_TIMEOUT, timeout or LONGEST_SCRIPT_TIMEOUT, MAX_READ),
@@ -68,14 +74,24 @@ def _grants(options: Options, workspace: Path) -> Grants:
     hosts = Hosts([_host(given) for given in options.allow_host])
     return Grants(
         str(workspace),
-        readable=[str(path) for given in options.allow_read for path in _readable(given, workspace)],
-        writable=[str(path) for given in options.allow_write for path in _writable(given, workspace)],
+        readable=[str(path) for paths in _usable(options, "allow_read", _readable, workspace) for path in paths],
+        writable=[str(path) for paths in _usable(options, "allow_write", _writable, workspace) for path in paths],
         settings_files=sorted(settings_files),
-        variables=dict(map(_variable, options.env)),
+        variables=dict(_usable(options, "env", _variable)),
         network=options.allow_network,
         hosts=Hosts() if options.allow_network or options.no_sandbox else hosts,
         sandboxed=not options.no_sandbox,
     )
+
+
+def _usable(options: Options, name: str, convert: Callable[..., T], *arguments: object) -> Iterator[T]:
+    """Convert each value of a grant. One from the user's own file may be meant for another project."""
+    for given in getattr(options, name):
+        try:
+            yield convert(given, *arguments)
+        except ConfigurationError:
+            if (name, given) not in options.habits:
+                raise
 
 
 def _workspace(given: str | None) -> Path:

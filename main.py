@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
 VERSION = "0.2.0"
 DESCRIPTION = "Give a coding task to a model that works in one directory: sandboxed, and with undo."
-EXIT_CODES = (
-    "exit codes: 0 done, 1 error, 2 usage, 3 a limit was reached, 4 the service failed, "
+SWITCHES = ("prove", "dry-run", "verbose", "force", "json", "atomic", "commit", "read-only", "allow-network", "vertex")
+EPILOG = (
+    "Each switch has an opposite that overrides a configuration file, such as --no-commit or --sandbox. "
+    "Exit codes: 0 done, 1 error, 2 usage, 3 a limit was reached, 4 the service failed, "
     "5 the check fails or proves nothing, 6 the model could not do it, 7 a test's expectation has changed, "
     "130 and 143 interrupted"
 )
@@ -61,7 +63,7 @@ def execute(options: "Options", output: "Output", held: ExitStack) -> "Result":
         if options.is_interactive:
             from corral.console.interactive import Conversation
 
-            return perform(settings, output.emit, held, lambda run: Conversation(run, output).hold())
+            return perform(settings, output.emit, held, lambda run: Conversation(run, output, load_settings).hold())
         return perform(settings, output.emit, held)
 
 
@@ -92,7 +94,7 @@ def parse(arguments: list[str]) -> "Options":
 
 def build_parser() -> "Parser":
     usage = "%(prog)s [options] [PROMPT]"
-    parser = Parser(prog="corral", usage=usage, description=DESCRIPTION, epilog=EXIT_CODES, allow_abbrev=False)
+    parser = Parser(prog="corral", usage=usage, description=DESCRIPTION, epilog=EPILOG, allow_abbrev=False)
     run_id: dict[str, Any] = {"metavar": "ID", "nargs": "?", "const": True}
 
     add = parser.add_argument
@@ -147,6 +149,12 @@ def build_parser() -> "Parser":
     add("--base-url", metavar="URL", help="use this OpenAI-compatible server")
     add("--vertex", action="store_true", help="reach Gemini through Vertex AI")
     add("--context", metavar="TOKENS", help="the model's window, where it cannot be known")
+
+    add = parser.add_argument
+    add("--sandbox", dest="no_sandbox", action="store_false", help=argparse.SUPPRESS)
+    for name in SWITCHES:
+        add(f"--no-{name}", dest=name.replace("-", "_"), action="store_false", help=argparse.SUPPRESS)
+    parser.set_defaults(no_sandbox=None, **{name.replace("-", "_"): None for name in SWITCHES})
     return parser
 
 

@@ -102,7 +102,7 @@ def brief_each(reports: list[Row], clone: Path) -> Iterator[Briefed]:
                 taken = RULES + len("".join(instructions.at_start()).encode())
                 briefing = Briefing(workspace, workspace.files_at_start, instructions, GEMINI_WINDOW)
                 text = briefing.write(report["problem_statement"], taken=taken)
-            yield Briefed(report, briefing, text, taken + len(text.encode()))
+            yield Briefed(report, briefing, text, taken + len("".join([text, *briefing.nested_instructions]).encode()))
 
 
 def outcome_of(report: Row, text: str, size: int) -> Outcome:

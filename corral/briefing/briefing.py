@@ -22,7 +22,7 @@ from corral.briefing.ranking import Ranking
 from corral.briefing.selection import Excerpt, select
 from corral.briefing.source import holds_tests, is_source
 from corral.briefing.suite_commands import guess_commands
-from corral.briefing.uses import describe_uses, named_symbols
+from corral.briefing.uses import Uses, named_symbols
 from corral.errors import Refusal
 from corral.text.command_output import as_on_a_terminal, shortened
 from corral.text.excerpt import clip, first_few, fit, size_of
@@ -50,7 +50,7 @@ SMALL_PROJECT = 16_384
 LINES_BEFORE = 40
 LICENCE_OR_LOCK = re.compile(r"(^|/)(LICEN[CS]E|COPYING)[^/]*$|[.-]lock(\.json|\.yaml)?$")
 NOT_CODE = re.compile(r"\.(csv|tsv|jsonl?|log|md|rst|svg|txt|xml|ipynb)$")
-LOG = re.compile(r"(?i)\.(log|out|err)$|(log|output|ci|build|fail\w*)[^/]*\.txt$")
+LOG = re.compile(r"(?i)\.(log|out|err)$|(?<![a-z])(logs?|output|ci|build|fail\w*)(?![a-z])[^/]*\.txt$")
 
 
 class Briefing:
@@ -65,31 +65,36 @@ class Briefing:
         self._shown: dict[str, str] = {}
         self._left_out: list[str] = []
         self._facts: list[str] = []
-        self._nested_instructions: list[str] = []
+        self._room = min(LIMIT, window * 3 // 2) - CLOSING_ROOM
+        """What is still free."""
+        self.nested_instructions: list[str] = []
+        """Those of the folders that the task is about. They are sent beside the briefing, and outlast it."""
         self.ranking: Ranking | None = None
         self.tests: NearestTests | None = None
+        """Both are kept for the benchmark that fits their weights."""
 
-    def write(self, task: str, evidence: str = "", taken: int = 0) -> str:
-        """`evidence` is more text about the task, such as a failing check's. `taken` bytes go to other parts."""
-        room = min(LIMIT, self._window * 3 // 2) - taken - CLOSING_ROOM
-        mentions = mentioned(task, self._names) | mentioned(evidence, self._names)
-        room -= self._add_fact(describe_changes(self._workspace, self._all_text, _room_for_a_fact(task, room)))
+    def write(self, task: str, context: str = "", taken: int = 0) -> str:
+        """`context` is more text about the task, such as a failing check's. `taken` bytes go to other parts."""
+        self._room -= taken
+        mentions = mentioned(f"{task}\n{context}", self._names)
+        self._add_fact(describe_changes(self._workspace, self._all_text, self._room_for_a_fact(task)))
         small_project = self._small_project()
         if small_project:
-            room -= self._add_instructions(small_project, room)
+            self._add_instructions(small_project)
             the_map = self._map(MAP_LIMIT)
             for name in small_project:
                 mentions.setdefault(name, [])
-            self._add_files(mentions, room - size_of(the_map))
+            self._add_files(mentions, self._room)
         else:
-            the_map = self._add_by_rank(task, evidence, mentions, room)
-        return "\n\n".join([the_map, *self._shown.values(), *self._facts, *self._nested_instructions, self._closing()])
+            the_map = self._add_by_rank(task, context, mentions)
+        return "\n\n".join([the_map, *self._shown.values(), *self._facts, self._closing()])
 
-    def _add_by_rank(self, task: str, evidence: str, mentions: Mentions, room: int) -> str:
+    def _add_by_rank(self, task: str, context: str, mentions: Mentions) -> str:
         """Returns the map, whose size depends on how much code there is to show."""
         logs = [self._log(name) for name in mentions if LOG.search(name)][:3]
-        mentions |= mentioned("\n".join(logs), self._names)
-        query = Query("\n".join([task, evidence, *logs]))
+        if logs:
+            mentions = mentioned("\n".join([task, context, *logs]), self._names)
+        query = Query("\n".join([task, context, *logs]))
         ranking = Ranking(self._workspace.root, self._source, query, mentions, self._text)
         self.ranking = ranking
         ranked = [file.name for file in ranking.files]
@@ -101,38 +106,32 @@ class Briefing:
         likely_to_change = list(mentions)
         if budget:
             likely_to_change += ranked[:3]
-        room -= size_of(the_map) + self._add_instructions(likely_to_change, room)
+        self._add_instructions(likely_to_change)
 
         if len(task) < SHORT_TASK and len(mentions) <= 3:
-            room -= self._add_files(mentions, room, ranked)
+            self._add_files(mentions, self._room, ranked)
         else:  # A long report, such as a traceback, names many files. The ranking chooses among those that are source.
             unranked = {name: lines for name, lines in mentions.items() if name not in ranked}
-            room -= self._add_files(unranked, room // 10 if budget else room)
+            self._add_files(unranked, self._room // 10 if budget else self._room)
 
         if is_window_small:
-            room = min(room, SMALL_WINDOW_LIMIT - size_of(the_map))
-        room -= self._add_uses(task, ranking, _room_for_a_fact(task, room))
-        self._add_code(ranking, min(room, budget))
+            self._room = min(self._room, SMALL_WINDOW_LIMIT - size_of(the_map))
+        self._add_uses(task, ranking)
+        self._add_code(ranking, min(self._room, budget))
         return the_map
 
-    def _add_uses(self, task: str, ranking: Ranking, room: int) -> int:
-        """Of the symbols and the dependencies that the task names, with their manifests. Returns the bytes taken."""
+    def _add_uses(self, task: str, ranking: Ranking) -> None:
+        """Of the symbols and the dependencies that the task names, with their manifests."""
         opening = task if len(task) < SHORT_TASK else task.partition("\n")[0]
         manifests = named_dependencies(opening, self._names, self._text)
-        taken = self._add_files({name: [] for name in list(manifests)[:3] if name not in self._shown}, room)
+        wanted: Mentions = {name: [] for name in list(manifests)[:3] if name not in self._shown}
+        self._add_files(wanted, self._room_for_a_fact(task))
         defined = {piece.definition.name for file in ranking.files for piece in file.pieces}
-        dependencies = sorted(set(chain(*manifests.values())))
-        for symbols in filter(None, (named_symbols(task, defined), dependencies)):
-            names = [name for name in self._names if not LICENCE_OR_LOCK.search(name)]
-            uses = describe_uses(
-                self._workspace, names, symbols, room - taken, are_dependencies=symbols is dependencies
-            )
-            taken += self._add_fact(uses)
-        return taken
+        names = (name for name in self._names if not LICENCE_OR_LOCK.search(name))
+        uses = Uses(named_symbols(task, defined), sorted(set(chain(*manifests.values()))))
+        self._add_fact(uses.describe(self._workspace, names, self._room_for_a_fact(task)))
 
     def _add_code(self, ranking: Ranking, room: int) -> None:
-        if room <= 0:
-            return
         tests = {}
         if room > 2 * sum(ROOMS):
             self.tests = NearestTests(self._workspace.root, list(filter(holds_tests, self._names)), ranking)
@@ -144,37 +143,42 @@ class Briefing:
             self._shown[excerpt.file.name] = self._render(excerpt)
         self._shown |= tests
 
-    def _add_fact(self, text: str) -> int:
+    def _room_for_a_fact(self, task: str) -> int:
+        return self._room * 2 // 3 if len(task) < SHORT_TASK else self._room // 12
+
+    def _add_fact(self, text: str) -> None:
         if text:
             self._facts.append(text)
-        return size_of(text)
+            self._room -= size_of(text)
 
-    def _add_files(self, wanted: Mentions, room: int, ranked: Sequence[str] = ()) -> int:
-        """Returns the bytes that they took. Of a long file that is `ranked`, the ranking knows what to show."""
-        taken = 0
+    def _add_files(self, wanted: Mentions, room: int, ranked: Sequence[str] = ()) -> None:
+        """Of a long file that is `ranked`, the ranking knows what to show."""
         for name, lines in wanted.items():
-            text = self._whole(name, room - taken)
+            text = self._whole(name, room)
             if not text and (lines or name not in ranked):
                 text = self._part(name, lines)
-            if text and size_of(text) <= room - taken:
+            size = size_of(text) + 2
+            if text and size <= room:
                 self._shown[name] = text
-                taken += size_of(text) + 2
+                self._room -= size
+                room -= size
             elif name not in ranked and self._is_text(name):
                 self._left_out.append(name)
-        return taken
 
-    def _add_instructions(self, names: Sequence[str], room: int) -> int:
-        """Give the AGENTS.md for these files now, so that the first edit can follow it. Returns the bytes taken."""
+    def _add_instructions(self, names: Sequence[str]) -> None:
+        """Give the AGENTS.md for these files now, so that the first edit can follow it."""
         nested = self._instructions.for_files(names)
         size = size_of("\n\n".join(nested))
-        if size > room // 2:
+        if size > self._room // 2:
             self._instructions.forget_nested()
-            return 0
-        self._nested_instructions = nested
-        return size
+        else:
+            self.nested_instructions = nested
+            self._room -= size
 
     def _map(self, limit: int) -> str:
-        return file_map(self._workspace, self._names, self._source, min(limit, self._window // 2))
+        the_map = file_map(self._workspace, self._names, self._source, min(limit, self._window // 2))
+        self._room -= size_of(the_map)
+        return the_map
 
     def _closing(self) -> str:
         text = "Read or search for whatever else you need."
@@ -210,14 +214,14 @@ class Briefing:
 
     def _part(self, name: str, lines: list[int]) -> str:
         """The part around the last line that was named. With none: of a log what failed, and else the start."""
-        first = 1
-        if lines and lines[-1]:
-            first = max(lines[-1] - LINES_BEFORE, 1)
-        elif LOG.search(name):
-            log = self._log(name)
-            if log:
-                return _partial_file(name, log)
-        page = self._page(name, first, EXCERPT_LIMIT)
+        line = lines[-1] if lines else 0
+        if not line and LOG.search(name) and (log := self._log(name)):
+            return _partial_file(name, log)
+        limit = min(EXCERPT_LIMIT, self._window // 2)
+        for first in (max(line - LINES_BEFORE, 1), max(line - 2, 1), 1):  # Lines may be long, or fewer than was said.
+            page = self._page(name, first, limit)
+            if page and (page.last >= line or not page.more):
+                break
         return _partial_file(name, f"[lines {first}-{page.last}]\n{page.text}") if page else ""
 
     def _render(self, excerpt: Excerpt) -> str:
@@ -247,10 +251,6 @@ class Briefing:
                 if self._workspace.name(path) in self._listed:
                     return read_page(self._workspace.read(path), first, None, limit)
         return None
-
-
-def _room_for_a_fact(task: str, room: int) -> int:
-    return room * 2 // 3 if len(task) < SHORT_TASK else room // 12
 
 
 def _partial_file(name: str, text: str) -> str:

@@ -30,7 +30,8 @@ class Change(NamedTuple):
     name: str
     old_name: str
     """Empty for a file that git does not know yet."""
-    summary: str
+    added: str = ""
+    removed: str = ""
 
 
 class Changes:
@@ -41,19 +42,19 @@ class Changes:
         self._read = read
         self._branch = repository.ask("symbolic-ref", "--short", "HEAD").strip()
         self._base = self._find_base()
+        self._subjects = self._subjects_since(self._base)
+        if not 0 < len(self._subjects) < MOST_COMMITS:
+            self._base = "HEAD"
 
     def describe(self, room: int) -> str:
         """Empty if there are none. Raises Refusal if git cannot tell, as before the first commit."""
-        new = [Change(name, "", "new") for name in self._workspace.files_at_start if self._is_new(name)]
+        new = [Change(name, "") for name in self._workspace.files_at_start if self._is_new(name)]
         uncommitted = self._since("HEAD") + new
         changes = uncommitted
         lines = [f"# Changes on {f'the branch {self._branch}' if self._branch else 'a detached HEAD'}"]
-        subjects = self._subjects()
-        if 0 < len(subjects) < MOST_COMMITS:
-            lines += [f"Commits since its base, {self._base[:12]}:", *fit(subjects, room // 8)]
+        if self._base != "HEAD":
+            lines += [f"Commits since its base, {self._base[:12]}:", *fit(self._subjects, room // 8)]
             changes = self._since(self._base) + new
-        else:
-            self._base = "HEAD"
         if not changes and not uncommitted:
             return ""
         if uncommitted:
@@ -71,16 +72,16 @@ class Changes:
         found = self._repository.run("for-each-ref", "--format=%(objectname)", *trunks).split()
         return (found and self._repository.ask("merge-base", "HEAD", *found).strip()) or "HEAD"
 
-    def _subjects(self) -> list[str]:
-        """Of the commits since the base that touch the workspace."""
-        log = self._git("rev-list", f"-{MOST_COMMITS}", "--format=- %s", f"{self._base}..HEAD")
+    def _subjects_since(self, base: str) -> list[str]:
+        """Of the commits that touch the workspace."""
+        log = self._git("rev-list", f"-{MOST_COMMITS}", "--format=- %s", f"{base}..HEAD")
         return [clip(self._workspace.mask(line), 120) for line in log.split("\n") if line.startswith("- ")]
 
     def _since(self, commit: str) -> list[Change]:
         options = ["-z", "--numstat", "--find-renames", "--ignore-submodules=dirty"]
         listing = self._git("diff-index", *options, f"--relative={self._repository.prefix}", commit)
         return [
-            Change(name, old_name or name, f"+{added} -{removed}")
+            Change(name, old_name or name, added, removed)
             for added, removed, old_name, name in NUMSTAT.findall(listing)
         ]
 
@@ -120,7 +121,7 @@ class Changes:
         return secrets
 
     def _diff(self, change: Change, room: int) -> str:
-        if change.summary.startswith("+0 ") and not os.path.lexists(self._workspace.origin / change.name):
+        if change.added in ("0", "-") and not os.path.lexists(self._workspace.origin / change.name):
             return " deleted"
         new = self._read(change.name)
         old = self._old_text(change.old_name) if change.old_name and new is not None else ""
@@ -150,5 +151,8 @@ def describe_changes(workspace: Workspace, read: Callable[[str], str | None], ro
 
 
 def _heading(change: Change) -> str:
-    was = f", was {change.old_name}" if change.old_name not in ("", change.name) else ""
-    return f"=== {change.name} ({change.summary}{was})"
+    if not change.old_name:
+        return f"=== {change.name} (new)"
+    lines = "binary" if change.added == "-" else f"+{change.added} -{change.removed}"
+    was = f", was {change.old_name}" if change.old_name != change.name else ""
+    return f"=== {change.name} ({lines}{was})"

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from corral.files.kinds import Kind
 from corral.files.paths import parents
 from corral.files.repository import find_repository
 from corral.files.secrets import is_secret
+from corral.text.excerpt import size_of
 from corral.text.page import read_page
 from corral.workspace.workspace import Workspace
 
@@ -51,17 +53,19 @@ class Instructions:
         given: list[str] = []
         for folder in folders:
             files = [folder / name for name in FILE_NAMES if os.path.isfile(folder / name)]
-            given += self._with_imports(files[:1])
+            if files:
+                given += self._with_imports(files[0])
         return given
 
-    def _with_imports(self, files: list[Path]) -> Iterator[str]:
-        """What a file imports joins the list."""
+    def _with_imports(self, first: Path) -> Iterator[str]:
         room = LONGEST
+        waiting = deque([first])
         done: set[Path] = set()
-        for file in files:
+        while waiting and room > 0:
+            file = waiting.popleft()
             with suppress(OSError, Refusal):
                 path = Path(os.path.realpath(file))
-                if room <= 0 or path in done or not self._may_send(path) or (done and not self._may_import(path)):
+                if path in done or not self._may_send(path) or (file != first and not self._may_import(path)):
                     continue
                 done.add(path)
                 page = read_page(self._workspace.read(path), 1, None, room)
@@ -70,8 +74,8 @@ class Instructions:
                 rest = ' rest="left out"' if page.more or text != page.text else ""
                 given = f'<instructions path="{name}"{rest}>\n{text}</instructions>'
                 yield given
-                room -= len(given.encode(errors="replace"))
-                files += [path.parent / imported for imported in IMPORT.findall(text) if imported]
+                room -= size_of(given)
+                waiting += [path.parent / imported for imported in IMPORT.findall(text) if imported]
 
     def _may_send(self, path: Path) -> bool:
         """AGENTS.md is often a link to another agent's instructions. A link to anything else is not followed."""

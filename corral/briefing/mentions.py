@@ -20,8 +20,6 @@ Mentions = dict[str, list[int]]
 
 def mentioned(text: str, names: Sequence[str]) -> Mentions:
     """A file counts if the text has its path, or an ending of its path that no other file has."""
-    if not text:
-        return {}
     text = as_typed(text)
     on_disk = {as_typed(name): name for name in names}
     by_basename = defaultdict(list)

@@ -15,7 +15,7 @@ CLUES = (
     ("pyproject.toml", "pytest", PYTEST),
     ("setup.cfg", "pytest", PYTEST),
     ("tox.ini", "pytest", PYTEST),
-    ("package.json", r'"test"\s*:', "npm test"),
+    ("package.json", r'"test"\s*:(?!.*no test specified)', "npm test"),
     ("Cargo.toml", "", "cargo test"),
     ("go.mod", "", "go test ./..."),
     ("tests.py", "__main__", "python tests.py"),
@@ -30,7 +30,7 @@ def guess_commands(names: Sequence[str], read: Callable[[str], str]) -> list[str
         return list(dict.fromkeys(commands))
     for name in names:
         if name.endswith(".py") and basename(name).startswith("test"):
-            if "unittest" in read(name):
+            if "unittest" in read(name) and "pytest" not in read(name):
                 return [f"python -m unittest discover -s {dirname(name) or '.'}"]
             return [PYTEST]
     return []

@@ -3,18 +3,24 @@
 import os
 import re
 import signal
+from collections.abc import Callable, Sequence
+from itertools import islice
 
 from corral.console.output import Output
-from corral.console.summary import describe_changes
+from corral.console.summary import describe_changes, describe_totals
 from corral.engine import saved_conversation
-from corral.errors import AgentError, BlockedError, IterationLimitError
-from corral.journal.changes import net
+from corral.engine.events import Called, Calling, Event, Replied
+from corral.engine.model import INVALID, TOO_LARGE
+from corral.errors import AgentError, BlockedError, ConfigurationError, IterationLimitError, ServiceError
+from corral.journal.changes import Change, net
 from corral.library.builtin_tools import register_builtin_tools
 from corral.task.changed import Changed
 from corral.task.opening_message import REDONE, UNDONE
+from corral.task.options import Options
 from corral.task.past_runs import bring_back, patch_of, take_back
 from corral.task.result import Result
 from corral.task.run import Run
+from corral.task.settings import Settings
 from corral.task.signals import Interrupted, OutOfTime, time_limit
 from corral.text.excerpt import clip
 
@@ -29,12 +35,24 @@ Type a task or a question. These words, with or without a slash, are commands:
   verbose   trace the next message
   help      show this
   quit      leave, as Ctrl-D does
+These need their slash:
+  /model ID    go on with another model
+  /cost        show the requests, tokens and cost so far
+  /allow network, /allow host HOST[:PORT], /allow read PATH, /allow write PATH
 Ctrl-C stops the message in progress."""
+COMMAND = re.compile(r"/([^\s/]*)(?:\s+(.*))?", re.DOTALL)
+"""A path such as /usr/bin is none."""
+GRANT = re.compile(r"(network)|(host|read|write)\s+(.+)")
+ALLOWED = "[The user now allows this: {grant}]"
+MOST_LINES = 60
+"""Of a diff that is shown as it comes."""
 
 
 class Conversation:
-    def __init__(self, run: Run, output: Output) -> None:
+    def __init__(self, run: Run, output: Output, load_settings: Callable[[Options], Settings]) -> None:
         self._run = run
+        self._output = output
+        self._load_settings = load_settings
         self._streams = output.streams
         self._say = output.streams.err
         self._progress = output.progress
@@ -43,6 +61,9 @@ class Conversation:
         self._notes: list[str] = []
         """What the model is to be told with the next message."""
         self._saved_paths: set[str] = set()
+        self._remark = ""
+        self._changes_before_the_call = 0
+        output.follower = self._follow
         register_builtin_tools(run.tools, run.workspace.create)
 
     def hold(self) -> None:
@@ -90,14 +111,64 @@ class Conversation:
                 self._save(f"conversation-{self._journal.run_id}.json")
             case _ if save_as:
                 self._save(os.path.expanduser(save_as[1] or save_as[2]))
-            case _ if re.fullmatch(r"/\w+", line):
-                self._say(f"There is no command {line}. Try help.", "red")
+            case _ if command := COMMAND.fullmatch(line):
+                self._handle_command(command[1].lower(), command[2] or "")
             case _ if line:
                 self._send(line)
+
+    def _handle_command(self, word: str, argument: str) -> None:
+        run = self._run
+        if word == "model":
+            if argument:
+                run.use_model(argument)
+            self._say(f"The model is {run.model.name}.")
+        elif word == "cost":
+            self._say(describe_totals(run.model.endpoint, run.replies, self._output.seconds, in_full=True))
+        elif word == "allow":
+            self._allow(argument)
+        else:
+            self._say(f"There is no command {clip(f'/{word} {argument}'.strip(), 60)}. Try help.", "red")
+
+    def _allow(self, grant: str) -> None:
+        match = GRANT.fullmatch(grant)
+        if not match:
+            raise ConfigurationError("Say /allow network, /allow host HOST, /allow read PATH or /allow write PATH.")
+        network, kind, subject = match.groups()
+        values = {"allow_network": True} if network else {f"allow_{kind}": subject.strip("'\"")}
+        settings = self._load_settings(self._run.settings.options.with_values(values))
+        self._run.use_grants_of(settings)
+        self._output.options = settings.options
+        self._notes.append(ALLOWED.format(grant=grant))
+        self._say(f"Allowed from now on: {grant}")
+
+    def _follow(self, event: Event) -> None:
+        """Show what the model says beside its calls, and what each call changes."""
+        match event:
+            case Replied(text=text):
+                self._remark = text
+            case Calling():
+                if self._remark.strip():
+                    self._streams.markdown(self._remark)
+                self._remark = ""
+                self._changes_before_the_call = len(self._journal.made)
+            case Called():
+                self._show_start_of_patch(self._journal.made[self._changes_before_the_call :])
+
+    def _show_start_of_patch(self, changes: Sequence[Change]) -> None:
+        pieces = patch_of(self._journal, changes, self._run.settings.workspace)
+        lines = (line for piece in pieces for line in piece.splitlines(keepends=True))
+        shown = list(islice(lines, MOST_LINES + 1))
+        if shown:
+            self._streams.stop_spinner()
+            self._streams.patch(shown[:MOST_LINES])
+        if len(shown) > MOST_LINES:
+            self._say("… Say diff for the rest.", "dim")
 
     def _send(self, message: str) -> None:
         notes = self._notes
         self._notes = []
+        history = list(self._run.transcript.messages)
+        replies = len(self._run.replies)
         try:
             with time_limit(self._run.settings.options.time_limit):
                 answer = self._run.work(message, {}, notes)
@@ -107,6 +178,12 @@ class Conversation:
             raise
         except IterationLimitError as limit:
             self._streams.markdown(limit.account)
+            raise
+        except ServiceError as error:
+            if error.status in (*INVALID, TOO_LARGE) and len(self._run.replies) == replies:
+                self._run.transcript.rewrite_changes(history)  # Every later message would be refused with it.
+                self._notes = notes
+                self._say("That message was refused, and is forgotten.", "yellow")
             raise
         finally:
             self._streams.stop_spinner()

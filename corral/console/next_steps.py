@@ -51,13 +51,11 @@ def _program(options: Options) -> str:
 
 
 def _flags_to_repeat(options: Options) -> Iterator[str]:
-    for name in NOT_RECORDED:
-        given = getattr(options, name)
-        values = given if isinstance(given, tuple) else [given]
-        for value in values:
-            if name == "env" and credentials_in(value):  # Show the name alone, which takes it from the environment.
-                value = value.partition("=")[0]
-            if value is True:
-                yield flag_of(name)
-            elif value:
-                yield f"{flag_of(name)}={value}"
+    for name, value in options.items():
+        if name not in NOT_RECORDED or (name, value) in options.habits:
+            continue
+        if name == "env" and credentials_in(str(value)):  # Show the name alone, which takes it from the environment.
+            value = str(value).partition("=")[0]
+        yield flag_of(name) if value is True else f"{flag_of(name)}={value}"
+    for name in sorted(options.switched_off.intersection(NOT_RECORDED)):
+        yield "--sandbox" if name == "no_sandbox" else flag_of(f"no_{name}")

@@ -10,7 +10,7 @@ from corral.console import summary
 from corral.console.next_steps import next_steps
 from corral.console.progress import Progress
 from corral.console.streams import Streams
-from corral.engine.events import Event
+from corral.engine.events import Event, Sink
 from corral.engine.messages import Json
 from corral.errors import StateError
 from corral.task.ending import Ending
@@ -22,13 +22,20 @@ from corral.task.signals import Interrupted, interruptible
 
 class Output:
     def __init__(self, options: Options, started: float) -> None:
-        self._options = options
+        self.options = options
         self._started = started
         self.streams = Streams()
         self.progress = Progress(self.streams, options.verbose)
+        self.follower: Sink = lambda event: None
+        """Sees each event first."""
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
 
     def emit(self, event: Event) -> None:
-        if self._options.json:
+        self.follower(event)
+        if self.options.json:
             self._write_json({"type": event.type, **event.as_json()})
         elif isinstance(event, Listed):
             self.streams.out(self.streams.safe(summary.describe_run(event)) + "\n")
@@ -47,7 +54,7 @@ class Output:
         return exit_code
 
     def _deliver(self, result: Result) -> Result:
-        if isinstance(result, RunResult) and result.answer and not self._options.json:
+        if isinstance(result, RunResult) and result.answer and not self.options.json:
             answer = result.answer.removesuffix("\n")
             if result.patch is None:
                 self.streams.out(answer + "\n")
@@ -58,7 +65,7 @@ class Output:
                 self._write_patch(result.patch)
             except (Interrupted, StateError) as error:
                 result = replace(result, ending=Ending.of(error))
-        if self._options.json:
+        if self.options.json:
             self._write_json(result.as_json(self._started))
         return result
 
@@ -66,7 +73,7 @@ class Output:
         self.streams.out(json.dumps(value) + "\n")
 
     def _write_patch(self, patch: Iterable[bytes]) -> None:
-        if not self._options.json:
+        if not self.options.json:
             with interruptible():
                 self.streams.patch(patch)
             return
@@ -86,17 +93,17 @@ class Output:
             self._sum_up(result)
         if result.remark:
             say(result.remark)
-        if result.ending.fault and self._options.verbose:
+        if result.ending.fault and self.options.verbose:
             say("".join(traceback.format_exception(result.ending.fault)), "dim")
         if result.ending.error:
             say(f"corral: {result.ending.error}", "red")
         if isinstance(result, RunResult):
-            for line in next_steps(result, self._options):
+            for line in next_steps(result, self.options):
                 say(line, "dim")
 
     def _sum_up(self, result: RunResult) -> None:
         say = self.streams.err
-        options = self._options
+        options = self.options
         for line in summary.describe_changes(result.changed, "Would change" if options.dry_run else "Changed"):
             say(line)
         could_have_changed = isinstance(result, TaskResult) and result.replies and not options.read_only
@@ -108,5 +115,5 @@ class Output:
             say(summary.describe_refusals(result.refused_hosts), "yellow")
         if options.allow_write:
             say(f"Undo does not cover what commands wrote to {', '.join(options.allow_write)}.", "yellow")
-        if isinstance(result, TaskResult) and options.verbose:
-            say(summary.describe_totals(result, time.monotonic() - self._started), "dim")
+        if isinstance(result, TaskResult) and result.replies:
+            say(summary.describe_totals(result.endpoint, result.replies, self.seconds, options.verbose), "dim")

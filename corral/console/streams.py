@@ -16,7 +16,16 @@ if TYPE_CHECKING:
     from rich.live import Live
 
 
-PATCH_STYLES = {"@@": "cyan", "--- a/": "bold", "--- /dev/null": "bold", "+": "green", "-": "red", " ": "", "": "bold"}
+PATCH_STYLES = {
+    "@@": "cyan",
+    "--- a/": "bold",
+    "--- /dev/null": "bold",
+    "+++ ": "bold",
+    "+": "green",
+    "-": "red",
+    " ": "",
+    "": "bold",
+}
 """By how a piece starts. Each holds lines of one kind."""
 
 

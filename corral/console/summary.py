@@ -3,8 +3,10 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
+from corral.engine.model import Reply, Usage
 from corral.engine.trace import describe_usage, indent
 from corral.files.kinds import is_test
+from corral.providers.endpoint import Endpoint
 from corral.task.changed import Changed, FileChange
 from corral.task.cost import cost_usd
 from corral.task.events import Listed
@@ -73,10 +75,12 @@ def describe_refusals(hosts: Sequence[str]) -> str:
     return f"Commands were refused {first_few(hosts, MOST_LISTED)}. If the task needs that, give: {flags}"
 
 
-def describe_totals(result: TaskResult, seconds: float) -> str:
-    cost = cost_usd(result.endpoint, result.replies)
+def describe_totals(endpoint: Endpoint, replies: Sequence[Reply], seconds: float, in_full: bool = False) -> str:
+    usage = sum((reply.usage for reply in replies), Usage())
+    tokens = describe_usage(usage) if in_full else counted(usage.total_tokens, "token")
+    cost = cost_usd(endpoint, replies) if replies else 0
     price = "price unknown" if cost is None else f"${cost:.4f}"
-    return f"Total: {counted(len(result.replies), 'request')}, {describe_usage(result.usage)}, {seconds:.1f} s, {price}"
+    return f"Total: {counted(len(replies), 'request')}, {tokens}, {seconds:.1f} s, {price}"
 
 
 def describe_run(run: Listed) -> str:

@@ -5,7 +5,7 @@ A service's cache needs the start of a history to stay the same, so each cut goe
 
 import json
 import string
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -15,16 +15,16 @@ from corral.engine.memory import Memory
 from corral.engine.messages import Call, Message, Part, Text
 from corral.engine.model import CONTEXT_FULL, TOO_LARGE, Request
 from corral.errors import ServiceError
+from corral.text.excerpt import clip
 
 NEARLY_FULL = 0.85
 AFTER_A_CUT = 0.6
 """Both are shares of the context."""
+WORTH_A_CUT = 0.9
+"""The share of a history that may be left, at most."""
 MEDIA_TOKENS = 1500
 SHORT = 200
 """Characters. A result this short costs little more than the note that would replace it."""
-KEPT_OF_A_RESULT = (4000, 1000, SHORT)
-DEPTHS = range(3 + len(KEPT_OF_A_RESULT))
-"""Old results go, then the briefing, then old calls, and then ever more of the latest results."""
 LEAST_GAIN = 100
 """Tokens."""
 LETTERS = string.ascii_letters.encode()
@@ -43,14 +43,15 @@ class ContextKeeper:
         size = tokens_in(request)
         if not window or size * self._correction <= NEARLY_FULL * window:
             return request
-        for depth in DEPTHS:  # The mildest cut that is enough, or else the deepest.
-            shorter = _cut(depth, request)
-            if tokens_in(shorter) * self._correction <= AFTER_A_CUT * window:
+        for messages in _cuts(request.messages):  # The mildest that is enough, or else the deepest.
+            shorter = replace(request, messages=messages)
+            new_size = tokens_in(shorter)
+            if new_size * self._correction <= AFTER_A_CUT * window:
                 break
-        if tokens_in(shorter) > 0.9 * size:
+        if new_size > WORTH_A_CUT * size:
             return request
-        self.memory.rewrite_changes(shorter.messages)
-        self.emit(Shortened(size, tokens_in(shorter)))
+        self.memory.rewrite_changes(messages)
+        self.emit(Shortened(size, new_size))
         return shorter
 
     def refuse_unless_it_fits(self, size: int, window: int | None) -> None:
@@ -63,15 +64,13 @@ class ContextKeeper:
 
 
 def ever_shorter(request: Request) -> Iterator[Callable[[Request], Request]]:
-    """For a limit that is not known. Each cut halves what can be cut, and the last takes the latest calls too."""
-    cuts: list[Callable[[Request], Request]] = [partial(_cut, depth) for depth in DEPTHS]
-    cuts.append(_without_calls)
-    sizes = [tokens_in(cut(request)) for cut in cuts]
+    """For a limit that is not known. Each cut halves what can be cut."""
+    sizes = [tokens_in(replace(request, messages=messages)) for messages in _all_cuts(request.messages)]
     spare = tokens_in(request) - sizes[-1]
-    for cut, size in zip(cuts, sizes, strict=True):
+    for number, size in enumerate(sizes):
         if spare > LEAST_GAIN and size - sizes[-1] <= spare / 2:
             spare = size - sizes[-1]
-            yield cut
+            yield partial(_with_cut, number)
 
 
 def tokens_in(request: Request) -> int:
@@ -79,36 +78,62 @@ def tokens_in(request: Request) -> int:
     return history + _text_tokens(request.system + json.dumps(request.tools))
 
 
-def _cut(depth: int, request: Request) -> Request:
-    """The latest calls and their results are cut last, and what the user said never."""
-    messages = list(request.messages)
+def _with_cut(number: int, request: Request) -> Request:
+    return replace(request, messages=_all_cuts(request.messages)[number])
+
+
+def _all_cuts(messages: Sequence[Message]) -> list[list[Message]]:
+    """After the others comes one that cuts what the model itself wrote."""
+    cuts = list(_cuts(messages))
+    return [*cuts, list(map(_with_short_calls, cuts[-1]))]
+
+
+def _cuts(messages: Sequence[Message]) -> Iterator[list[Message]]:
+    """Ever shorter histories. The latest results are cut last, and what the user or the project said never."""
     latest = max((number for number, message in enumerate(messages) if message.calls), default=len(messages))
-    if depth >= 1:
-        messages = list(map(_without_briefing, messages))
     old = list(map(_without_result, messages[:latest]))
-    new = messages[latest:]
-    if depth >= 2:
-        old = _said(old)
-    if depth >= 3:
-        new = [_without_result(message, KEPT_OF_A_RESULT[depth - 3]) for message in new]
-    return replace(request, messages=old + new)
+    new = list(messages[latest:])
+    yield old + new
+    old = list(map(_without_briefing, old))
+    new = list(map(_without_briefing, new))
+    yield old + new
+    old = _without_calls(old)
+    yield old + new
+    for length in (4000, 1000, SHORT):
+        yield old + [_without_result(message, length) for message in new]
 
 
-def _without_calls(request: Request) -> Request:
-    return replace(request, messages=_said(list(map(_without_briefing, request.messages))))
+def _without_calls(messages: list[Message]) -> list[Message]:
+    kept: list[Message] = []
+    for message in messages:
+        if message.role != "tool" and not message.calls:
+            kept.append(message)
+        elif kept:
+            kept[-1] = replace(kept[-1], parts=(*kept[-1].parts, *message.instructions))
+    return kept
 
 
-def _said(messages: list[Message]) -> list[Message]:
-    return [message for message in messages if message.role != "tool" and not message.calls]
+def _with_short_calls(message: Message) -> Message:
+    if all(len(str(call.args)) <= 2 * SHORT for call in message.calls):
+        return message
+    calls = (
+        Call(call.name, {name: clip(str(value), SHORT) for name, value in call.args_for_history.items()})
+        for call in message.calls
+    )
+    return Message("assistant", tuple(calls))
 
 
 def _without_result(message: Message, kept: int = 0) -> Message:
     """Of a long result, only the first `kept` characters stay."""
-    if message.role != "tool" or (len(message.content) <= max(kept, SHORT) and not message.media):
+    if message.role != "tool":
         return message
-    parts = [notes.DROPPED, *(part for part in message.parts if part.type == "countdown")]
+    lasting = [part for part in message.parts if part.type == "countdown" or part in message.instructions]
+    result = replace(message, parts=tuple(part for part in message.parts if part not in lasting))
+    if len(result.content) <= max(kept, SHORT) and not result.media:
+        return message
+    parts = [notes.DROPPED, *lasting]
     if kept:
-        parts.insert(0, Text(message.content[:kept]))
+        parts.insert(0, Text(result.content[:kept]))
     return replace(message, parts=tuple(parts))
 
 

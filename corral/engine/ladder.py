@@ -12,14 +12,14 @@ from corral.engine import notes
 from corral.engine.context import ContextKeeper, ever_shorter, tokens_in
 from corral.engine.events import Dropped, Shortened, Sink
 from corral.engine.memory import Lessons, Memory
-from corral.engine.messages import Call, Media, Message, Text
+from corral.engine.messages import Call, Media, Message, Text, turns
 from corral.engine.model import INVALID, TOO_LARGE, Models, Reply, Request
 from corral.errors import ModelUnavailableError, ServiceError
 from corral.text.excerpt import first_few
 
 REFUSALS = (*INVALID, TOO_LARGE, 404, 500)
 """The last two only of an image, which is what OpenRouter and llama-server answer if the model cannot see."""
-TASKS_OWN = re.compile(r'<(?:attachment name|instructions path)="(.*?)"')
+NAME_IN_A_TAG = re.compile(r'\A<(?:attachment name|instructions path)="(.*?)"')
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Ladder:
     def ask(self, request: Request) -> Reply:
         while True:
             try:
-                return self._ask_this_model(request)
+                return self._ask_this_model(replace(request, messages=self._memory.messages))
             except ModelUnavailableError as error:
                 if not self._models.fall_back(str(error)):
                     raise
@@ -53,7 +53,7 @@ class Ladder:
         return self._memory.lessons[self._models.name]
 
     def _ask_this_model(self, request: Request) -> Reply:
-        request = replace(request, messages=self._memory.messages, thinking=self._models.thinking)
+        request = replace(request, thinking=self._models.thinking)
         request = self._context.fitted(request, self._models.window)
         for setting, without_it in _settings(request):
             if setting in self._lessons.refused:
@@ -66,40 +66,45 @@ class Ladder:
             return self._descend(request, error)
 
     def _descend(self, request: Request, first: ServiceError) -> Reply:
-        """The steps add up, because a request can have two faults. The one that is not kept shows in the next."""
+        """The steps add up, since a request can have two faults. Only the last is kept.
+
+        If an earlier one was needed too, the next request is refused and finds it.
+        """
         steps = list(_steps(request, self._lessons))
         plainer = request
-        status = first.status
-        while step := next((step for step in steps if status in step.statuses), None):
+        latest = first
+        while step := next((step for step in steps if latest.status in step.statuses), None):
             steps.remove(step)
             plainer = step.apply(plainer)
             try:
-                reply = self._send(_telling(plainer, step))
+                reply = self._send(_with_notice(plainer, step))
             except ServiceError as error:
                 if error.status not in REFUSALS:
                     raise
-                status = error.status
+                latest = error
             else:
                 self._keep(step, request, first)
                 return reply
-        kept = _tasks_own(request.messages, self._lessons.messages)
-        if kept and first.status in (*INVALID, TOO_LARGE):
-            first.args = (f"{first}\nThese are part of the task, and were not left out: {first_few(kept, 10)}.",)
-        raise first
+        failure = latest if isinstance(latest, ModelUnavailableError) else first
+        is_about_content = first.status in (*INVALID, TOO_LARGE) or any(message.media for message in request.messages)
+        names = _new_parts_of_the_task(request.messages, self._lessons.last_accepted)
+        if names and is_about_content:
+            failure.args = (f"{failure}\nThese are part of the task, and were not left out: {first_few(names, 10)}.",)
+        raise failure
 
     def _send(self, request: Request) -> Reply:
         size = tokens_in(request)
         self._context.refuse_unless_it_fits(size, self._models.window)
         reply = self._models.ask(request)
         lessons = self._lessons
-        lessons.messages = list(request.messages)
+        lessons.last_accepted = list(request.messages)
         lessons.most_tokens = max(lessons.most_tokens, size)
         lessons.accepted.update(setting for setting, _ in _settings(request))
         self._context.correct(size, reply.usage.prompt_tokens)
         return reply
 
     def _keep(self, step: Step, refused: Request, error: ServiceError) -> None:
-        cured = _telling(step.apply(refused), step)
+        cured = _with_notice(step.apply(refused), step)
         self._memory.rewrite_changes(cured.messages)
         if step.is_setting:
             self._memory.note_refusal(self._models.name, step.what)
@@ -109,20 +114,24 @@ class Ladder:
 
 
 def _steps(request: Request, lessons: Lessons) -> Iterator[Step]:
-    accepted_marks = set(map(_marks, lessons.messages))
-    marks = {_marks(message) for message in request.messages if message.provider} - accepted_marks
-    if marks:
-        yield Step("the signatures of earlier replies", INVALID, _each(partial(_unmarked, marks)))
+    signatures = {_signatures(message) for message in request.messages if message.provider}
+    signatures -= set(map(_signatures, lessons.last_accepted))
+    if signatures:
+        yield Step("the signatures of earlier replies", INVALID, _each(partial(_without_signatures, signatures)))
 
     for setting, without_it in _settings(request):
         if setting not in lessons.accepted:
             yield Step(setting, INVALID, without_it, is_setting=True)
 
-    accepted_media = {media for message in lessons.messages for media in message.media}
-    results = [message for message in request.messages if message.role == "tool"]
-    media = [media for message in results for media in message.media if media not in accepted_media]
-    if media:
-        yield Step(first_few([each.name for each in media], 5), REFUSALS, _each(partial(_without, media)))
+    # Older images were accepted once, though perhaps by another model.
+    accepted_media = {media for message in lessons.last_accepted for media in message.media}
+    all_results = [message for message in request.messages if message.role == "tool"]
+    suspects = [
+        tuple(media for message in results for media in message.media if media not in accepted_media)
+        for results in (turns(request.messages)[-1].results, all_results)
+    ]
+    for media in filter(None, dict.fromkeys(suspects)):
+        yield Step(first_few([each.name for each in media], 5), REFUSALS, _each(partial(_without_media, media)))
 
     statuses = (*INVALID, TOO_LARGE) if tokens_in(request) > lessons.most_tokens else (TOO_LARGE,)
     for cut in ever_shorter(request):
@@ -141,36 +150,38 @@ def _each(change: Callable[[Message], Message]) -> Callable[[Request], Request]:
     return lambda request: replace(request, messages=list(map(change, request.messages)))
 
 
-def _marks(message: Message) -> str:
+def _signatures(message: Message) -> str:
     """All that a service has put on its reply."""
     return repr((message.provider, message.provider_details, [call.id for call in message.calls]))
 
 
-def _unmarked(marks: Collection[str], message: Message) -> Message:
-    if _marks(message) not in marks:
+def _without_signatures(signatures: Collection[str], message: Message) -> Message:
+    if _signatures(message) not in signatures:
         return message
     parts = (replace(part, id=None) if isinstance(part, Call) else part for part in message.parts)
     return replace(message, parts=tuple(parts), provider=None, provider_details={})
 
 
-def _without(media: Collection[Media], message: Message) -> Message:
+def _without_media(media: Collection[Media], message: Message) -> Message:
     if message.role != "tool":
         return message
     return replace(message, parts=tuple(notes.NOT_SHOWN if part in media else part for part in message.parts))
 
 
-def _telling(request: Request, step: Step) -> Request:
+def _with_notice(request: Request, step: Step) -> Request:
     *earlier, last = request.messages
     return replace(request, messages=[*earlier, replace(last, parts=(*last.parts, notes.left_out(step.what)))])
 
 
-def _tasks_own(messages: Sequence[Message], accepted: Sequence[Message]) -> list[str]:
-    """The names of the attachments and the instructions that no accepted request has held."""
-    known = [part for message in accepted if message.role == "user" for part in message.parts]
-    names = []
-    for part in (part for message in messages if message.role == "user" for part in message.parts if part not in known):
-        if isinstance(part, Media):
-            names.append(part.name)
-        elif isinstance(part, Text) and part.type != "text" and (tag := TASKS_OWN.match(part.text)):
-            names.append(tag[1])
-    return names
+def _new_parts_of_the_task(messages: Sequence[Message], accepted: Sequence[Message]) -> list[str]:
+    """The names of the instructions and attachments that no accepted request has held."""
+    known = {name for message in accepted for name in _parts_of_the_task(message)}
+    return [name for message in messages for name in _parts_of_the_task(message) if name not in known]
+
+
+def _parts_of_the_task(message: Message) -> Iterator[str]:
+    for part in message.parts:
+        if isinstance(part, Media) and message.role == "user":
+            yield part.name
+        elif isinstance(part, Text) and part.type in ("note", "attachment"):
+            yield from NAME_IN_A_TAG.findall(part.text)

@@ -153,7 +153,8 @@ class Loop:
         self.memory.append(Message("user", (*parts, *self._countdown)))
 
     def _store(self, result: ToolResult, *remarks: Part) -> None:
-        self.memory.append(Message("tool", (Text(result.content), *result.media, *remarks), failed=result.failed))
+        parts = (Text(result.content), *result.media, *map(note, result.instructions), *remarks)
+        self.memory.append(Message("tool", parts, failed=result.failed))
 
 
 def _is_empty(reply: Reply) -> bool:

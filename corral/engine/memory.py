@@ -16,8 +16,7 @@ from corral.errors import ConfigurationError
 class Lessons:
     """What one model has been seen to accept and to refuse."""
 
-    messages: Sequence[Message] = ()
-    """Of the latest request that it accepted."""
+    last_accepted: Sequence[Message] = ()
     most_tokens: int = 0
     accepted: set[str] = field(default_factory=set)
     refused: set[str] = field(default_factory=set)

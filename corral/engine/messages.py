@@ -73,6 +73,12 @@ class Message:
         return [part for part in self.parts if isinstance(part, Media)]
 
     @property
+    def instructions(self) -> list[Text]:
+        """The project's, such as an AGENTS.md."""
+        notes = (part for part in self.parts if isinstance(part, Text) and part.type == "note")
+        return [part for part in notes if part.text.startswith("<instructions ")]
+
+    @property
     def is_note(self) -> bool:
         """Said by Corral alone, so it starts no new exchange."""
         return all(part.type in ("note", "briefing", "countdown") for part in self.parts)

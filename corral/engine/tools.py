@@ -42,6 +42,8 @@ class ToolResult:
     went_well: bool = True
     """False if it was done, but its result needs a look: a command that failed, or an edit that broke the syntax."""
     media: tuple[Media, ...] = ()
+    instructions: tuple[str, ...] = ()
+    """The project's, for a folder that the call has reached. They outlast the content in a history that is cut."""
     answer: Answer | None = None
     """Set by a tool that offers to end the work."""
 

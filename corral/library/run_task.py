@@ -39,7 +39,7 @@ def run_task(
             variables = [PREFIX_KEYS[prefix]]
         environment |= dict.fromkeys(variables, api_key)
     given: Json = {"prompt": "-" if prompt else None, "workspace": workspace}
-    given |= {name.replace("-", "_"): value for name, value in options.items()}
+    given |= {name.replace("-", "_"): value for name, value in options.items() if value is not False}
     finished = subprocess.run(
         [sys.executable, os.path.join(APP, "task_process.py")],
         input=f"{json.dumps(given, default=str)}\n".encode() + prompt.encode(errors="replace"),

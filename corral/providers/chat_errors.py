@@ -1,34 +1,30 @@
 """What an error from a Chat Completions server means: wait and try again, or stop and do what."""
 
 import re
+from functools import partial
 
 import httpx2
 
 from corral.engine.model import CONTEXT_FULL, TOO_LARGE
 from corral.errors import ModelUnavailableError, ServiceError
 from corral.providers.endpoint import SERVER_KEY
-from corral.providers.failures import TransientError, http_failure
+from corral.providers.failures import NO_CREDIT, NO_SUCH_MODEL, TransientError, http_failure, typed_failure
 
 NO_TOOLS = "This model, or the way its server was started, does not support tools. Choose one that does."
 KEY_REFUSED = f"The server refused the key. Set {SERVER_KEY}."
-NO_SUCH_MODEL = "The server does not have this model. Name one that it has with -m."
-NO_CREDIT = "The account's quota is used up. Add credit, then go on."
-TYPED_CAUSES = {
-    "API_KEY_INVALID": (ServiceError, KEY_REFUSED),
-    "FAILED_PRECONDITION": (ServiceError, "The service is not offered here on this plan."),
-    "insufficient_quota": (ServiceError, NO_CREDIT),
-    "model_decommissioned": (ModelUnavailableError, NO_SUCH_MODEL),
-    "model_not_found": (ModelUnavailableError, NO_SUCH_MODEL),
-}
-"""The value of a field such as `code`, the error that it means, and what to do about it."""
 WORDED_CAUSES = (
     (404, r"model.{0,200}(not found|does not exist)", ModelUnavailableError, NO_SUCH_MODEL),
     (429, r"spending cap", ServiceError, NO_CREDIT),
-    (429, r"per.?day", ModelUnavailableError, "The daily quota for this model is used up. Go on tomorrow."),
+    (
+        429,
+        r"(?s)PerDay|^(?!.*again in).*per.day",
+        ModelUnavailableError,
+        "The daily quota for this model is used up. Go on tomorrow.",
+    ),
     (500, r"requires --jinja", ServiceError, NO_TOOLS),
+    (500, r"context size", partial(ServiceError, status=TOO_LARGE), CONTEXT_FULL),
 )
-"""The same where only words tell a cause from the others of its status. None is a refusal of the request's content."""
-TOO_LONG = re.compile(r'"(context_length_exceeded|exceed_context_size_error)"')
+"""Where only words tell a cause from the others of its status: a pattern, the error, and what to do about it."""
 ADVICE = {
     401: KEY_REFUSED,
     403: KEY_REFUSED,
@@ -45,14 +41,11 @@ def explain(response: httpx2.Response) -> ServiceError:
     if code == 200 and inner:
         code = int(inner[1])
     answered = f"The server answered {code}: {text}"
-    for value, (kind, advice) in TYPED_CAUSES.items():
-        if f'"{value}"' in text:
-            return kind(f"{advice}\n{answered}")
-    for status, pattern, kind, advice in WORDED_CAUSES:
+    if code not in (401, 403) and (typed := typed_failure(text, answered)):
+        return typed
+    for status, pattern, failure, advice in WORDED_CAUSES:
         if code == status and re.search(pattern, text[:2000], re.I):
-            return kind(f"{advice}\n{answered}")
-    if TOO_LONG.search(text) or (code == 500 and "context size" in text.lower()):  # The last is an older llama-server.
-        return ServiceError(f"{CONTEXT_FULL}\n{answered}", TOO_LARGE)
+            return failure(f"{advice}\n{answered}")
     if code in ADVICE:
         return ServiceError(f"{ADVICE[code]}\n{answered}", code)
     if code == 200:

@@ -1,6 +1,7 @@
 """OpenAI's Responses and Anthropic's Messages, through pydantic-ai's direct requests."""
 
 import asyncio
+import json
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -25,7 +26,7 @@ from corral.providers import pydantic_format
 from corral.providers.chat_format import UNEXPECTED_JSON
 from corral.providers.connection import REQUEST_TIMEOUT, client_settings, within_deadline
 from corral.providers.endpoint import PREFIX_KEYS, Endpoint, Provider
-from corral.providers.failures import TransientError, http_failure
+from corral.providers.failures import TransientError, http_failure, typed_failure
 
 
 class OpenAIOrAnthropic:
@@ -106,18 +107,17 @@ def _explain(error: Exception, endpoint: Endpoint) -> ServiceError:
             message = repr(cause)
         case _:
             message = str(error)
-    answered = f"\n{endpoint.model} answered: {message}"
+    answered = f"{endpoint.model} answered: {message}"
+    body = json.dumps(error.body, default=str) if isinstance(error, ModelAPIError) else ""
     match error:
-        case ModelAPIError(provider_error_code="context_length_exceeded"):
-            return ServiceError(CONTEXT_FULL + answered, TOO_LARGE)
-        case ModelAPIError(provider_error_code="insufficient_quota"):
-            return ModelUnavailableError(f"The account's quota is used up. Add credit, then go on.{answered}")
         case ModelHTTPError(status_code=401 | 403):
-            return ServiceError(f"The API key was refused. Check {PREFIX_KEYS[endpoint.provider]}.{answered}")
+            return ServiceError(f"The API key was refused. Check {PREFIX_KEYS[endpoint.provider]}.\n{answered}")
         case ModelHTTPError(status_code=404):
-            return ModelUnavailableError(f"The model is unknown or retired. Choose another with -m.{answered}")
+            return ModelUnavailableError(f"The model is unknown or retired. Choose another with -m.\n{answered}")
+        case _ if typed := typed_failure(body, answered):
+            return typed
         case ModelHTTPError():
-            return http_failure(error.status_code, message, message, error.headers)
+            return http_failure(error.status_code, message, body, error.headers)
         case ModelOverloadedError():  # Inside a stream that began with 200.
             return http_failure(529, message)
         case UserError():

@@ -19,15 +19,21 @@ LONGEST_MESSAGE = 1200
 LONGEST_BACKOFF = 30
 LONGEST_WAIT = 300
 MINUTE = 60
+SMALLEST_QUOTA = 6000
+"""Tokens in a minute, on any plan that we know of."""
 
 
 class RetryingModel:
     def __init__(self, endpoints: Sequence[Endpoint], connect: Callable[[Endpoint], Model], emit: Sink, mask: Mask):
-        """The endpoints after the first are fallbacks. The mask is for a service that quotes the key in a complaint."""
-        self.endpoint, *self._fallbacks = endpoints
+        """The mask is for a service that quotes the key in a complaint."""
+        self.use(endpoints)
         self._connect = connect
         self._emit = emit
         self._mask = mask
+
+    def use(self, endpoints: Sequence[Endpoint]) -> None:
+        """Those after the first are fallbacks."""
+        self.endpoint, *self._fallbacks = endpoints
 
     def connect(self) -> Model:
         return self._connect(self.endpoint)
@@ -65,7 +71,7 @@ class RetryingModel:
                 error.args = (clip(self._mask(str(error)), LONGEST_MESSAGE),)
                 if not isinstance(error, TransientError):
                     raise
-                if _is_over_the_quota(request, error.token_quota, waited_for_tokens):
+                if _is_over_the_quota(request, error, waited_for_tokens):
                     raise ModelUnavailableError(f"{error}\nOne request is over the quota.", TOO_LARGE) from None
                 tries[error.status] += 1
                 seconds = self._seconds_to_wait(error, tries)
@@ -85,9 +91,12 @@ class RetryingModel:
         return round(seconds, 3)
 
 
-def _is_over_the_quota(request: Request, quota: int | None, waited: float) -> bool:
-    """By our estimate of its tokens. Where that leaves a doubt, by a minute's wait that has not helped."""
+def _is_over_the_quota(request: Request, error: TransientError, waited: float) -> bool:
+    """By the service's count or our estimate. Where that leaves a doubt, by a minute's wait that has not helped."""
+    quota = error.token_quota
     if quota is None:
         return False
+    if quota and error.tokens_requested:
+        return quota < error.tokens_requested
     tokens = tokens_in(request)
-    return 0 < quota < tokens or (waited >= MINUTE and quota < 2 * tokens)
+    return 0 < quota < tokens or (waited >= MINUTE and tokens > (quota / 2 or SMALLEST_QUOTA))

@@ -56,7 +56,7 @@ class Sandbox:
     def __init__(
         self,
         grants: Grants,
-        look_around: Callable[[], Surroundings],
+        look_around: Callable[[Grants], Surroundings],
         repository: Repository | None,
         scratch: Scratch,
         mask: Mask,
@@ -125,6 +125,12 @@ class Sandbox:
         self.refused_hosts |= dict.fromkeys(result.refused_hosts)
         return result
 
+    def grant(self, grants: Grants) -> None:
+        """For the commands that are still to come."""
+        self.grants = grants
+        for worked_out in ("withheld_variables", "_tools", "_surroundings"):
+            vars(self).pop(worked_out, None)
+
     def close(self) -> None:
         if self._next_launcher:
             self._next_launcher.close()
@@ -163,7 +169,7 @@ class Sandbox:
     @cached_property
     def _surroundings(self) -> Surroundings:
         needed_by_git = git.files_outside(self._repository) if self._repository else Surroundings()
-        return self._tools + needed_by_git + self._look_around()
+        return self._tools + needed_by_git + self._look_around(self.grants)
 
     def _policy(self, around: Surroundings, guards: Guards) -> Policy:
         grants = self.grants

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,21 +23,41 @@ def own_config_file() -> Path:
 
 
 def read_options(values: Mapping[str, object]) -> Options:
-    """These values, over those of the configuration files. None and False stand for an option that was not given."""
-    given = {name: value for name, value in values.items() if value is not None and value is not False}
+    """These values, over those of the configuration files. None stands for an option that was not given."""
+    given = _as_switches({name: value for name, value in values.items() if value is not None})
     asked = Options().with_values(given)
-    files = list(filter(os.path.exists, [own_config_file()]))
-    if asked.config:
-        files.append(Path(os.path.expanduser(asked.config)))
-    options = Options()
-    for path in files:
-        try:
-            in_file = _read(path)
-            Options().with_values(in_file)  # A mistake is refused even in a value that does not apply.
-            options = options.with_values(_applying_to(asked, in_file))
-        except ConfigurationError as error:
-            raise ConfigurationError(f"{path}: {error}") from None
-    return options.with_values(given)
+    own = _values_in(own_config_file(), asked) if os.path.exists(own_config_file()) else {}
+    named = _values_in(Path(os.path.expanduser(asked.config)), asked) if asked.config else {}
+
+    def over(habits: Mapping[str, object]) -> Options:
+        return Options().with_values(habits).with_values(named).with_values(given)
+
+    meaningless = set(over(own).with_no_meaning_here())
+    options = over({name: value for name, value in own.items() if name not in meaningless})
+    return replace(
+        options,
+        habits=frozenset(options.items()) - frozenset(over({}).items()),
+        switched_off=frozenset(name for name, value in given.items() if value is False),
+    )
+
+
+def _as_switches(values: dict[str, Any]) -> dict[str, Any]:
+    """A key such as `no_commit` or `sandbox` sets its opposite, as the flag does."""
+    for name, value in list(values.items()):
+        opposite = name.removeprefix("no_") if name.startswith("no_") else f"no_{name}"
+        if value is True and getattr(Options, opposite, None) is False:
+            del values[name]
+            values[opposite] = False
+    return values
+
+
+def _values_in(path: Path, asked: Options) -> dict[str, Any]:
+    try:
+        values = _as_switches(_read(path))
+        Options().with_values(values)  # A mistake is refused even in a value that does not apply.
+    except ConfigurationError as error:
+        raise ConfigurationError(f"{path}: {error}") from None
+    return _applying_to(asked, values)
 
 
 def _applying_to(asked: Options, values: dict[str, Any]) -> dict[str, Any]:

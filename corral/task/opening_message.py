@@ -74,10 +74,9 @@ class OpeningMessage:
         evidence = [checked.output] if checked and not checked.passed else []
         evidence += [shortened(part.text, 10_000) for part in attached if isinstance(part, Text)]
         taken = sum(size_of(rule) + 2 for rule in rules)
-        briefing = Briefing(self.workspace, names, self.instructions, self.window).write(
-            prompt, "\n".join(evidence), taken
-        )
-        return [Text(briefing, "briefing"), *map(note, rules), *attached, note(TASK), Text(prompt)]
+        briefing = Briefing(self.workspace, names, self.instructions, self.window)
+        shown = Text(briefing.write(prompt, "\n".join(evidence), taken), "briefing")
+        return [shown, *map(note, briefing.nested_instructions + rules), *attached, note(TASK), Text(prompt)]
 
     def later(
         self,

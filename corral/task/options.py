@@ -1,7 +1,7 @@
 """What the user asks for, as data. Flags, configuration files and `run_task` all give their values to this."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ NUMBERS = {
     "script_timeout": float,
 }
 LARGEST_NUMBER = 2**31
+ONLY_FOR_ONE_TASK = ("json", "schema", "attach", "atomic", "commit")
 THINKING_LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh")
 
 
@@ -70,6 +71,11 @@ class Options:
     vertex: bool = False
     context: int | None = None
 
+    habits: frozenset[tuple[str, object]] = frozenset()
+    """The names and values that come from the user's own file alone. No flag gives this, nor the next."""
+    switched_off: frozenset[str] = frozenset()
+    """By a flag such as --no-read-only."""
+
     @property
     def is_about_past_runs(self) -> bool:
         return bool(self.runs or self.diff or self.undo or self.redo)
@@ -82,7 +88,7 @@ class Options:
         """A repeatable option is added to, and any other is replaced."""
         checked: dict[str, Any] = {}
         for name, value in values.items():
-            if name not in vars(self):
+            if name not in vars(self) or isinstance(getattr(self, name), frozenset):
                 raise ConfigurationError(f"There is no option {name!r}.")
             if isinstance(so_far := getattr(self, name), tuple):
                 items = value if isinstance(value, list | tuple) else [value]
@@ -90,6 +96,28 @@ class Options:
             else:
                 checked[name] = _checked(name, value)
         return replace(self, **checked)
+
+    def items(self) -> Iterator[tuple[str, object]]:
+        """Each option's name with its value, or with each of its values in turn."""
+        for name, value in vars(self).items():
+            for item in value if isinstance(value, tuple) else [value]:
+                if item:
+                    yield name, item
+
+    def with_no_meaning_here(self) -> Iterator[str]:
+        """The options that cannot go with this kind of command. None of them restricts a run that it could apply to."""
+        if self.dry_run or self.read_only:
+            yield from ("commit", "atomic", "allow_write")
+        if self.read_only:
+            yield from ("prove", "no_sandbox")
+        if self.exec:
+            yield from ("commit", "prove")
+        if not self.check:
+            yield "prove"
+        if self.base_url:
+            yield "vertex"
+        if self.is_interactive and _is_at_a_terminal():
+            yield from ONLY_FOR_ONE_TASK
 
     def refuse_conflicts(self) -> None:
         if sum(map(bool, (self.diff, self.undo, self.redo, self.resume, self.runs, self.exec))) > 1:
@@ -108,13 +136,17 @@ class Options:
             raise ConfigurationError("--commit and --atomic cannot go with --dry-run or --read-only: nothing changes.")
         if self.vertex and self.base_url:
             raise ConfigurationError("--vertex cannot go with --base-url.")
-        is_one_task = self.json or self.schema or self.attach or self.atomic or self.commit
-        if self.is_interactive and (is_one_task or not (sys.stdin and sys.stdin.isatty())):
+        is_one_task = any(getattr(self, name) for name in ONLY_FOR_ONE_TASK)
+        if self.is_interactive and (is_one_task or not _is_at_a_terminal()):
             raise ConfigurationError('Please give a prompt, such as "run the tests", or - to read one from stdin.')
 
 
 def flag_of(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def _is_at_a_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
 
 
 def _checked(name: str, value: object) -> object:

@@ -9,8 +9,9 @@ from functools import cached_property
 from corral.briefing.instructions import Instructions
 from corral.engine.events import Event, Notice, Shortened, Sink
 from corral.engine.loop import Loop
+from corral.engine.model import Reply
 from corral.engine.tools import ToolRegistry
-from corral.errors import LimitError, Refusal
+from corral.errors import ConfigurationError, LimitError, Refusal
 from corral.files.repository import find_repository
 from corral.providers.connect import Connections
 from corral.providers.retry import RetryingModel
@@ -35,7 +36,7 @@ from corral.verdict.evidence import Finding
 from corral.verdict.proof import Proof
 from corral.verdict.review import TaskReviewer
 from corral.verdict.schema import AnswerSchema
-from corral.workspace.opening import hold, open_workspace
+from corral.workspace.opening import hold, open_workspace, widen
 
 NAMES_A_FLAG = re.compile(r" --[a-z]")
 
@@ -52,7 +53,9 @@ class Run:
         # The task, which a resumed run takes from its record. What cannot work is refused before any request.
         run_id = find_run(state, options.resume) if options.resume else None
         self._saved = SavedTranscript.read(state.run_folder(run_id)) if run_id else SavedTranscript()
-        task = settings.task.over(self._saved.task)
+        task = settings.task.over(
+            {name: value for name, value in self._saved.task.items() if name not in options.switched_off}
+        )
         grants = settings.grants_for(task)
         endpoints = settings.endpoints_for(task)
         self._task = replace(task, model=endpoints[0].model)
@@ -69,15 +72,15 @@ class Run:
             for endpoint in endpoints[1:]:
                 connections(endpoint)
         self.model = RetryingModel(endpoints, connections, self._emit, mask)
-        window = window_of(self.model)
 
-        limits = settings.limits.for_window(window)
+        limits = settings.limits.for_window(window_of(self.model))
         self.workspace = held.enter_context(
-            open_workspace(state, grants, mask, limits, task.protect, run_id, options.dry_run, task.check)
+            open_workspace(
+                state, grants, mask, limits, task.protect, run_id, options.dry_run, task.check, settings.typed_globs
+            )
         )
         self.transcript = Transcript(self.workspace, self._saved)
         self._instructions = Instructions(self.workspace)
-        self._opening = OpeningMessage(self._task, self.workspace, self._instructions, window, self._emit)
 
         self._proof: Proof | None = None
         if task.check:
@@ -102,6 +105,24 @@ class Run:
         self._mcp_instructions = add_mcp_tools(tools, self.settings, self._task, self.workspace, self._held)
         return tools
 
+    @property
+    def replies(self) -> list[Reply]:
+        return [reply for loop in self._loops for reply in loop.replies]
+
+    def use_model(self, name: str) -> None:
+        """For the prompts that are still to come. What cannot work changes nothing."""
+        task = replace(self._task, model=name)
+        endpoints = self.settings.endpoints_for(task)
+        if holds_own_source(self.settings.workspace) and endpoints[0].provider is not self.model.endpoint.provider:
+            raise ConfigurationError("Another provider cannot be loaded from source that the model may have changed.")
+        self._budget = Budget(self.settings.options.token_budget, self.settings.options.max_cost, endpoints)
+        self._task = task
+        self.model.use(endpoints)
+
+    def use_grants_of(self, settings: Settings) -> None:
+        widen(self.workspace, settings.grants_for(self._task))
+        self.settings = settings
+
     def announce(self, prompt: str | None) -> None:
         run_id = None if self.settings.options.dry_run else self.workspace.journal.run_id
         level = "unavailable"
@@ -116,11 +137,12 @@ class Run:
             notes = [*notes, UNDONE]
         self._record_prompt(prompt)
         checked = self._run_first_check()
+        opening = OpeningMessage(self._task, self.workspace, self._instructions, window_of(self.model), self._emit)
         if self.transcript.messages:
-            message = self._opening.later(prompt, self.transcript.messages, notes, checked, attachments)
+            message = opening.later(prompt, self.transcript.messages, notes, checked, attachments)
         else:
             names = self.workspace.files() if self._loops else self.workspace.files_at_start
-            message = self._opening.first(self._prompt, names, notes, checked, attachments)
+            message = opening.first(self._prompt, names, notes, checked, attachments)
 
         agent = self.settings.agent
         reviewer = self._new_reviewer()
@@ -152,7 +174,7 @@ class Run:
             answer=self._schema.as_json(answer) if self._schema else answer or None,
             answer_is_json=bool(self._schema),
             endpoint=self.model.endpoint,
-            replies=[reply for loop in self._loops for reply in loop.replies],
+            replies=self.replies,
             last_test=self._last_test.result,
             finding=self._proof.finding() if self._proof else Finding(),
         )
@@ -204,5 +226,4 @@ class Run:
         self._last_test.note(event)
         if isinstance(event, Shortened):
             self.transcript.forget_files()
-            self._instructions.forget_nested()
         self._show(event)

@@ -79,6 +79,11 @@ class Settings:
         """Every key that we know of, in use or not. None may be shown, sent to a model or stored."""
         return self.variables.every(*GEMINI_KEYS, SERVER_KEY, *PREFIX_KEYS.values())
 
+    @property
+    def typed_globs(self) -> list[str]:
+        """Those of --protect that were given for this run."""
+        return [glob for glob in self.options.protect if ("protect", glob) not in self.options.habits]
+
     def mask(self) -> Mask:
         """It starts out knowing those keys, and the credentials among the variables that commands get."""
         passed = self.grants.variables if self.grants.sandboxed else {**os.environ, **self.grants.variables}

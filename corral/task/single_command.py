@@ -26,7 +26,17 @@ def run_single_command(command: str, settings: Settings, emit: Sink, held: ExitS
     state = held.enter_context(hold(settings.workspace, emit))
     stop_importing_from(state.root)
     workspace = held.enter_context(
-        open_workspace(state, grants, settings.mask(), settings.limits, task.protect, dry_run=dry_run, check=task.check)
+        open_workspace(
+            state,
+            grants,
+            settings.mask(),
+            settings.limits,
+            task.protect,
+            None,
+            dry_run,
+            task.check,
+            settings.typed_globs,
+        )
     )
     transcript = Transcript(workspace, SavedTranscript())
     transcript.write({"task": asdict(task), "prompt": command})

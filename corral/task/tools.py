@@ -45,7 +45,7 @@ class Dispatcher:
             self.reviewer.note(call, result)
         instructions = self.instructions.for_files(touched + self._files_named_in(call))
         if instructions:  # The model must read them before it may finish.
-            result = replace(result, content="\n\n".join([result.content, *instructions]), went_well=False)
+            result = replace(result, instructions=tuple(instructions), went_well=False)
         return replace(result, content=self.workspace.mask(result.content))
 
     def _files_named_in(self, call: Call) -> list[str]:

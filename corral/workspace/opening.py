@@ -1,8 +1,9 @@
 """Take hold of a workspace for one run, and leave it in order however the run ends."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -66,8 +67,12 @@ def open_workspace(
     run_id: str | None = None,
     dry_run: bool = False,
     check: str | None = None,
+    must_match: Collection[str] = (),
 ) -> Iterator[Workspace]:
-    """Start a run in a workspace that is held, or go on with `run_id`. A dry run gets a copy."""
+    """Start a run in a workspace that is held, or go on with `run_id`. A dry run gets a copy.
+
+    `must_match` are those of the `protected` globs that were given for this run, and so may hold a typing mistake.
+    """
     origin = state.root
     root = origin
     scratch = Scratch(root, state.folder)
@@ -76,11 +81,11 @@ def open_workspace(
     secrets = Secrets(root, mask, opened)
     kinds = Kinds(root, repository, secrets)
     names = work_files(kinds)
-    globs = [_checked_glob(kinds, glob) for glob in protected]
+    globs = [_checked_glob(kinds, glob, glob in must_match) for glob in protected]
     globs += map(literal_glob, _names_inside(root, grants.settings_files))
     if repository:
         learn_from_git(repository, mask)
-    find_surroundings = partial(surroundings, grants, repository, mask, state.home)
+    find_surroundings = partial(surroundings, repository=repository, mask=mask, records=state.home)
 
     originals = Surroundings()  # What a dry run's copy links to.
     if dry_run:
@@ -90,23 +95,41 @@ def open_workspace(
         secrets = Secrets(root, mask, opened)
         secrets.known |= kinds.secrets.known
 
+    def look_around(grants: Grants) -> Surroundings:
+        return find_surroundings(replace(grants, workspace=str(origin))) + originals
+
     kinds = Kinds(root, repository, secrets, globs)
     journal = Journal(state, run_id) if run_id else Journal.create(state)
     mask.salt = journal.run_id
     with (
         closing(Recorder(journal, kinds, TemporaryStore if dry_run else Store)) as recorder,
-        closing(Sandbox(grants, lambda: find_surroundings() + originals, repository, scratch, mask)) as sandbox,
+        closing(Sandbox(grants, look_around, repository, scratch, mask)) as sandbox,
     ):
         shell = Shell(sandbox, recorder, check)
         yield Workspace(root, origin, kinds, names, mask, Seen(root), journal, shell, limits)
+
+
+def widen(workspace: Workspace, grants: Grants) -> None:
+    """From now on, the model and its commands have these paths and this network."""
+    sandbox = workspace.shell.sandbox
+    sandbox.grant(
+        replace(
+            sandbox.grants,
+            readable=grants.readable,
+            writable=grants.writable,
+            network=grants.network,
+            hosts=grants.hosts,
+        )
+    )
+    workspace.kinds.secrets.opened = frozenset(_names_inside(workspace.origin, grants.readable))
+    workspace.files()  # The mask learns what has been opened.
 
 
 def _names_inside(root: Path, paths: Iterable[str]) -> list[str]:
     return [path.relative_to(root).as_posix() for path in map(Path, paths) if path.is_relative_to(root)]
 
 
-def _checked_glob(kinds: Kinds, glob: str) -> str:
-    """A glob that matches nothing is a typing mistake, and would leave the files it meant unguarded."""
+def _checked_glob(kinds: Kinds, glob: str, must_match: bool) -> str:
     root = kinds.root
     # It may have been given as an absolute path, or from the folder above the workspace.
     readings = (glob, glob.removeprefix(f"{root}{os.sep}"), glob.removeprefix("./").removeprefix(f"{root.name}/"))
@@ -116,4 +139,6 @@ def _checked_glob(kinds: Kinds, glob: str) -> str:
         names = (folder.prefix + entry.name for folder, entries in walk for entry in entries)
         if any(map(matcher([reading]), names)):
             return reading
+    if not must_match:
+        return glob.removeprefix(f"{root}{os.sep}")
     raise Refusal(f"--protect {glob!r} matches nothing in {root}. Give it relative to the workspace, in quotes.")

@@ -134,7 +134,7 @@ def test_its_size_follows_the_evidence_and_the_window(tools, brief):
     report = f"applyCoupon says that the voucher has expired already, after {' and '.join(WORDS)}"
 
     assert "<file" not in brief("run the tests")
-    assert "def applyCoupon" in brief("make the tests pass", evidence="E  voucher has expired in applyCoupon()")
+    assert "def applyCoupon" in brief("make the tests pass", context="E  voucher has expired in applyCoupon()")
     text = brief(report)
     small = brief(report, window=8192)
     assert len(text.encode()) < 20_000
@@ -197,3 +197,12 @@ def test_a_small_local_models_first_request_is_no_larger_than_in_the_first_relea
     corral.with_calculator().play(say(), prompt="what is this project?")
 
     assert corral.service.requests[0].size <= 8459
+
+
+@pytest.mark.parametrize(
+    ("prompt", "context", "line"), [("fix a.yaml:200", "error in a.yaml", 200), ("fix a.yaml:9000", "", 1)]
+)
+def test_the_named_line_is_shown_among_long_lines_and_else_the_start(tools, brief, prompt, context, line):
+    tools.files({"a.yaml": "".join(f"key{number}: {'x' * 300}\n" for number in range(1, 400))})
+
+    assert f"\nkey{line}: " in brief(prompt, context)

@@ -1,5 +1,6 @@
 """The tasks that a new user tries first, from the command line to the files."""
 
+import re
 import subprocess
 import sys
 
@@ -14,7 +15,8 @@ RUN_TESTS = call("run_python_file", file_path="calculator/tests.py")
 def test_what_files_are_in_the_root(corral):
     run = corral.with_calculator().play(call("get_files_info"), say("Three."), prompt="what files are in the root?")
 
-    assert (run.code, run.out, run.err) == (0, "Three.\n", "→ get_files_info\nNo file has changed.\n")
+    assert (run.code, run.out) == (0, "Three.\n")
+    assert re.fullmatch(r"→ get_files_info\nNo file has changed.\nTotal: 2 requests.*\n", run.err)
     assert [line.split()[0] for line in corral.service.results[0].splitlines()] == ["main.py", "pkg/", "tests.py"]
 
 
@@ -55,7 +57,8 @@ def test_the_precedence_bug_takes_one_request_and_only_what_the_first_showed(cor
     assert (run.code, run.out, len(corral.service.requests)) == (0, "Fixed.\n", 1)
     assert (corral.workspace / "pkg/calculator.py").read_text() == (ROOT / "calculator/pkg/calculator.py").read_text()
     assert "Changed 1 file, +1 -1:\n  modified pkg/calculator.py +1 -1\n" in run.err
-    assert "Last test: python3 -- tests.py → exit code 0: OK\nUndo: " in run.err
+    assert "Last test: python3 -- tests.py → exit code 0: OK\nTotal: " in run.err
+    assert "\nUndo: " in run.err
 
 
 def test_the_sample_project_calculates():

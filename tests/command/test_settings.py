@@ -131,7 +131,7 @@ def test_thinking_is_sent_only_when_asked_for(corral):
     corral.play(say())
     assert not corral.service.requests[0].body.get("generationConfig")
 
-    assert corral.play(say(), flags=["--thinking", "xhigh"]).err == "No file has changed.\n"
+    assert corral.play(say(), flags=["--thinking", "xhigh"]).err.startswith("No file has changed.\nTotal: ")
     assert list(corral.service.requests[0].body["generationConfig"]["thinkingConfig"].values()) == ["XHIGH"]
 
 

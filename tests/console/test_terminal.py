@@ -2,13 +2,16 @@
 
 import io
 import json
+import re
 import subprocess
 
 import pexpect
 import pytest
 
-from tests.support.program import wait_until
-from tests.support.script import HANG, call, edit, error, read, say, shell, together, write
+from tests.support import wire
+from tests.support.loopback import Loopback
+from tests.support.program import make_files, wait_until
+from tests.support.script import HANG, Turn, call, edit, error, finish, read, say, shell, together, write
 
 HOSTILE = "[bold]a[/red] :smile: \x1b]0;title\x07 \x1b[2J \x9b2J \u202e &#27;[2J"
 ACTIVE = ("\x1b]0", "\x1b[2J", "\x07", "\x9b", "\u202e")
@@ -97,7 +100,9 @@ def test_an_answer_that_cannot_be_written_is_no_success(corral):
         done = subprocess.run(corral.command("go"), env=corral.env, stdout=full, stderr=subprocess.PIPE, text=True)
 
     assert done.returncode == 1
-    assert done.stderr == "Cannot write the result: No space left on device.\nNo file has changed.\n"
+    assert re.fullmatch(
+        r"Cannot write the result: No space left on device.\nNo file has changed.\nTotal: .*\n", done.stderr
+    )
 
 
 def test_a_fault_of_ours_has_a_traceback_only_with_verbose(corral):
@@ -143,7 +148,7 @@ def test_a_conversation_with_tools_undo_and_save(corral, terminal):
 
 
 def test_ctrl_c_and_a_failure_keep_the_conversation_and_ctrl_d_leaves(corral, terminal):
-    corral.service.play(shell("touch started; sleep 60"), HANG, error(400, "refused"), say("Kept."), say("Fresh."))
+    corral.service.play(shell("touch started; sleep 60"), HANG, error(403, "refused"), say("Kept."), say("Fresh."))
     screen = terminal()
 
     enter(screen, "one", "run_command")
@@ -171,3 +176,105 @@ def test_each_message_has_its_own_iterations(corral, terminal):
     enter(screen, "one", "limit of 2")
     enter(screen, "two", "Again")
     assert [request.allows_calls for request in corral.service.requests] == [True, False] * 2
+
+
+def test_every_run_ends_with_its_requests_tokens_time_and_cost(corral):
+    run = corral.play(write("a", ""), say())
+
+    assert re.search(r"\nTotal: 2 requests, 254 tokens, [\d.]+ s, \$0\.\d+\n", run.err)
+
+
+def test_the_model_knows_of_the_person_who_sees_its_remarks_and_diffs(corral, terminal):
+    corral.files({"a": "old line\n"})
+    first = Turn("The cause is a typo.", edit("a", "old", "new").calls)
+    corral.service.play(first, shell("seq 1000 > b"), say("All mended."))
+    screen = terminal(NO_COLOR="1")
+
+    enter(screen, "go", "All mended")
+
+    shown = screen.logfile_read.getvalue()
+    assert re.search(r"(?s)The cause is a typo.*edit_file a.*-old line.*\+new line.*\+1\r.*Say diff", shown)
+    assert "+999" not in shown
+    assert "person at a terminal" in json.dumps(corral.service.requests[0].body)
+    assert "Nobody can answer" not in json.dumps(corral.service.requests[0].body)
+
+
+def test_the_model_can_be_changed_and_the_cost_asked_for(corral, terminal):
+    corral.service.play(say("One."), say("Two."))
+    screen = terminal()
+
+    enter(screen, "first", "One")
+    enter(screen, "/model no such", "is not a Gemini model")
+    enter(screen, "/model gemini-3.5-flash-lite", "The model is gemini-3.5-flash-lite")
+    enter(screen, "second", "Two")
+    enter(screen, "/cost", r"2 requests, 200 prompt.*\$0")
+
+    assert "gemini-3.5-flash-lite" in corral.service.requests[1].path
+    assert "One." in json.dumps(corral.service.requests[1].body)
+
+
+@pytest.mark.parametrize("line", ["/allow-network", "/undo it", "/", "/allow all", "/allow read missing"])
+def test_an_unknown_command_never_goes_to_the_model(corral, terminal, line):
+    corral.service.play(say("Seen."))
+    screen = terminal()
+
+    enter(screen, line, "no command|Say /allow|no such file")
+    enter(screen, "/usr/bin/env fails", "Seen")
+
+    assert len(corral.service.requests) == 1
+
+
+def test_allow_widens_the_sandbox_from_then_on(sandboxed, terminal):
+    sandboxed.files({".env": "PASSWORD=opened-on-purpose"})
+    make_files(sandboxed.base, {"in/a": "outside text", "in/.env": "KEY=still-hidden-here", "out/keep": ""})
+    with Loopback(wire.Gemini()) as server:
+        port = server.server_port
+        command = f"cat ../in/a ../in/.env; touch ../out/b; echo > /dev/tcp/127.0.0.1/{port} && echo connected"
+        attempt = together(shell(command), read(".env"))
+        sandboxed.service.play(attempt, finish("One."), attempt, finish("Two."))
+        screen = terminal()
+
+        enter(screen, "try", "One")
+        assert not (sandboxed.base / "out/b").exists()
+        for grant in ("read ../in", "read .env", "write ../out", f"host localhost:{port}"):
+            enter(screen, f"/allow {grant}", "Allowed")
+        enter(screen, "again", "Two")
+
+    before, secret_before, _, after, secret_after = sandboxed.service.results
+    assert "outside text" not in before
+    assert "connected" not in before
+    assert "opened-on-purpose" not in secret_before
+    assert "outside text" in after
+    assert "connected" in after
+    assert "still-hidden-here" not in after
+    assert "opened-on-purpose" in secret_after
+    assert (sandboxed.base / "out/b").exists()
+    assert "now allows this: write ../out" in sandboxed.service.requests[-1].texts[-1]
+
+
+def test_allow_network_is_told_to_the_model_and_read_only_allows_no_writing(corral, terminal):
+    corral.service.play(say("One."), say("Two."))
+    screen = terminal("--read-only")
+
+    enter(screen, "first", "One")
+    enter(screen, "/allow write /var", "cannot go with --read-only")
+    enter(screen, "/allow network", "Allowed")
+    enter(screen, "second", "Two")
+
+    assert "The network is open." in corral.service.requests[1].texts[-1]
+
+
+def test_settings_for_one_task_in_ones_own_file_do_not_stop_a_conversation(corral, terminal):
+    make_files(corral.home, {".config/corral/config.toml": "json = true\ncommit = true\natomic = true"})
+    corral.service.play(say("One."))
+
+    enter(terminal(), "first", "One")
+
+
+def test_a_refused_message_does_not_spoil_the_later_ones(corral, terminal):
+    corral.service.play(then=lambda request: error(400) if "poison" in json.dumps(request.body) else say("Fine."))
+    screen = terminal()
+
+    enter(screen, "hello", "Fine")
+    enter(screen, "poison", "is forgotten")
+    enter(screen, "a plain question", "Fine")

@@ -8,6 +8,7 @@ import re
 
 import pytest
 
+from tests.support import hosted, wire
 from tests.support.marks import on_both_services, on_chat, on_every_service
 from tests.support.program import make_files
 from tests.support.script import Raw, error, finish, read, say, together, write
@@ -140,11 +141,12 @@ def test_a_full_context_in_unknown_words_is_shortened_and_the_task_stays(corral)
 
 
 @on_both_services
-def test_a_call_that_is_too_large_to_send_back_is_left_out(corral):
+def test_a_call_that_is_too_large_to_send_back_is_cut_and_the_model_knows_that_it_ran(corral):
     run = corral.play(then=refusing(lambda request: request.size > 20_000, write("big.txt", LONG)))
 
     assert run.code == 0
     assert (corral.workspace / "big.txt").read_text() == LONG
+    assert "big.txt" in corral.service.results[0]
 
 
 @on_every_service
@@ -180,6 +182,43 @@ def test_a_typed_cause_is_final(corral, cause):
 
     assert run.code == 4
     assert len(corral.service.requests) == 1
+
+
+@pytest.mark.parametrize("service", [wire.Chat, hosted.Responses, hosted.Messages], indirect=True)
+@pytest.mark.parametrize("code", ["content_filter", "billing_error", "model_not_found"])
+def test_a_typed_cause_of_another_service_is_final_too(corral, code):
+    refusal = Raw(400, {"error": {"type": code, "code": code, "message": "No."}})
+
+    assert corral.with_calculator().play(then=refusal).code == 4
+    assert len(corral.service.requests) == 1
+
+
+def test_nested_instructions_outlast_every_cut(corral):
+    corral.files({f"sub/{name}": LONG for name in "abc"} | {"sub/AGENTS.md": "Use tabs here."})
+
+    run = corral.play(then=refusing(lambda request: request.size > 9000, *(read(f"sub/{name}") for name in "abc")))
+
+    assert run.code == 0
+    assert {sent(request).count("Use tabs here.") for request in corral.service.requests[1:]} == {1}
+
+
+def test_nested_instructions_that_are_refused_are_named(corral):
+    corral.files({"sub/a": LONG, "sub/AGENTS.md": "Poison. " * 1000})
+
+    run = corral.play(then=refusing(lambda request: "Poison." in sent(request), read("sub/a")))
+
+    assert run.code == 4
+    assert "were not left out: sub/AGENTS.md." in run.err
+
+
+def test_after_a_resume_the_latest_image_is_suspected_first(corral):
+    corral.files({"good.png": b"\x89PNG\r\n\x1a\ngood", "bad.png": PNG})
+    corral.play(read("good.png"), read("bad.png"), error(429, "PerDay"))
+
+    corral.service.play(then=refusing(has_an_image))
+    run = corral("--resume", "last", "--json")
+
+    assert dropped(run) == ["bad.png"]
 
 
 WORDS = ["model", "not found", "tools", "context length", "per day", "quota", "limit: 0", "image", "太长", "signature"]

@@ -11,7 +11,9 @@ import httpx2
 import pytest
 
 from tests.support import wire
+from tests.support.loopback import Loopback
 from tests.support.program import Corral, wait_until
+from tests.support.script import Raw
 
 MODEL = os.environ.get("CORRAL_TEST_GGUF")
 WITH_TOOLS = ["--chat-template-file", Path(__file__).with_name("tools.jinja")]
@@ -60,3 +62,23 @@ def test_a_server_that_cannot_do_the_work_is_no_success(base, options, cause):
 
     assert run.code == 4
     assert cause in run.err
+
+
+def test_a_window_that_is_too_small_and_is_not_told_still_finishes_a_run(base):
+    with served(base, "-c", "2560", *WITH_TOOLS) as corral, Loopback(wire.Chat()) as front:
+        url = corral.service.url
+
+        def pass_on(request):
+            """Only the chat itself, so that the window cannot be asked for."""
+            answer = httpx2.post(url + request.path, json=request.body, trust_env=False, timeout=600)
+            return Raw(answer.status_code, answer.content, {"Server": answer.headers["Server"]})
+
+        front.play(then=pass_on)
+        corral.flags = ["--base-url", f"{front.url}/v1", "-m", "local"]
+        corral.files({"table.py": "".join(f"ROW_{number} = {number * 7919}\n" for number in range(500))})
+        run = corral("--json", "--read-only", "--max-iterations=4", "Read table.py and say what it holds.")
+
+    print(run.out)
+    assert "dropped" in [event["type"] for event in run.events]
+    assert run.result["answer"]
+    assert run.code in (0, 3)

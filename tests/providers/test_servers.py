@@ -172,7 +172,7 @@ def test_vertex_with_a_project_and_credentials(vertex):
     run = vertex.play(say(), flags=["--vertex"])
 
     assert run.code == 0
-    assert run.err == "No file has changed.\n"
+    assert run.err.startswith("No file has changed.\nTotal: ")
     assert vertex.service.requests[0].headers["authorization"] == "Bearer dummy"
     assert vertex.service.requests[0].path.startswith("/v1beta1/projects/ours/locations/global/")
 

@@ -7,8 +7,9 @@ from email.utils import format_datetime
 import pytest
 
 from corral import AIAgent, ServiceError
-from corral.engine.messages import Media
+from corral.engine.messages import Media, Message, Text
 from corral.engine.tools import ToolResult
+from corral.errors import ModelUnavailableError
 from tests.support.marks import on_both_services, on_chat, on_every_service
 from tests.support.script import Raw, call, error, say
 
@@ -53,6 +54,10 @@ def test_a_429_that_states_no_wait_is_outlasted_for_over_a_minute(agent, service
         ({"error": {"message": "Please retry after 41 seconds."}}, {}, 42),
         ({"error": {"message": "Please try again in 900ms."}}, {}, 1.9),
         ({"error": {"retry_after": 41}}, {}, 42),
+        ({"error": {"retry_after_seconds": 41}}, {"Retry-After": "1"}, 42),
+        ({"error": {"message": "Please wait 41 seconds before retrying."}}, {}, 42),
+        ({"error": {"message": "Try again after 2027-01-04T17:02:00Z."}}, {}, 1),
+        ({"error": {"message": "30 requests per minute, 1000 per day. Please try again in 2s"}}, {}, 3),
     ],
 )
 def test_a_stated_wait_is_kept_wherever_it_is_stated(agent, service, waits, body, headers, wait):
@@ -90,8 +95,17 @@ def test_a_request_over_a_minutes_quota_is_shortened(agent, service, waits, refu
     assert sum(waits) == seconds
 
 
-def test_a_request_within_the_quota_waits_and_goes_as_it_was(agent, service, waits):
-    busy = error(429, "Over.", {"violations": [{"quotaId": TOKENS, "quotaValue": "250000"}]}, {"retryDelay": "59s"})
+@pytest.mark.parametrize(
+    "busy",
+    [
+        error(429, "Over.", {"violations": [{"quotaId": TOKENS, "quotaValue": "250000"}]}, {"retryDelay": "59s"}),
+        error(429, "tokens per min (TPM): Limit 200,000, Used 199,000, Requested 2,000. Try again in 59s"),
+        error(429, "(TPM): Limit 3000, Used 2900, Requested 2500. Try again in 59s"),
+        error(429, "limit 30 requests per minute, 60,000 tokens per minute. Try again in 59s"),
+        error(429, "Over 800 output tokens per minute. Try again in 59s"),
+    ],
+)
+def test_a_request_within_the_quota_waits_and_goes_as_it_was(agent, service, waits, busy):
     service.play(call("big"), busy, busy, say())
 
     agent.chat("go")
@@ -116,3 +130,13 @@ def test_an_image_that_a_server_always_fails_on_is_left_out(agent, service, wait
     service.play(call("look"), then=lambda request: error(500) if "AAAA" in json.dumps(request.body) else say())
 
     assert agent.chat("go") == "Done."
+
+
+def test_an_outage_after_a_refusal_is_an_outage(service, waits):
+    service.play(error(400), then=error(500))
+    agent = AIAgent()
+    agent.memory.add_message("user", "earlier")
+    agent.memory.append(Message("assistant", (Text("Yes."),), provider="gemini"))
+
+    with pytest.raises(ModelUnavailableError):
+        agent.chat("go")

@@ -2,9 +2,11 @@
 
 import pytest
 
+import main
 from corral import run_task
-from tests.support.program import make_files
-from tests.support.script import say, shell, together, write
+from corral.task.options import Options, flag_of
+from tests.support.program import commit_all, make_files
+from tests.support.script import finish, say, shell, together, write
 
 
 def test_a_flag_wins_over_the_file_and_that_over_the_users_own(corral):
@@ -84,3 +86,70 @@ def test_a_misspelt_key_stops_an_undo_too(corral):
 @pytest.mark.parametrize("flag", ["--config", "--schema", "--mcp"])
 def test_a_file_in_the_home_of_nobody_is_a_usage_error(corral, flag):
     assert corral(flag, "~no-such-user/file", "go").code == 2
+
+
+def own(corral, text):
+    make_files(corral.home, {".config/corral/config.toml": text})
+
+
+def test_a_glob_of_ones_own_that_matches_nothing_still_forbids_adding_it(sandboxed):
+    own(sandboxed, 'protect = [".github"]')
+
+    run = sandboxed.play(write(".github/a", ""), shell("mkdir .github; echo > .github/b"), then=finish(done=False))
+
+    assert run.code == 6
+    assert list(sandboxed.workspace.glob(".github/*")) == []
+    assert sandboxed.play(say(), flags=["--resume", "last"]).code == 0
+    assert sandboxed("--protect", ".github", "go").code == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit = true",
+        "prove = true",
+        "read-only = true\ncommit = true\natomic = true\nno-sandbox = true\nallow-write = ['/var']",
+        "allow-read = ['missing']\nallow-write = ['missing']\nenv = ['NOT_SET']",
+    ],
+)
+def test_a_setting_of_ones_own_that_does_not_apply_is_no_error(corral, text):
+    own(corral, text)
+    make_files(corral.base, {"t.toml": text})
+
+    assert corral("--exec", "true").code == 0
+    assert corral.play(say()).code == 0
+    assert corral("--config", "t.toml", "go").code == 2
+
+
+def test_a_restriction_of_ones_own_holds_until_a_flag_lifts_it(corral):
+    own(corral, "read-only = true")
+    commit_all(corral.files({"a": ""}))
+
+    assert corral("--exec", "touch b").code == 1
+    assert corral("--commit", "go").code == 2
+    assert corral("--no-sandbox", "go").code == 2
+    assert corral("--no-read-only", "--exec", "touch b").code == 0
+
+
+@pytest.mark.parametrize("name", [name for name, value in vars(Options()).items() if value is False and name != "runs"])
+def test_each_switch_has_its_opposite(name):
+    opposite = "--sandbox" if name == "no_sandbox" else flag_of(f"no_{name}")
+
+    assert getattr(main.parse([flag_of(name), opposite, "go"]), name) is False
+    assert getattr(main.parse([opposite, flag_of(name), "go"]), name) is True
+
+
+def test_an_opposite_overrides_the_record_of_a_resumed_run(corral):
+    corral.play(say(), flags=["--read-only"])
+
+    corral.play(write("a", ""), say(), flags=["--resume", "last", "--no-read-only"])
+
+    assert (corral.workspace / "a").exists()
+
+
+def test_in_the_library_false_is_not_given_and_the_opposite_overrides(corral):
+    make_files(corral.base, {"t.toml": "read-only = true"})
+
+    for options, changes in (({"read_only": False}, 0), ({"no_read_only": True}, 1)):
+        corral.service.play(write("a", ""), then=finish(done=False))
+        assert len(run_task("go", config="t.toml", **options)["changes"]) == changes
