@@ -13,7 +13,7 @@ from corral.engine.context import ContextKeeper, ever_shorter, tokens_in
 from corral.engine.events import Dropped, Shortened, Sink
 from corral.engine.memory import Lessons, Memory
 from corral.engine.messages import Call, Media, Message, Text, turns
-from corral.engine.model import INVALID, TOO_LARGE, Models, Reply, Request
+from corral.engine.model import CONTEXT_FULL, INVALID, TOO_LARGE, Models, Reply, Request
 from corral.errors import ModelUnavailableError, ServiceError
 from corral.text.excerpt import first_few
 
@@ -108,7 +108,7 @@ class Ladder:
         self._memory.rewrite_changes(cured.messages)
         if step.is_setting:
             self._memory.note_refusal(self._models.name, step.what)
-        self._emit(Dropped(step.what, str(error)))
+        self._emit(Dropped(step.what, str(error).removeprefix(CONTEXT_FULL).strip()))
         if step.is_cut:
             self._emit(Shortened(tokens_in(refused), tokens_in(cured)))
 

@@ -76,9 +76,9 @@ def test_a_window_that_is_too_small_and_is_not_told_still_finishes_a_run(base):
         front.play(then=pass_on)
         corral.flags = ["--base-url", f"{front.url}/v1", "-m", "local"]
         corral.files({"table.py": "".join(f"ROW_{number} = {number * 7919}\n" for number in range(500))})
-        run = corral("--json", "--read-only", "--max-iterations=4", "Read table.py and say what it holds.")
+        corral.files({"stamp.py": "open('stamped', 'w').close()\nprint('stamped')\n"})
+        run = corral("--json", "--max-iterations=6", "--check=test -f stamped", "Use run_python_file to run stamp.py.")
 
     print(run.out)
     assert "dropped" in [event["type"] for event in run.events]
-    assert run.result["answer"]
-    assert run.code in (0, 3)
+    assert run.code == 0
