@@ -4,9 +4,9 @@ import os
 import re
 import signal
 from collections.abc import Callable, Sequence
-from itertools import islice
 
 from corral.console.output import Output
+from corral.console.streams import style_of
 from corral.console.summary import describe_changes, describe_totals
 from corral.engine import saved_conversation
 from corral.engine.events import Called, Calling, Event, Replied
@@ -45,6 +45,7 @@ COMMAND = re.compile(r"/([^\s/]*)(?:\s+(.*))?", re.DOTALL)
 GRANT = re.compile(r"(network)|(host|read|write)\s+(.+)")
 ALLOWED = "[The user now allows this: {grant}]"
 MOST_LINES = 60
+LINE_WIDTH = 200
 """Of a diff that is shown as it comes."""
 
 
@@ -136,6 +137,10 @@ class Conversation:
         network, kind, subject = match.groups()
         values = {"allow_network": True} if network else {f"allow_{kind}": subject.strip("'\"")}
         settings = self._load_settings(self._run.settings.options.with_values(values))
+        if kind == "write" and settings.grants.writable == self._run.settings.grants.writable:
+            raise ConfigurationError(
+                "That changes nothing: /allow write is for a folder outside the workspace, or .git."
+            )
         self._run.use_grants_of(settings)
         self._output.options = settings.options
         self._notes.append(ALLOWED.format(grant=grant))
@@ -155,14 +160,15 @@ class Conversation:
                 self._show_start_of_patch(self._journal.made[self._changes_before_the_call :])
 
     def _show_start_of_patch(self, changes: Sequence[Change]) -> None:
+        """Nobody asked for it, so it is masked, and a binary file has only its heading."""
         pieces = patch_of(self._journal, changes, self._run.settings.workspace)
-        lines = (line for piece in pieces for line in piece.splitlines(keepends=True))
-        shown = list(islice(lines, MOST_LINES + 1))
-        if shown:
-            self._streams.stop_spinner()
-            self._streams.patch(shown[:MOST_LINES])
-        if len(shown) > MOST_LINES:
-            self._say("… Say diff for the rest.", "dim")
+        texts = (self._run.workspace.mask(piece.decode(errors="replace")) for piece in pieces)
+        lines = (line for text in texts for line in text.split("\n") if line.startswith(("diff ", "@@", "+", "-", " ")))
+        for number, line in enumerate(lines):
+            if number == MOST_LINES:
+                self._say("… Say diff for the rest.", "dim")
+                break
+            self._say(clip(line, LINE_WIDTH), style_of(line))
 
     def _send(self, message: str) -> None:
         notes = self._notes

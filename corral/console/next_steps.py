@@ -20,8 +20,12 @@ NOT_RECORDED = (
     "mcp",
     "atomic",
     "commit",
+    "read_only",
 )
-"""A record never widens the sandbox or starts a program, so these have to be given again to --resume."""
+"""A record never widens the sandbox or starts a program, so these have to be given again to --resume.
+
+The last is recorded, but also keeps the grants of the user's own file from applying.
+"""
 
 
 def next_steps(result: RunResult, options: Options) -> Iterator[str]:
@@ -57,5 +61,5 @@ def _flags_to_repeat(options: Options) -> Iterator[str]:
         if name == "env" and credentials_in(str(value)):  # Show the name alone, which takes it from the environment.
             value = str(value).partition("=")[0]
         yield flag_of(name) if value is True else f"{flag_of(name)}={value}"
-    for name in sorted(options.switched_off.intersection(NOT_RECORDED)):
+    for name in sorted(options.switched_off):
         yield "--sandbox" if name == "no_sandbox" else flag_of(f"no_{name}")

@@ -65,8 +65,7 @@ class Streams:
         for piece in pieces:
             text = piece.decode(errors="surrogateescape")
             if is_coloured:
-                style = next(style for start, style in PATCH_STYLES.items() if text.startswith(start))
-                self._console(sys.stdout).print(printable(text), style=style, end="", soft_wrap=True)
+                self._console(sys.stdout).print(printable(text), style=style_of(text), end="", soft_wrap=True)
             else:
                 self.out(text, masked=False)
 
@@ -112,6 +111,10 @@ class Streams:
 
         self.stop_spinner()
         self._console(sys.stdout).print(Markdown(self.safe(text), hyperlinks=False))
+
+
+def style_of(piece_of_a_patch: str) -> str:
+    return next(style for start, style in PATCH_STYLES.items() if piece_of_a_patch.startswith(start))
 
 
 def _replace_closed_streams() -> None:

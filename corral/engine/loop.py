@@ -76,7 +76,7 @@ class Loop:
             self._say(notes.GO_ON)
 
     def _ask(self) -> Reply:
-        self.reviewer.before_request(self.replies)
+        self.reviewer.before_request()
         iteration = len(self.replies) + 1
         started = time.monotonic()
         self.emit(Requesting(iteration, self.max_iterations))

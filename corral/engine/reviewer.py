@@ -9,7 +9,7 @@ from corral.engine.tools import Answer, ToolResult
 class Reviewer:
     """This one accepts any answer. A subclass overrides what it needs."""
 
-    def before_request(self, replies: Sequence[Reply]) -> None:
+    def before_request(self) -> None:
         """Raises LimitError if no more may be spent."""
 
     def required_tools(self) -> Collection[str]:

@@ -128,6 +128,7 @@ class Sandbox:
     def grant(self, grants: Grants) -> None:
         """For the commands that are still to come."""
         self.grants = grants
+        self.refused_hosts.clear()
         for worked_out in ("withheld_variables", "_tools", "_surroundings"):
             vars(self).pop(worked_out, None)
 

@@ -107,12 +107,12 @@ class Options:
     def with_no_meaning_here(self) -> Iterator[str]:
         """The options that cannot go with this kind of command. None of them restricts a run that it could apply to."""
         if self.dry_run or self.read_only:
-            yield from ("commit", "atomic", "allow_write")
-        if self.read_only:
-            yield from ("prove", "no_sandbox")
+            yield from ("commit", "atomic", "allow_write", "no_sandbox")
+        if self.resume:  # The run's record has these.
+            yield from ("model", "base_url", "vertex", "thinking", "context", "check", "prove", "schema", "attach")
         if self.exec:
             yield from ("commit", "prove")
-        if not self.check:
+        if self.read_only or not self.check:
             yield "prove"
         if self.base_url:
             yield "vertex"

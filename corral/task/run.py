@@ -216,7 +216,9 @@ class Run:
         )
         journal = self.workspace.journal
         doubts = Doubts(circumstances, journal, self.transcript)
-        return TaskReviewer(circumstances, journal, doubts, self._proof, self._schema, self._budget.keep)
+        return TaskReviewer(
+            circumstances, journal, doubts, self._proof, self._schema, lambda: self._budget.keep(self.replies)
+        )
 
     @cached_property
     def _schema(self) -> AnswerSchema | None:

@@ -37,7 +37,7 @@ class TaskReviewer(Reviewer):
     doubts: Doubts
     proof: Proof | None
     schema: AnswerSchema | None
-    keep_to_budget: Callable[[Sequence[Reply]], None]
+    keep_to_budget: Callable[[], None]
 
     _changes_before_turn: int = 0
     _required_tools: Collection[str] = ()
@@ -49,8 +49,8 @@ class TaskReviewer(Reviewer):
     _has_asked_for_proof: bool = False
     _schema_errors: int = 0
 
-    def before_request(self, replies: Sequence[Reply]) -> None:
-        self.keep_to_budget(replies)
+    def before_request(self) -> None:
+        self.keep_to_budget()
         self._changes_before_turn = len(self.journal.made)
 
     def note_reply(self, reply: Reply) -> None:

@@ -278,3 +278,26 @@ def test_a_refused_message_does_not_spoil_the_later_ones(corral, terminal):
     enter(screen, "hello", "Fine")
     enter(screen, "poison", "is forgotten")
     enter(screen, "a plain question", "Fine")
+
+
+def test_a_diff_that_is_shown_unasked_is_masked_and_short(corral, terminal):
+    corral.files({".env": "PASSWORD=supersecretvalue99", "a": "x=1\npw=supersecretvalue99\n"})
+    big = shell("head -c 99999 /dev/zero | tr '\\0' y > b; head -c 9999 /dev/urandom > c")
+    corral.service.play(edit("a", "x=1", "x=2"), big, finish("All mended."))
+    screen = terminal()
+
+    enter(screen, "go", "All mended")
+
+    shown = screen.logfile_read.getvalue()
+    assert "+x=2" in shown
+    assert "supersecretvalue99" not in shown
+    assert len(shown) < 10_000
+
+
+def test_a_budget_is_for_the_whole_conversation(corral, terminal):
+    corral.service.play(then=say("Fine."))
+    screen = terminal("--token-budget", "200")
+
+    enter(screen, "one", "Fine")
+    enter(screen, "two", "Fine")
+    enter(screen, "three", "token budget")

@@ -19,7 +19,7 @@ from corral.journal.journal import Journal
 from corral.task.past_runs import take_back
 from tests.conftest import Bench
 from tests.support.program import can_unshare, commit_all, git, make_files, picture, wait_until
-from tests.support.script import HANG, call, edit, read, say, shell, together, write
+from tests.support.script import HANG, call, edit, finish, read, say, shell, together, write
 
 START = {"a.txt": "a\n", "pkg/b.txt": "b\r\n", "pkg/deep/c.bin": b"\0c", "out.log": "log", ".gitignore": "*.log\n"}
 HAVOC = (
@@ -129,8 +129,9 @@ def test_a_dry_run_does_everything_on_a_copy(confined):
         f"echo x > {confined.workspace}/a.txt; cat {confined.workspace}/.env; rm -rf .git/* node_modules/*"
     )
 
-    run = confined.play(steps, way_back, say("Changed."), flags=["--dry-run"])
+    run = confined.play(steps, way_back, finish("Changed."), flags=["--dry-run"])
 
+    assert run.code == 0
     assert "b\nmodule\n a.txt | 2" in confined.service.results[1]
     assert "A=secret" not in confined.service.results[2]
     assert run.out == "diff --git a/a.txt b/a.txt\n--- a/a.txt\n+++ b/a.txt\n@@ -1,1 +1,1 @@\n-a\n+b\n"

@@ -141,7 +141,7 @@ def test_a_run_that_fails_commits_nothing_and_with_atomic_is_taken_back(corral, 
 
 def test_atomic_takes_back_only_this_invocation_and_a_resumed_model_is_told(corral, root):
     corral.play(write("first", ""), error(400))
-    corral.service.play(write("second", ""), error(400), say())
+    corral.service.play(write("second", ""), error(403), say())
 
     assert corral("--resume", "last", "--atomic").code == 4
     assert (root / "first").exists()

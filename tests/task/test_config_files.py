@@ -1,12 +1,14 @@
 """--config, and the user's own config.toml."""
 
+import shlex
+
 import pytest
 
 import main
 from corral import run_task
 from corral.task.options import Options, flag_of
 from tests.support.program import commit_all, make_files
-from tests.support.script import finish, say, shell, together, write
+from tests.support.script import error, finish, say, shell, together, write
 
 
 def test_a_flag_wins_over_the_file_and_that_over_the_users_own(corral):
@@ -153,3 +155,28 @@ def test_in_the_library_false_is_not_given_and_the_opposite_overrides(corral):
     for options, changes in (({"read_only": False}, 0), ({"no_read_only": True}, 1)):
         corral.service.play(write("a", ""), then=finish(done=False))
         assert len(run_task("go", config="t.toml", **options)["changes"]) == changes
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ('check = "true"\nmodel = "other"', ["--check", "test -f missing", "-m", "gemini-helium"]),
+        ("no-sandbox = true", ["--read-only", "--check", "test -f missing"]),
+        ("dry-run = true", ["--no-dry-run", "--check", "test -f missing"]),
+    ],
+)
+def test_the_line_that_resumes_a_run_goes_on_as_it_was_started(corral, text, flags):
+    own(corral, text)
+    line = corral.play(error(403), flags=flags).err.splitlines()[-1]
+    corral.service.play(then=say())
+
+    assert corral(*shlex.split(line)[3:]).code == 5
+    assert "gemini-helium" in corral.service.requests[0].path
+
+
+def test_no_sandbox_of_ones_own_does_not_defeat_a_dry_run(corral):
+    own(corral, "no-sandbox = true")
+
+    corral("--dry-run", "--exec", f"touch {corral.workspace}/a")
+
+    assert not (corral.workspace / "a").exists()

@@ -131,10 +131,10 @@ def test_a_wait_is_shown_and_really_waited(corral):
 
 
 def test_a_history_too_long_keeps_the_work(corral):
-    run = corral.play(write("a", "x"), error(400, "The input exceeds the maximum number of tokens"))
+    run = corral.play(write("a", "x"), then=error(400, "The input exceeds the maximum number of tokens"))
 
     assert run.code == 4
-    assert "too long" in run.err
+    assert "exceeds the maximum number of tokens" in run.err
     assert (corral.workspace / "a").exists()
 
 
@@ -271,7 +271,7 @@ def test_a_history_that_outgrows_the_context_goes_on_and_its_files_count_as_unre
     corral.files({f"f{number}.txt": f"text {number}\n" * 700 for number in range(8)})
     reads = [read(f"f{number}.txt") for number in range(8)]
 
-    run = corral.play(*reads, write("f0.txt", ""), error(400), flags=["--context", "12000"], prompt="the heron")
+    run = corral.play(*reads, write("f0.txt", ""), error(403), flags=["--context", "12000"], prompt="the heron")
 
     assert len(corral.service.requests) == 10
     assert 0 < run.err.count("nearly full") < 4
@@ -288,7 +288,9 @@ def test_a_context_that_the_service_calls_full_is_cut_down_at_no_iteration(corra
     corral.files(dict.fromkeys("ab", "some text\n" * 3000))
     full = error(400, "The input exceeds the maximum number of tokens")
 
-    run = corral.play(read("a"), read("b"), full, say(), flags=["--json"])
+    run = corral.play(
+        read("a"), read("b"), then=lambda request: full if request.size > 50_000 else say(), flags=["--json"]
+    )
 
     assert run.code == 0
     assert run.result["iterations"] == 3

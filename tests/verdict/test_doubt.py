@@ -47,10 +47,13 @@ def test_so_does_the_work_and_then_no_call_is_required(corral):
 
 @on_every_service
 def test_a_server_that_refuses_to_require_a_call_is_asked_without(corral):
-    run = corral.play(say("I fixed it."), error(400, "tool_choice is not supported"), finish(changed=False))
+    def respond(request):
+        return error(400, "tool_choice is not supported") if request.requires_a_call else finish(changed=False)
+
+    run = corral.play(say("I fixed it."), then=respond)
 
     assert run.code == 0
-    assert [request.requires_a_call for request in corral.service.requests] == [False, True, False]
+    assert [request.requires_a_call for request in corral.service.requests] == [False, True, True, False]
 
 
 def test_a_false_claim_of_a_change_is_refused_in_any_language(corral):
