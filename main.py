@@ -113,7 +113,7 @@ def build_parser() -> "Parser":
     add("--undo", **run_id, help="take a run back")
     add("--redo", **run_id, help="bring back what the last undo took")
     add("--resume", metavar="ID", help="go on with a run; last is the latest")
-    add("--runs", action="store_true", help="list this workspace's runs")
+    add("--runs", action="store_true", default=None, help="list this workspace's runs")
     add("--exec", metavar="CMD", help="run one command as the model would")
     add("--force", action="store_true", help="undo or redo although later work conflicts")
 
