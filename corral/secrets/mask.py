@@ -61,6 +61,10 @@ class Mask:
             position = end
         return "".join(pieces) + text[position:]
 
+    def may_change(self, text: str, lines: Iterable[str]) -> bool:
+        """False if masking the text would leave these lines of it as they are. This is far quicker than masking it."""
+        return any(map(self.private_keys.may_be_in, lines)) or bool(self._places(text, with_known_keys=False))
+
     def in_json(self, value: Any) -> Any:
         """Masks every string but an attachment's data, which a label would corrupt."""
         if isinstance(value, dict):
@@ -97,9 +101,11 @@ class Mask:
     def _label(self, secret: str) -> str:
         return f"[secret:{hashlib.sha256((self.salt + secret).encode(errors='replace')).hexdigest()[:6]}]"
 
-    def _places(self, text: str) -> list[tuple[int, int]]:
+    def _places(self, text: str, with_known_keys: bool = True) -> list[tuple[int, int]]:
         """In order, with those that overlap joined."""
-        found = [*_occurrences(text, self._secrets), *self.private_keys.places(text)]
+        found = list(_occurrences(text, self._secrets))
+        if with_known_keys:
+            found += self.private_keys.places(text)
         if self._by_shape:
             found += shaped_like_credentials(text)
         for start, end in _occurrences(text, self._ordinary_passwords):

@@ -46,6 +46,10 @@ class KnownKeys:
         """Each gives the texts in a folder that hold a key. That is slow, so it waits until a text may show one."""
         self._pieces: set[str] = set()
 
+    def may_be_in(self, line: str) -> bool:
+        """It does not set off the search, so until that is made any base64 may be a key's."""
+        return bool(LINE.search(line)) if self.searches else any(self.places(line))
+
     def places(self, text: str) -> Iterator[tuple[int, int]]:
         if self.searches and MAY_SHOW_A_KEY.search(text):
             for search in self.searches:

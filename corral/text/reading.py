@@ -95,11 +95,11 @@ def read_blocks(path: str | Path) -> Iterator[str]:
     """A file of any size as the model sees it: no byte order mark, and every line ending in \\n."""
     blocks = read_bytes(path)
     first = next(blocks, b"")
-    second = next(blocks, b"")
     encoding = _codec(first).encoding
+    second = next(blocks, b"")
     if not second:  # Most files are one block, and this is quicker than setting up a decoder.
         text = first.decode(encoding, "replace").removeprefix(BOM)
-        yield NEWLINE.sub("\n", text) if "\r" in text else text
+        yield text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         return
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
     yield decoder.decode(first + second).removeprefix(BOM)

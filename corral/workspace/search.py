@@ -21,10 +21,11 @@ class Hit(NamedTuple):
     name: str
     number: int
     """Of its line, counted from 0."""
-    excerpt: str
+    line: str
+    column: int
 
     def __str__(self) -> str:
-        return f"{self.name}:{self.number + 1}: {self.excerpt}"
+        return f"{self.name}:{self.number + 1}: {around(self.line, self.column, LINE_WIDTH)}"
 
 
 def hits(workspace: Workspace, name: str, expression: "Pattern[str]", deadline: float) -> Iterator[Hit]:
@@ -39,7 +40,9 @@ def hits(workspace: Workspace, name: str, expression: "Pattern[str]", deadline: 
             continue
         if workspace.kinds.secrets.hides(name):
             return
-        text = workspace.mask(text)
+        lines = (hit.line for hit in _hits_in_text(name, text, lines_above, expression, deadline))
+        if workspace.mask.may_change(text, lines):
+            text = workspace.mask(text)
         yield from _hits_in_text(name, text, lines_above, expression, deadline)
 
 
@@ -55,7 +58,7 @@ def _hits_in_text(name: str, text: str, number: int, expression: "Pattern[str]",
             return
         number += text.count("\n", position, start)
         position = text.find("\n", start) + 1 or len(text)
-        yield Hit(name, number, around(text[start:position].removesuffix("\n"), match.start() - start, LINE_WIDTH))
+        yield Hit(name, number, text[start:position].removesuffix("\n"), match.start() - start)
         number += 1
 
 
