@@ -5,24 +5,13 @@ import subprocess
 from pathlib import Path
 
 from benchmarks import trees
+from benchmarks.features import proof
 from benchmarks.peer_wires import Service
 from benchmarks.rig import CORRAL, Case, Rig
 from benchmarks.tables import print_table
 from tests.support import wire
 from tests.support.program import ROOT
-from tests.support.script import finish, say, together, write
-
-CHECK = "test ! -e tests/test_new.py || test -e new.py"
-"""It takes no time, so all that is measured is Corral's."""
-
-
-def proof(folder: Path, *flags: str) -> Case:
-    def remove_the_work() -> None:
-        for name in ("new.py", "tests/test_new.py"):
-            (folder / name).unlink(missing_ok=True)
-
-    turn = together(write("new.py", ""), write("tests/test_new.py", ""), finish(changed=True))
-    return Case([CORRAL, "-C", ".", "--check", CHECK, *flags, "go"], folder, [turn], prepare=remove_the_work)
+from tests.support.script import say
 
 
 def main() -> None:

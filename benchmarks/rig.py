@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, field
 from pathlib import Path
 
-from benchmarks.peer_wires import Service
+from tests.support.loopback import Loopback
 
 CORRAL = str(Path(sys.executable).with_name("corral"))
 MODEL = "gemini-3.8-flash"
@@ -20,11 +20,11 @@ class Case:
     command: Sequence[str]
     cwd: Path
     turns: Sequence[object] = ()
-    service: Service | None = None
+    service: Loopback | None = None
     env: dict[str, str] = field(default_factory=dict)
     exit_code: int = 0
     prepare: Callable[[], object] = lambda: None
-    verify: Callable[[Service], bool] = lambda service: True
+    verify: Callable[[Loopback], bool] = lambda service: True
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def _medians(measured: list[Figures]) -> Figures:
 
 
 class Rig:
-    def __init__(self, scratch: Path, service: Service, rounds: int) -> None:
+    def __init__(self, scratch: Path, service: Loopback, rounds: int) -> None:
         self.scratch = scratch
         self.service = service
         self.rounds = rounds

@@ -16,7 +16,6 @@ from benchmarks import features, jobs, peers, trees
 from benchmarks.peer_wires import Lenient, Service
 from benchmarks.rig import CORRAL, MODEL, Case, Figures, Rig
 from benchmarks.tables import print_table
-from tests.support import wire
 from tests.support.program import ROOT
 from tests.support.script import say, shell
 
@@ -26,7 +25,7 @@ client = genai.Client()
 reply = client.models.generate_content(model="{MODEL}", contents="what is this project?")
 print(reply.text)
 """
-TOOLS = ("/usr/bin/time", "git", "npm", "rg", "unshare", "uv")
+TOOLS = ("/usr/bin/time", "curl", "git", "npm", "rg", "unshare", "uv")
 SET_INTERFACE_FLAGS = 0x8914
 SECONDS_A_REPLY = 2
 
@@ -66,7 +65,8 @@ def side_by_side(rig: Rig, calculator: jobs.Job, django: jobs.Job) -> Ratios:
         print_table(title[0].upper() + title[1:], ["", *measures], rows)
         for name, (of, _, most) in measures.items():
             ratio = of(figures["Corral"]) / min(of(figures[peer]) for peer in peers.PEERS)
-            ratios[f"{title}: {name}, against the best peer"] = ratio, most if "calculator" in title else None
+            has_goal = "calculator" in title or ("Django" in title and name == "peak MB")
+            ratios[f"{title}: {name}, against the best peer"] = ratio, most if has_goal else None
     own = {name: figures.wall for name, figures in works["one request"].items()}
     return ratios | {
         "one request, against the SDK script": (own["Corral"] / own["SDK script"], 0.75),
@@ -85,13 +85,13 @@ def real_suite(rig: Rig, django: jobs.Job) -> Ratios:
 
 
 def at_scale(rig: Rig, folders: dict[str, Path], libraries: Path, packages: Path) -> Ratios:
-    with Service(wire.Chat()) as local:
-        cases = {size: features.cases(rig, folder, local) for size, folder in folders.items()}
+    with features.serving() as services:
+        cases = {size: features.cases(rig, folder, services) for size, folder in folders.items()}
         for size, folder, names in (
             ("libraries", libraries, ("a search", "ripgrep")),
             ("packages", packages, ("a command, first snapshot", "two commands", "du")),
         ):
-            cases[size] = {name: features.cases(rig, folder, local)[name] for name in names}
+            cases[size] = {name: features.cases(rig, folder, services)[name] for name in names}
         figures = rig.compare({f"{size} {name}": case for size in cases for name, case in cases[size].items()})
     unit = figures["calculator one request"]
 
@@ -106,6 +106,10 @@ def at_scale(rig: Rig, folders: dict[str, Path], libraries: Path, packages: Path
     print_table("Features: time / memory, against one request on the calculator", ["", *folders], rows)
     return {
         "a report on 7,000 files, against a small start": (figures["7,000 a bug report"].wall / unit.wall, 3),
+        "the first snapshot of 70,000 files, against a small start": (
+            figures["70,000 a command, first snapshot"].wall / unit.wall,
+            10,
+        ),
         "`--dry-run` on 70,000 files, against a small start": (figures["70,000 `--dry-run`"].wall / unit.wall, 25),
         "a search of Django, against ripgrep": (turn("7,000", "a search", "ripgrep"), 4),
         "a search of four standard libraries, against ripgrep": (turn("libraries", "a search", "ripgrep"), 4),
