@@ -6,6 +6,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
+CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
 
 def draft_of(path: str) -> str:
     """Where `path` is prepared. The name is fixed, so that undo can remove what a kill left behind."""
@@ -15,29 +17,41 @@ def draft_of(path: str) -> str:
 
 def write_atomically(path: str | os.PathLike[str], chunks: Iterable[bytes], mode: int = 0o600) -> None:
     """Replace whatever is at `path`. A link there is replaced too, never followed."""
-    with _replacing(path) as draft:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.writelines(chunks)
+    with replacing(path) as draft:
+        write_new(draft, chunks)
         _keep_owner(path, draft)
         os.chmod(draft, mode)
 
 
+def write_new(path: str, chunks: Iterable[bytes]) -> None:
+    """For a file that nothing reads until it is whole. A file object would cost more than a small file's write."""
+    descriptor = os.open(path, CREATE_FLAGS, 0o600)
+    try:
+        for chunk in chunks:
+            written = 0
+            while written < len(chunk):
+                written += os.write(descriptor, chunk[written:])
+    finally:
+        os.close(descriptor)
+
+
 def copy_into_place(source: str, path: str) -> None:
     """With its mode and times."""
-    with _replacing(path) as draft:
+    with replacing(path) as draft:
         shutil.copy2(source, draft)
 
 
 def link_into_place(source: str, path: str) -> None:
-    with _replacing(path) as draft:
+    with replacing(path) as draft:
         os.link(source, draft)
     with suppress(FileNotFoundError):  # A rename does nothing if both are names of one file.
         os.unlink(draft)
 
 
 @contextmanager
-def _replacing(path: str | os.PathLike[str]) -> Iterator[str]:
-    draft = draft_of(os.fspath(path))
+def replacing(path: str | os.PathLike[str], draft: str = "") -> Iterator[str]:
+    """Gives a free name. The file that is made there takes the place of `path`."""
+    draft = draft or draft_of(os.fspath(path))
     with suppress(FileNotFoundError):
         os.unlink(draft)
     try:

@@ -22,10 +22,8 @@ SECRET_OUTSIDE_TESTS = (
 SECRET_WITH_A_PRIVATE_KEY = r".*(\.pem|key|_rsa|_ed25519)"
 SECRET_WITH_CREDENTIALS = r"\.npmrc|\.pypirc|\.yarnrc\.yml"
 BACKUP_SUFFIX = re.compile(r"([ ._-]+(bak|backup|bk|old|orig|save|sw[op]|tmp|copy|\(?\d+\)?)|[~#])+(?=(\.\w+)?\Z)")
-NAME_HINT = re.compile(
-    r"(?i)env|rc|credentials|pgpass|id_|key|\.p(12|fx|pk|em)|\.jks|tfstate|secret|account|_rsa|_ed25519"
-)
-"""A quick first test, which most names fail. Add each new pattern above to it, or that is never tried."""
+NAME_HINT = re.compile(r"env|rc|credentials|pgpass|id_|key|\.p(12|fx|pk|em)|\.jks|tfstate|secret|account|_rsa|_ed25519")
+"""A quick first test, which most lower-case names fail. Add each new pattern above to it, or that is never tried."""
 SAMPLE = re.compile(r"\.(example|sample|template)(\.|\Z)|(\.dist|\.pub|example\.env|sample\.env)\Z")
 SECRET_FOLDERS = {".aws", ".gnupg", ".kube", ".ssh"}
 TEST_FOLDERS = {"fixtures", "test", "testdata", "tests"}
@@ -44,9 +42,9 @@ def may_be_secret(prefix: str, bases: Collection[str]) -> list[str]:
     """Narrow down the files of one folder quickly."""
     if not SECRET_FOLDERS.isdisjoint(prefix.lower().split("/")):
         return [prefix + base for base in bases]
-    if not NAME_HINT.search("/".join(bases)):
+    if not NAME_HINT.search("/".join(bases).lower()):
         return []
-    return [prefix + base for base in bases if NAME_HINT.search(base)]
+    return [prefix + base for base in bases if NAME_HINT.search(base.lower())]
 
 
 def is_secret(root: str | Path, name: str) -> bool:

@@ -6,6 +6,7 @@ import stat
 from dataclasses import replace
 from pathlib import Path
 
+from corral.files.atomic import write_new
 from corral.files.folder_marks import holds_cache
 from corral.files.jsonl import saving
 from corral.files.kinds import Folder, Kind, Kinds
@@ -56,11 +57,12 @@ def _copy_tree(kinds: Kinds, copy: Path) -> tuple[list[str], list[str]]:
     def make_folder(folder: Folder) -> bool:
         """Returns whether its entries are to be copied."""
         name = folder.prefix[:-1]
+        if folder.kind in (Kind.WORK, Kind.IGNORED):
+            if name:
+                os.mkdir(f"{copy}/{name}", stat.S_IMODE(os.lstat(f"{kinds.root}/{name}").st_mode) | stat.S_IRWXU)
+            return True
         original = kinds.root / name
         target = copy / name
-        if folder.kind in (Kind.WORK, Kind.IGNORED):
-            target.mkdir(stat.S_IMODE(os.lstat(original).st_mode) | stat.S_IRWXU, exist_ok=True)
-            return True
         if folder.kind not in (Kind.BUILD, Kind.CACHE):
             linked.append(str(original))
             if name.endswith("node_modules"):  # Tools keep caches of their own in there.
@@ -98,8 +100,7 @@ def _copy_tree(kinds: Kinds, copy: Path) -> tuple[list[str], list[str]]:
 def _copy_file(entry: os.DirEntry[str], target: str) -> None:
     """With its mode and times, in fewer system calls than shutil makes."""
     status = entry.stat()
-    with open(target, "xb") as file:
-        file.writelines(read_bytes(entry.path))
+    write_new(target, read_bytes(entry.path))
     os.chmod(target, stat.S_IMODE(status.st_mode))
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
 
