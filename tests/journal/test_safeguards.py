@@ -206,3 +206,21 @@ def test_a_protected_file_that_had_to_be_put_back_is_reported_as_rewritten(tools
 
     assert result.rewrote_protected_file
     assert (tools.root / "test_a.py").read_text() == "old"
+
+
+def test_a_write_that_the_system_cuts_short_is_completed(store, monkeypatch):
+    real_write = os.write
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", lambda descriptor, data: real_write(descriptor, data[:3]))
+        key = store.add(b"all of the content")
+
+    assert store.read_whole(key) == b"all of the content"
+
+
+def test_the_draft_that_a_kill_has_left_in_a_store_is_no_part_of_the_next_content(base, store):
+    make_files(base / "objects", {"draft": "half of an earlier content"})
+
+    key = store.add(b"new")
+
+    assert store.read_whole(key) == b"new"
+    assert os.listdir(store.folder) == [key]

@@ -149,3 +149,13 @@ def test_a_file_with_a_key_can_be_edited_around_a_line_that_a_command_showed(cor
     corral.results(shell("tail -n 4 deploy.yml"), change_the_port)
 
     assert (root / "deploy.yml").read_text() == in_yaml(KEY).replace("port: 22", "port: 2222")
+
+
+@pytest.mark.parametrize("earlier", [[], [read("deploy.yml")]], ids=["before the key is known", "after"])
+def test_a_search_whose_only_hit_is_the_short_last_line_of_a_copy_does_not_show_it(corral, earlier):
+    lines = body(1203)
+    corral.files({"deploy.yml": in_yaml(armoured(lines)), "copy.txt": "\n".join(lines) + " ;\n"})
+
+    result = corral.results(together(*earlier, call("search_files", pattern=" ;$")))[-1]
+
+    assert LABEL.sub("*", result).startswith("copy.txt:26: * ;")
