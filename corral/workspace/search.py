@@ -1,5 +1,6 @@
 """The lines of a workspace's file that match a regular expression, as the model may see them."""
 
+import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 SEARCH_SECONDS = 5
 LINE_WIDTH = 200
+WITHIN_A_LINE = re.compile(r"""(?:[\w .,:;=<>'"@/#*+|^$)-]|\((?!\?)|\\[bwd.()])*""")
+"""A pattern that cannot look past its own line. Any other could tell of a secret nearby, by matching or not."""
 
 
 class Hit(NamedTuple):
@@ -41,7 +44,7 @@ def hits(workspace: Workspace, name: str, expression: "Pattern[str]", deadline: 
         if workspace.kinds.secrets.hides(name):
             return
         lines = (hit.line for hit in _hits_in_text(name, text, lines_above, expression, deadline))
-        if workspace.mask.may_change(text, lines):
+        if not WITHIN_A_LINE.fullmatch(expression.pattern) or workspace.mask.may_change(text, lines):
             text = workspace.mask(text)
         yield from _hits_in_text(name, text, lines_above, expression, deadline)
 

@@ -159,3 +159,11 @@ def test_a_search_whose_only_hit_is_the_short_last_line_of_a_copy_does_not_show_
     result = corral.results(together(*earlier, call("search_files", pattern=" ;$")))[-1]
 
     assert LABEL.sub("*", result).startswith("copy.txt:26: * ;")
+
+
+def test_a_search_cannot_probe_a_copy_from_the_line_before(corral):
+    lines = body(1203)
+    corral.files({"deploy.yml": in_yaml(armoured(lines)), "copy.txt": "\n".join(["# start", *lines])})
+    probe = call("search_files", pattern=rf"start(?=\n{re.escape(lines[0][:9])})")
+
+    assert corral.results(probe)[0].startswith("No hits.")
