@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+import re
 import textwrap
 
 import pytest
