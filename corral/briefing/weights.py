@@ -32,4 +32,4 @@ PIECES = {
     "special": 0.5,
     "size": 0.6,
 }
-TESTS = {"words": 2.3, "title": 1.1, "path": 1.1, "named": 1.0, "mirrors": 2.1, "named_after": 2.3, "size": 0.4}
+TESTS = {"words": 2.3, "title": 1.1, "path": 1.0, "named": 1.0, "mirrors": 2.0, "named_after": 2.2, "size": 0.4}
