@@ -51,6 +51,7 @@ class Job:
         source = self.folder / self.source
         source.write_text(source.read_text().replace(self.right, self.wrong, 1))
         commit_all(self.folder)
+        (self.folder / ".git/info/exclude").write_text(".aider*\n__pycache__\n")  # What one agent leaves for the next.
         return self
 
 

@@ -77,8 +77,8 @@ class Briefing:
         """`context` is more text about the task, such as a failing check's. `taken` bytes go to other parts."""
         self._room -= taken
         mentions = mentioned(f"{task}\n{context}", self._names)
-        self._add_fact(describe_changes(self._workspace, self._all_text, self._room_for_a_fact(task)))
         small_project = self._small_project()
+        self._add_fact(describe_changes(self._workspace, self._all_text, small_project, self._room_for_a_fact(task)))
         if small_project:
             self._add_instructions(small_project)
             the_map = self._map(MAP_LIMIT)
@@ -128,7 +128,8 @@ class Briefing:
         self._add_files(wanted, self._room_for_a_fact(task))
         defined = {piece.definition.name for file in ranking.files for piece in file.pieces}
         names = (name for name in self._names if not LICENCE_OR_LOCK.search(name))
-        uses = Uses(named_symbols(task, defined), sorted(set(chain(*manifests.values()))))
+        symbols = [symbol for symbol in named_symbols(task, defined) if symbol in opening]
+        uses = Uses(symbols, sorted(set(chain(*manifests.values()))))
         self._add_fact(uses.describe(self._workspace, names, self._room_for_a_fact(task)))
 
     def _add_code(self, ranking: Ranking, room: int) -> None:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -25,6 +25,9 @@ NUMSTAT = re.compile(r"(\d+|-)\t(\d+|-)\t(?:\0([^\0]+)\0)?([^\0]+)")
 """Lines added, lines removed, the old path if the file was renamed, and the path. A binary file has dashes."""
 LFS_POINTER = "version https://git-lfs"
 
+Reader = Callable[[str], str | None]
+"""Gives the text of a file that may be shown."""
+
 
 class Change(NamedTuple):
     name: str
@@ -35,8 +38,10 @@ class Change(NamedTuple):
 
 
 class Changes:
-    def __init__(self, workspace: Workspace, repository: Repository, read: Callable[[str], str | None]) -> None:
-        """`read` gives the text of a file that may be shown."""
+    def __init__(
+        self, workspace: Workspace, repository: Repository, read: Reader, shown_whole: Collection[str]
+    ) -> None:
+        self._shown_whole = shown_whole
         self._workspace = workspace
         self._repository = repository
         self._read = read
@@ -123,6 +128,8 @@ class Changes:
     def _diff(self, change: Change, room: int) -> str:
         if change.added in ("0", "-") and not os.path.lexists(self._workspace.origin / change.name):
             return " deleted"
+        if not change.old_name and change.name in self._shown_whole:
+            return ""
         new = self._read(change.name)
         old = self._old_text(change.old_name) if change.old_name and new is not None else ""
         if new is None or old is None:
@@ -142,11 +149,11 @@ class Changes:
         return None
 
 
-def describe_changes(workspace: Workspace, read: Callable[[str], str | None], room: int) -> str:
+def describe_changes(workspace: Workspace, read: Reader, shown_whole: Collection[str], room: int) -> str:
     repository = find_repository(workspace.origin)
     if repository:
         with suppress(Refusal):
-            return Changes(workspace, repository, read).describe(room)
+            return Changes(workspace, repository, read, shown_whole).describe(room)
     return ""
 
 

@@ -207,3 +207,22 @@ def test_a_rename_another_encoding_and_a_pointer_give_no_false_diff(tools, brief
     assert "=== new.py (+0 -0, was old.py) the same text" in text
     assert "\n-one\n+two" in text
     assert "=== data.csv (+1 -1) not shown" in text
+
+
+def test_a_new_file_of_a_small_project_is_shown_once(tools, brief):
+    commit_all(make_files(tools.root, {"a.py": ""}))
+    tools.files({"b.py": "fresh = 1\n"})
+
+    text = brief("Review my changes")
+
+    assert "=== b.py (new)" in text
+    assert text.count("fresh = 1") == 1
+
+
+def test_of_a_long_prompt_only_the_first_line_asks_for_uses(tools, brief):
+    tools.files(BULK | {"notes.md": "cell_width\nrow_height\n"})
+
+    text = brief(f"Rename cell_width\n\nLeave row_height alone. {'Take care. ' * 50}")
+
+    assert "notes.md:1: cell_width" in text
+    assert "notes.md:2" not in text
