@@ -105,7 +105,7 @@ def at_scale(rig: Rig, folders: dict[str, Path], libraries: Path, packages: Path
     rows = [[name, *(cell(figures[f"{size} {name}"]) for size in folders)] for name in names]
     print_table("Features: time / memory, against one request on the calculator", ["", *folders], rows)
     return {
-        "a report on 7,000 files, against a small start": (figures["7,000 a bug report"].wall / unit.wall, 3),
+        "a report on 7,000 files, against a small start": (figures["7,000 a bug report"].wall / unit.wall, 2),
         "the first snapshot of 70,000 files, against a small start": (
             figures["70,000 a command, first snapshot"].wall / unit.wall,
             10,

@@ -7,7 +7,7 @@ from heapq import nlargest
 from pathlib import Path
 
 from corral.briefing import weights
-from corral.briefing.corpus import Corpus, File, Piece
+from corral.briefing.corpus import Corpus, File
 from corral.briefing.query import TermCounter, heaviest, is_compound, stems
 from corral.briefing.ranking import Ranking
 from corral.briefing.scoring import normalise, rank
@@ -20,6 +20,9 @@ LEAST_PROBABILITY = 0.02
 CANDIDATES = 40
 TERMS_SOUGHT = 20
 """Tests are often larger than the source, and a search for few terms is quick."""
+IDF_OF_A_NEW_TERM = 4
+"""One that the source lacks may still be in a test."""
+WEIGHT_OF_A_NAME = 2
 SET_UP = re.compile(r"(?i)_*(set_?up|before|let|subject)")
 
 
@@ -27,7 +30,10 @@ class NearestTests:
     def __init__(self, root: Path, tests: Sequence[str], ranking: Ranking) -> None:
         self._ranking = ranking
         self._source = ranking.files[:5]
-        telling = {term: weight * ranking.corpus.idf.get(term, 4) for term, weight in ranking.query.terms.items()}
+        telling = {
+            term: weight * ranking.corpus.idf.get(term, IDF_OF_A_NEW_TERM)
+            for term, weight in ranking.query.terms.items()
+        }
         self._terms = {term: ranking.query.terms[term] for term in heaviest(telling, TERMS_SOUGHT)}
         for term, weight in self._names_in_the_source():
             self._terms[term] = self._terms.get(term, 0) + weight
@@ -49,7 +55,7 @@ class NearestTests:
             best = max(file.pieces, key=lambda piece: piece.probability).definition
             for name in filter(None, (file.stem, best.name, best.owner)):
                 for term in [name] if name.isidentifier() and name.isascii() and is_compound(name) else stems(name):
-                    yield term, 2 * file.probability
+                    yield term, WEIGHT_OF_A_NAME * file.probability
 
     def _candidates(self) -> list[File]:
         """Those that match best in their text or their path, with their features."""
@@ -77,7 +83,9 @@ class NearestTests:
         if file.size <= room:
             return excerpt_of(file, range(len(file.lines)))
         by_match = sorted(file.pieces, key=lambda piece: -self._corpus.score(piece, self._terms))
-        tests = [piece for piece in by_match if piece.definition.header is not None and not _is_around(piece, file)]
+        groups = {piece.definition.owner for piece in file.pieces}
+        starts = [piece for piece in by_match if piece.definition.header is not None]
+        tests = [piece for piece in starts if piece.definition.name not in groups]
         nearest = (tests or by_match)[0]
         owner = nearest.definition.owner
         above = file.pieces[: file.pieces.index(nearest)][::-1]
@@ -95,11 +103,6 @@ class NearestTests:
             room -= size_of("\n".join(lines))
             most = min(most, room * 3 // 4)
         return excerpt_of(file, chosen)
-
-
-def _is_around(piece: Piece, file: File) -> bool:
-    """A class or a group of tests, as against a test."""
-    return any(other.definition.owner == piece.definition.name for other in file.pieces)
 
 
 def _overlap(source: str, test: str) -> float:
