@@ -75,6 +75,8 @@ class Ladder:
         latest = first
         while step := next((step for step in steps if latest.status in step.statuses), None):
             steps.remove(step)
+            if step.apply(plainer) == plainer:  # An earlier step has taken out all that this one would.
+                continue
             plainer = step.apply(plainer)
             try:
                 reply = self._send(_with_notice(plainer, step))

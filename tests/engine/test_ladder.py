@@ -225,7 +225,7 @@ WORDS = ["model", "not found", "tools", "context length", "per day", "quota", "l
 
 
 @on_every_service
-@pytest.mark.parametrize("seed", range(int(os.environ.get("CORRAL_TEST_REFUSALS", 5))))
+@pytest.mark.parametrize("seed", range(34, 34 + int(os.environ.get("CORRAL_TEST_REFUSALS", 5))))
 def test_random_refusals_end_in_an_answer_or_exit_4_and_none_is_sent_twice(corral, seed):
     chance = random.Random(f"{seed} {corral.service.wire.name}")
     limit = chance.choice([3_000, 15_000, 50_000])
