@@ -98,7 +98,8 @@ class Briefing:
         ranking = Ranking(self._workspace.root, self._source, query, mentions, self._text)
         self.ranking = ranking
         ranked = [file.name for file in ranking.files]
-        budget = int(BYTES_FOR_EVIDENCE * ranking.evidence**2) if ranking.evidence >= LEAST_EVIDENCE else 0
+        evidence = ranking.evidence
+        budget = int(BYTES_FOR_EVIDENCE * evidence**2) if evidence >= LEAST_EVIDENCE else 0
 
         is_window_small = self._window < SMALL_WINDOW
         is_crowded = budget > MUCH_CODE or (is_window_small and budget)
@@ -133,6 +134,8 @@ class Briefing:
         self._add_fact(uses.describe(self._workspace, names, self._room_for_a_fact(task)))
 
     def _add_code(self, ranking: Ranking, room: int) -> None:
+        if room <= 0:
+            return
         tests = {}
         if room > 2 * sum(ROOMS):
             self.tests = NearestTests(self._workspace.root, list(filter(holds_tests, self._names)), ranking)

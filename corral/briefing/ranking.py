@@ -51,7 +51,7 @@ class Ranking:
 
     def _add_file_features(self) -> None:
         corpus = self.corpus
-        named = [file for file in corpus.files if file.name in self.mentions]
+        files_named = sum(file.name in self.mentions for file in corpus.files)
         for file, path_score in corpus.path_scores(self.query.terms).items():
             term_scores = sorted(corpus.term_scores(file, self.query.terms))
             file.features = {
@@ -59,7 +59,7 @@ class Ranking:
                 "best_words": sum(term_scores[-BEST_TERMS:]),
                 "title": corpus.score(file, self.query.title),
                 "path": path_score,
-                "named": 1 / math.sqrt(len(named)) if file.name in self.mentions else 0,
+                "named": 1 / math.sqrt(files_named) if file.name in self.mentions else 0,
                 "quoted": math.log1p(sum(1 / corpus.files_with[quote] for quote in self._quotes_in(file))),
                 "message": max(
                     (1 / corpus.files_with[term] for term in file.matches if term in self.query.messages), default=0

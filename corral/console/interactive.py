@@ -10,7 +10,7 @@ from corral.console.streams import style_of
 from corral.console.summary import describe_changes, describe_totals
 from corral.engine import saved_conversation
 from corral.engine.events import Called, Calling, Event, Replied
-from corral.engine.model import INVALID, TOO_LARGE
+from corral.engine.model import ABOUT_CONTENT
 from corral.errors import AgentError, BlockedError, ConfigurationError, IterationLimitError, ServiceError
 from corral.journal.changes import Change, net
 from corral.library.builtin_tools import register_builtin_tools
@@ -186,7 +186,7 @@ class Conversation:
             self._streams.markdown(limit.account)
             raise
         except ServiceError as error:
-            if error.status in (*INVALID, TOO_LARGE) and len(self._run.replies) == replies:
+            if error.status in ABOUT_CONTENT and len(self._run.replies) == replies:
                 self._run.transcript.rewrite_changes(history)  # Every later message would be refused with it.
                 self._notes = notes
                 self._say("That message was refused, and is forgotten.", "yellow")

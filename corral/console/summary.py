@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from corral.engine.model import Reply, Usage
+from corral.engine.model import Reply, total_usage
 from corral.engine.trace import describe_usage, indent
 from corral.files.kinds import is_test
 from corral.providers.endpoint import Endpoint
@@ -76,7 +76,7 @@ def describe_refusals(hosts: Sequence[str]) -> str:
 
 
 def describe_totals(endpoint: Endpoint, replies: Sequence[Reply], seconds: float, in_full: bool = False) -> str:
-    usage = sum((reply.usage for reply in replies), Usage())
+    usage = total_usage(replies)
     tokens = describe_usage(usage) if in_full else counted(usage.total_tokens, "token")
     cost = cost_usd(endpoint, replies) if replies else 0
     price = "price unknown" if cost is None else f"${cost:.4f}"

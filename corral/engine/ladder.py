@@ -13,11 +13,11 @@ from corral.engine.context import ContextKeeper, ever_shorter, tokens_in
 from corral.engine.events import Dropped, Shortened, Sink
 from corral.engine.memory import Lessons, Memory
 from corral.engine.messages import Call, Media, Message, Text, turns
-from corral.engine.model import CONTEXT_FULL, INVALID, TOO_LARGE, Models, Reply, Request
+from corral.engine.model import ABOUT_CONTENT, CONTEXT_FULL, INVALID, TOO_LARGE, Models, Reply, Request
 from corral.errors import ModelUnavailableError, ServiceError
 from corral.text.excerpt import first_few
 
-REFUSALS = (*INVALID, TOO_LARGE, 404, 500)
+REFUSALS = (*ABOUT_CONTENT, 404, 500)
 """The last two only of an image, which is what OpenRouter and llama-server answer if the model cannot see."""
 NAME_IN_A_TAG = re.compile(r'\A<(?:attachment name|instructions path)="(.*?)"')
 
@@ -88,7 +88,7 @@ class Ladder:
                 self._keep(step, request, first)
                 return reply
         failure = latest if isinstance(latest, ModelUnavailableError) else first
-        is_about_content = first.status in (*INVALID, TOO_LARGE) or any(message.media for message in request.messages)
+        is_about_content = first.status in ABOUT_CONTENT or any(message.media for message in request.messages)
         names = _new_parts_of_the_task(request.messages, self._lessons.last_accepted)
         if names and is_about_content:
             failure.args = (f"{failure}\nThese are part of the task, and were not left out: {first_few(names, 10)}.",)
@@ -135,7 +135,7 @@ def _steps(request: Request, lessons: Lessons) -> Iterator[Step]:
     for media in filter(None, dict.fromkeys(suspects)):
         yield Step(first_few([each.name for each in media], 5), REFUSALS, _each(partial(_without_media, media)))
 
-    statuses = (*INVALID, TOO_LARGE) if tokens_in(request) > lessons.most_tokens else (TOO_LARGE,)
+    statuses = ABOUT_CONTENT if tokens_in(request) > lessons.most_tokens else (TOO_LARGE,)
     for cut in ever_shorter(request):
         yield Step("a part of the history", statuses, cut, is_cut=True)
 

@@ -10,6 +10,8 @@ from corral.engine.messages import Json, Message
 INVALID = (400, 415, 422)
 TOO_LARGE = 413
 """HTTP's statuses."""
+ABOUT_CONTENT = (*INVALID, TOO_LARGE)
+"""Those that refuse what a request holds."""
 CONTEXT_FULL = (
     "The conversation is too long for the model's context. The work so far is kept: "
     "go on in a new run, with a narrower task or a model with a larger context."
@@ -60,6 +62,10 @@ class Reply:
     model: str = ""
     cache_write_tokens: int = 0
     """A part of the prompt's tokens, which has a price of its own."""
+
+
+def total_usage(replies: Sequence[Reply]) -> Usage:
+    return sum((reply.usage for reply in replies), Usage())
 
 
 class Model(Protocol):

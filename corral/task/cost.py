@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from corral.engine.model import Reply, Usage
+from corral.engine.model import Reply, Usage, total_usage
 from corral.errors import ConfigurationError, LimitError
 from corral.providers.endpoint import Endpoint, Provider, prefix_of
 
@@ -19,7 +19,7 @@ class Budget:
 
     def keep(self, replies: Sequence[Reply]) -> None:
         """Raises LimitError if no more may be spent."""
-        spent = sum(reply.usage.total_tokens for reply in replies)
+        spent = total_usage(replies).total_tokens
         if self._tokens and spent >= self._tokens:
             raise LimitError(f"Stopped at the token budget: {spent} of {self._tokens} are spent.")
         if not self._dollars:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 
 from corral.engine.messages import Json
-from corral.engine.model import Reply, Usage
+from corral.engine.model import Reply, Usage, total_usage
 from corral.providers.endpoint import Endpoint
 from corral.sandbox.result import CommandResult
 from corral.task.changed import Changed
@@ -109,7 +109,7 @@ class TaskResult(RunResult):
 
     @property
     def usage(self) -> Usage:
-        return sum((reply.usage for reply in self.replies), Usage())
+        return total_usage(self.replies)
 
     @property
     def is_resumable(self) -> bool:
