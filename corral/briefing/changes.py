@@ -14,7 +14,6 @@ from corral.files.secrets import may_have_been_secret
 from corral.secrets.credentials import credentials_in
 from corral.text.diff import readable_diff
 from corral.text.excerpt import clip, first_few, fit, size_of
-from corral.text.reading import NEWLINE, decode
 from corral.workspace.workspace import Workspace
 
 TRUNKS = ("main", "master", "develop", "trunk")
@@ -118,7 +117,7 @@ class Changes:
     def _old_secrets(self, changes: list[Change]) -> set[str]:
         """The changed files that are or were secret. What they held is masked, since it may have moved elsewhere."""
         names = {name for change in changes for name in (change.name, change.old_name)}
-        secrets = {name for name in names if may_have_been_secret(self._workspace.origin, name)}
+        secrets = {name for name in names if may_have_been_secret(name)}
         for name in sorted(secrets)[:MOST_DIFFS]:
             old = self._old_text(name) or ""
             self._workspace.mask.learn(credentials_in(old))
@@ -143,9 +142,9 @@ class Changes:
     def _old_text(self, name: str) -> str | None:
         """None if git holds something else than the text: a binary file, an encrypted one, or a pointer."""
         with suppress(Refusal):
-            blob = self._repository.ask("cat-file", "blob", f"{self._base}:{self._repository.prefix}{name}")
-            if not blob.startswith(LFS_POINTER):
-                return NEWLINE.sub("\n", decode(os.fsencode(blob), "replace"))
+            text = self._repository.text_of(f"{self._base}:{self._repository.prefix}{name}")
+            if not text.startswith(LFS_POINTER):
+                return text
         return None
 
 

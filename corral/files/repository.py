@@ -12,7 +12,7 @@ from pathlib import Path
 
 from corral.errors import Refusal
 from corral.files.paths import parents
-from corral.text.reading import read_bytes
+from corral.text.reading import NEWLINE, decode, read_bytes
 
 NO_PROGRAMS = ("-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", "-c", "commit.gpgSign=false")
 """A repository's own settings can name programs, and git runs here outside the sandbox."""
@@ -73,6 +73,10 @@ class Repository:
                 blob = self.run("hash-object", "--no-filters", "--stdin", stdin=data)
                 return blob == self.run("rev-parse", f":0:{path}")
         return False
+
+    def text_of(self, blob: str) -> str:
+        """With every line ending in \\n, or nothing if git does not have it. Raises Refusal if it is binary."""
+        return NEWLINE.sub("\n", decode(os.fsencode(self.ask("cat-file", "blob", blob)), "replace"))
 
     def ask(self, *arguments: str) -> str:
         """What git prints, or nothing if it fails or is not installed."""

@@ -3,16 +3,15 @@
 import os
 import re
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from corral.errors import Refusal
-from corral.files.repository import Repository
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
-from corral.text.reading import BOM, first_bytes, read_blocks
+from corral.text.reading import first_bytes, read_blocks
 
 ALWAYS_SECRET = r"\.env([ ._~(-].*)?|.*\.env|\.envrc|[._]netrc|\.git-credentials|\.pgpass|id_[a-z0-9]*(sa|25519)(_sk)?"
 SECRET_OUTSIDE_TESTS = (
@@ -29,13 +28,6 @@ SECRET_FOLDERS = {".aws", ".gnupg", ".kube", ".ssh"}
 TEST_FOLDERS = {"fixtures", "test", "testdata", "tests"}
 NOT_SEARCHED = {".git", "__pycache__", "node_modules", "site-packages", "target"}
 SEARCH_SECONDS = 20
-LIST_STASHES = "log --no-show-signature --walk-reflogs refs/stash"
-"""The second parent of each has what was staged, and the third what was untracked."""
-LIST_CHANGES = (
-    "log --no-show-signature --no-walk --ignore-missing --root -m --first-parent --raw --no-abbrev --no-renames -z"
-)
-CHANGE = re.compile(r"(\w+) (\w+) [A-Z]\0([^\0]+)")
-"""The old blob, the new one and the path. A diff shows both blobs."""
 
 
 def may_be_secret(prefix: str, bases: Collection[str]) -> list[str]:
@@ -48,6 +40,10 @@ def may_be_secret(prefix: str, bases: Collection[str]) -> list[str]:
 
 
 def is_secret(root: str | Path, name: str) -> bool:
+    return is_secret_with(name, lambda: start_of(os.path.join(root, name)))
+
+
+def is_secret_with(name: str, read: Callable[[], str]) -> bool:
     """By its name, or that of the file which it is a backup of, and for some names by its content."""
     *folders, base = name.lower().split("/")
     in_secret_folder = not SECRET_FOLDERS.isdisjoint(folders)
@@ -63,18 +59,17 @@ def is_secret(root: str | Path, name: str) -> bool:
     if in_secret_folder or named(ALWAYS_SECRET):
         return True
     if named(SECRET_WITH_CREDENTIALS):
-        return bool(credentials_in(start_of(os.path.join(root, name))))
+        return bool(credentials_in(read()))
     if not TEST_FOLDERS.isdisjoint(folders):
         return False
-    return named(SECRET_OUTSIDE_TESTS) or (
-        named(SECRET_WITH_A_PRIVATE_KEY) and "PRIVATE KEY" in start_of(os.path.join(root, name))
-    )
+    return named(SECRET_OUTSIDE_TESTS) or (named(SECRET_WITH_A_PRIVATE_KEY) and "PRIVATE KEY" in read())
 
 
-def may_have_been_secret(root: str | Path, name: str) -> bool:
+def may_have_been_secret(name: str) -> bool:
     """For an older version, whose content is not in the workspace to be judged by."""
     base = BACKUP_SUFFIX.sub("", name.lower().rpartition("/")[2])
-    return is_secret(root, name) or bool(re.fullmatch(f"{SECRET_WITH_CREDENTIALS}|{SECRET_WITH_A_PRIVATE_KEY}", base))
+    depends_on_content = re.fullmatch(f"{SECRET_WITH_CREDENTIALS}|{SECRET_WITH_A_PRIVATE_KEY}", base)
+    return bool(depends_on_content) or is_secret_with(name, lambda: "")
 
 
 def start_of(path: str | Path) -> str:
@@ -82,22 +77,6 @@ def start_of(path: str | Path) -> str:
     with suppress(OSError, Refusal):
         return next(read_blocks(os.path.realpath(path)))
     return ""
-
-
-def learn_from_git(repository: Repository, mask: Mask) -> None:
-    """Commands can read git's settings and stashes, and so can print what they hold."""
-    settings = repository.ask("config", "--list")
-    # Git lists nothing from a file whose condition does not hold now.
-    names = ["config", *re.findall(r"(?m)^includeif\..*\.path=(.*)", settings)]
-    files = [start_of(folder / os.path.expanduser(name)) for folder in repository.folders for name in names]
-    mask.learn(credentials_in("\n".join([settings, *files]), by_name_alone=True))
-    stashes = repository.ask(*LIST_STASHES.split(), "--format=%H %H^2 %H^3").split()
-    if not stashes:
-        return
-    for *blobs, name in CHANGE.findall(repository.ask(*LIST_CHANGES.split(), *stashes, "--")):
-        if may_have_been_secret(repository.top, name):
-            for blob in blobs:
-                mask.learn(credentials_in(repository.ask("cat-file", "blob", blob).lstrip(BOM).replace("\r", "")))
 
 
 def _texts_with_keys(root: Path) -> Iterator[str]:

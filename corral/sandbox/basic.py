@@ -25,7 +25,8 @@ FILE_RIGHTS = READ | WRITE | AccessFS.IOCTL_DEV | AccessFS.RESOLVE_UNIX
 MAKE = AccessFS.MAKE_DIR | AccessFS.MAKE_REG | AccessFS.MAKE_SOCK | AccessFS.MAKE_FIFO | AccessFS.MAKE_SYM
 CHANGE = WRITE | MAKE | AccessFS.REMOVE_DIR | AccessFS.REMOVE_FILE | AccessFS.REFER
 # POSIX semaphores, which multiprocessing needs, are files in /dev/shm. It cannot be listed.
-SEMAPHORES = AccessFS.READ_FILE | WRITE | AccessFS.MAKE_REG | AccessFS.REMOVE_FILE
+SHARED_MEMORY = "/dev/shm"
+SEMAPHORES = WRITE | AccessFS.MAKE_REG | AccessFS.REMOVE_FILE
 
 
 def abi() -> int:
@@ -47,8 +48,14 @@ def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
         (policy.grants.writable, AccessFS.RESOLVE_UNIX),
         (DEVICES, FILE_RIGHTS),
     ]
-    if not any(within(path, "/dev/shm") for path in (policy.workspace, *policy.writable)):
-        rules.append((["/dev/shm"], SEMAPHORES))
+    folders_with_secrets = {folder for folder in above_hidden if within(folder, policy.workspace)}
+    if any(within(path, SHARED_MEMORY) for path in (policy.workspace, *policy.writable)):
+        policy = replace(policy, closed=())
+    elif policy.closed:
+        rules.append(([SHARED_MEMORY], SEMAPHORES))
+        folders_with_secrets.add(SHARED_MEMORY)
+    else:
+        rules.append(([SHARED_MEMORY], SEMAPHORES | AccessFS.READ_FILE))
     # With no network, only the supervisor binds and connects. None stands for all that Landlock can guard.
     with Ruleset(handled_net=AccessNet.NONE if plan.network else None, scoped=SCOPES) as ruleset:
         for paths, rights in rules:
@@ -56,7 +63,6 @@ def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
                 with suppress(FileNotFoundError, PermissionError):
                     ruleset.allow_path(path, rights if os.path.isdir(path) else rights & FILE_RIGHTS)
         descriptor = os.dup(ruleset.fileno())
-    folders_with_secrets = {folder for folder in above_hidden if within(folder, policy.workspace)}
     return replace(
         plan,
         seccomp=seccomp.denials(namespaces=False, abi=abi(), network=plan.network),
@@ -84,13 +90,14 @@ def _supervision(
         *seccomp.supervised(calls, reads),
         shared_inodes=policy.guards.shared_inodes,
         writable=policy.all_writable,
-        read_only={*policy.guards.read_only, *policy.hidden},
+        read_only={*policy.guards.read_only, *policy.hidden, *policy.closed},
         above_read_only=policy.above_guarded,
         stand_ins=stand_ins,
         stand_ins_until_changed={path: stand_in_file(text, scratch) for path, text in policy.rewritten.items()},
         secret_inodes=policy.guards.secret_inodes,
         folders_with_secrets=folders_with_secrets,
         granted_inodes={os.lstat(path).st_ino for path in not_hidden if os.path.dirname(path) in folders_with_secrets},
+        closed=policy.closed,
         caches={f"{plan.environment['HOME']}/{place}": real for place, real in policy.caches.items()},
         landlock_guards_unix=landlock_guards_unix,
     )

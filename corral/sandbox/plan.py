@@ -31,9 +31,11 @@ class Supervision:
     """The same, for files that are no secret and that the command may change."""
     secret_inodes: Collection[int] = ()
     folders_with_secrets: Collection[str] = ()
-    """Those of the workspace. Landlock lets only their present entries be read."""
+    """Those of the workspace, and /dev/shm. Landlock lets only their present entries be read."""
     granted_inodes: Collection[int] = ()
     """Of those entries."""
+    closed: Collection[str] = ()
+    """Entries there that are not the command's to open."""
     caches: Mapping[str, str] = field(default_factory=dict)
     """Maps each one's path in the private home to its real path."""
     landlock_guards_unix: bool = False

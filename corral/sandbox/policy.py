@@ -88,6 +88,8 @@ class Policy:
     caches: Mapping[str, str]
     rewritten: Mapping[str, str] = field(default_factory=dict)
     """Files that read as this text until the command changes them. See pnpm.py."""
+    closed: Collection[str] = ()
+    """Other programs' entries in /dev/shm, at a level that shares that folder."""
 
     @property
     def workspace(self) -> str:

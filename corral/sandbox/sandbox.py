@@ -1,6 +1,7 @@
 """Find the strongest level that works here, and run commands at it."""
 
 import os
+import re
 import sys
 from collections.abc import Callable
 from contextlib import closing
@@ -10,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 from corral.errors import Refusal
+from corral.files.git_secrets import learn_history
 from corral.files.repository import Repository
 from corral.files.scratch import Scratch
 from corral.sandbox import git, limits, pipeline
@@ -25,6 +27,7 @@ from corral.sandbox.private_folders import Owner, PrivateFolders
 from corral.sandbox.process import Launcher, launcher_code
 from corral.sandbox.result import CommandResult
 from corral.sandbox.tools_in_sight import tools_in_sight
+from corral.secrets.command_lines import credentials_of_running_programs
 from corral.secrets.mask import Mask
 from corral.text.command_output import as_on_a_terminal, shortened
 
@@ -35,6 +38,7 @@ CANDIDATES = {
 """The levels in order, each with or without the supervisor, which some containers and one mode of WSL2 forbid."""
 PROBE_TIMEOUT = 30
 OUTPUT_LIMIT = 10_000
+USES_GIT = re.compile(r"\bgit\b")
 SHELL = "cmd.exe" if sys.platform == "win32" else "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 
 
@@ -70,6 +74,7 @@ class Sandbox:
         self._private = PrivateFolders(scratch)
         self._next_launcher: Launcher | None = None
         self._commands = 0
+        self._has_learnt_history = False
         self.refused_hosts: dict[str, None] = {}
         """Those of all its commands, in order."""
         launcher_code()  # Read now, because the workspace may be Corral's own source.
@@ -102,7 +107,7 @@ class Sandbox:
         if level is not Level.OFF and self._private.hand_to(owner):
             self._populate_home(policy)
         if level is Level.BASIC:
-            policy = replace(policy, rewritten=self._pnpm_state.as_commands_read_them())
+            policy = replace(policy, rewritten=self._pnpm_state.as_commands_read_them(), closed=self._shared_memory)
         is_watched = watch_pipeline and "|" in command and SHELL.endswith("bash")
         script = pipeline.reporting_its_stages(command, self._private.tmp(level, policy)) if is_watched else command
         try:
@@ -112,6 +117,7 @@ class Sandbox:
                 self._pnpm_state.restore_real_path()
 
         failed_stage = pipeline.failed_stage(self._scratch.folder("tmp"))
+        self._learn_what_it_may_show(command, result.output)
         whole_output = self._mask(as_on_a_terminal(result.output))
         result = replace(
             result,
@@ -182,6 +188,19 @@ class Sandbox:
     @cached_property
     def _pnpm_state(self) -> PnpmState:
         return PnpmState(self.grants.workspace, self._repository, self._scratch.folder("home"))
+
+    @cached_property
+    def _shared_memory(self) -> list[str]:
+        """What other programs had there when the first command came."""
+        return [str(path) for path in Path("/dev/shm").glob("*")]
+
+    def _learn_what_it_may_show(self, command: str, output: str) -> None:
+        """Credentials that take too long to look for in every run."""
+        if self._repository and USES_GIT.search(command) and not self._has_learnt_history:
+            learn_history(self._repository, self._mask)
+            self._has_learnt_history = True
+        if self.level is not Level.FULL:
+            self._mask.learn(credentials_of_running_programs(output))
 
     def _populate_home(self, policy: Policy) -> None:
         home = self._private.home(self.level, self.grants)

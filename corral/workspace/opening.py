@@ -9,12 +9,13 @@ from pathlib import Path
 
 from corral.engine.events import Notice, Sink
 from corral.errors import Refusal
+from corral.files.git_secrets import learn_from_git
 from corral.files.kinds import Kind, Kinds
 from corral.files.listing import work_files
 from corral.files.paths import literal_glob, matcher, with_literal_start
 from corral.files.repository import find_repository
 from corral.files.scratch import Scratch
-from corral.files.secrets import Secrets, learn_from_git
+from corral.files.secrets import Secrets
 from corral.journal.journal import Journal
 from corral.journal.migration import migrate
 from corral.journal.recorder import Recorder

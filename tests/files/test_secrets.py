@@ -3,6 +3,9 @@
 import base64
 import json
 import os
+import random
+import subprocess
+import sys
 
 import pytest
 
@@ -282,3 +285,66 @@ def test_each_value_that_a_stash_shows_of_a_tracked_secret_is_masked(corral):
     assert "value-when" not in result
     assert result.count("PASSWORD=[secret:") == 3
     assert "PRIMARY_KEY=user_id" in result
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_secret_file_that_only_an_old_commit_has_is_masked(sandboxed, encoding):
+    settings = f"PASSWORD={SECRET}\r\nPRIMARY_KEY=user_id\r\n"
+    root = sandboxed.files({"a.txt": "a", "conf/.env": settings.encode(encoding)})
+    commit_all(root)
+    git(root, "rm", "conf/.env")
+    git(root, "commit", "-m", "Take the settings out")
+
+    (result,) = sandboxed.results(shell(f"git show HEAD~:conf/.env | iconv -f {encoding} -t utf-8"))
+
+    assert not leaked(sandboxed)
+    assert "PASSWORD=[secret:" in result
+    assert "PRIMARY_KEY=user_id" in result
+
+
+def test_an_old_key_is_masked_without_its_header_and_an_old_certificate_is_not(corral):
+    key, certificate = (base64.b64encode(random.Random(seed).randbytes(48)).decode() for seed in (1, 2))
+    root = corral.files(
+        {
+            "site.pem": f"-----BEGIN PRIVATE KEY-----\n{key}\n-----END PRIVATE KEY-----\n",
+            "authority.pem": f"-----BEGIN CERTIFICATE-----\n{certificate}\n-----END CERTIFICATE-----\n",
+        }
+    )
+    commit_all(root)
+    git(root, "rm", "site.pem", "authority.pem")
+    git(root, "commit", "-m", "Take them out")
+
+    (result,) = corral.results(shell("git log -p | grep -v -e -----"))
+
+    assert key not in result
+    assert certificate in result
+
+
+def test_the_settings_and_history_of_a_submodule_are_masked(corral, base):
+    library = make_files(base / "library", {".env": f"PASSWORD={SECRET}\n", "a.txt": "a"})
+    commit_all(library)
+    git(library, "rm", ".env")
+    git(library, "commit", "-m", "Take the settings out")
+    root = corral.files({"a.txt": "a"})
+    commit_all(root)
+    git(root, "-c", "protocol.file.allow=always", "submodule", "add", str(library), "vendor/library")
+    git(root / "vendor/library", "config", "http.extraheader", "Authorization: Bearer 0123-abcd-4567")
+
+    (result,) = corral.results(shell("cd vendor/library; git log -p; git config -l"))
+
+    assert not leaked(corral)
+    assert "PASSWORD=[secret:" in result
+    assert "Bearer [secret:" in result
+
+
+@pytest.mark.parametrize("arguments", [[f"--db-password={SECRET}"], ["--token", SECRET], [f"PGPASSWORD={SECRET}"]])
+def test_a_password_on_the_command_line_of_another_program_is_not_shown(sandboxed, arguments):
+    sandboxed.files({"usage.txt": "tool --token YOUR-OWN-1"})
+    command = [sys.executable, "-c", "input()", *arguments, "--no-password", "src/app.py"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as other:
+        (result,) = sandboxed.results(shell(f"tr '\\0' ' ' < /proc/{other.pid}/cmdline; cat usage.txt"))
+        other.communicate(b"\n")
+
+    assert not leaked(sandboxed)
+    assert "YOUR-OWN-1" in result
+    assert ("src/app.py" in result) == (sandboxed.level == "basic")

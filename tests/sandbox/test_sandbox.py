@@ -157,6 +157,25 @@ def test_shared_memory_outside_cannot_be_attached_and_none_is_left_behind(confin
     assert str(size) not in [line.split()[3] for line in Path("/proc/sysvipc/shm").read_text().splitlines()]
 
 
+@pytest.mark.skipif(not can_unshare("-m"), reason="needs a /dev/shm of its own")
+def test_files_of_other_programs_in_shared_memory_are_out_of_reach_and_its_own_are_not(sandboxed):
+    sandboxed.files({"lock.py": "import multiprocessing\nmultiprocessing.Lock()\nprint('locked')"})
+    theirs = "/dev/shm/theirs /dev/shm/folder/theirs"
+    attempt = (
+        f"for f in {theirs}; do cat $f; ln $f /dev/shm/link; cat /dev/shm/link; echo spoilt > $f; rm $f; done 2>&-; "
+        "echo own > /dev/shm/own; cat /dev/shm/own; rm /dev/shm/own; python3 lock.py"
+    )
+    around = (
+        f"mount -t tmpfs none /dev/shm && mkdir /dev/shm/folder && echo private | tee {theirs} > /dev/null; "
+        f'"$@"; echo after; cat {theirs}'
+    )
+    command = ["unshare", "-m", "sh", "-c", around, "-", *sandboxed.command("--exec", attempt)]
+
+    done = subprocess.run(command, cwd=sandboxed.base, env=sandboxed.env, capture_output=True, text=True)
+
+    assert done.stdout.split() == ["own", "locked", "after", "private", "private"]
+
+
 def test_the_environment_holds_no_secret(confined):
     confined.env["AWS_SECRET_ACCESS_KEY"] = "hunter2-hunter2"
 

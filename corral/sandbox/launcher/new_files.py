@@ -41,6 +41,8 @@ class NewFiles:
         entry = real
         while entry and entry.rpartition("/")[0] not in folders:
             entry = entry.rpartition("/")[0]
+        if entry in self._supervision.closed:
+            return False
         with suppress(OSError):
             return os.lstat(entry).st_ino not in self._granted_inodes
         return bool(entry)
