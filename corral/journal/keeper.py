@@ -2,8 +2,9 @@
 
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
+from enum import Enum, auto
 from functools import cached_property
 
 from corral.errors import Refusal
@@ -16,10 +17,16 @@ from corral.journal.version import ABSENT, InodeKey, Version, digest_of_file, ve
 
 MOST_FILES = 100_000
 MOST_BYTES = 2_000_000_000
-"""Of work alone."""
+"""Of work, and what is copied at one time of build folders that cannot be held by links."""
 MOST_IGNORED_FILES = 10_000
 MOST_IGNORED_BYTES = 300_000_000
 """What is copied of ignored data at one time, the smallest first. The rest is linked."""
+
+
+class Link(Enum):
+    ONLY = auto()
+    OR_COPY = auto()
+    """Where no link can be made, as on another file system."""
 
 
 class Keeper:
@@ -40,7 +47,7 @@ class Keeper:
         versions = {}
         for name in names:
             try:
-                versions[name] = self._keep(name, found, access, kinds.get(name), name in to_link)
+                versions[name] = self._keep(name, found, access, to_link.get(name))
             except OSError:
                 if name not in to_link and os.access(self._root + name, os.R_OK):
                     raise
@@ -63,7 +70,7 @@ class Keeper:
                 if name in secrets:
                     versions[name] = version_at(path, self._store.add_secret)
                 else:
-                    versions[name] = self._keep(name, found, access, kinds.get(name), name in to_link)
+                    versions[name] = self._keep(name, found, access, to_link.get(name))
             except OSError:  # It is not stored, but it must still be known: by its digest if it can be read.
                 versions[name] = _by_inode(name, found)
                 with suppress(OSError):
@@ -81,40 +88,41 @@ class Keeper:
             kinds[name] = self._kinds.of_file(self._kinds.folder(parent), base)
         return kinds
 
-    def _to_link(self, kinds: dict[str, Kind], found: Scan) -> set[str]:
+    def _to_link(self, kinds: dict[str, Kind], found: Scan) -> dict[str, Link]:
         """Installers and git replace their files rather than write into them, so a link is enough for those."""
-        to_link = set()
+        to_link = {}
         ignored = []
+        built = []
+        can_link_builds = self.copies_on_write and self._is_on_one_disk
         for name, kind in kinds.items():
             stamp = found.stamps.of(name)
+            is_ignored_data = kind in IGNORED_KINDS and kind is not Kind.BUILD
             if (
                 kind is Kind.INSTALLED
-                or (kind is Kind.BUILD and self.copies_on_write and self._is_on_one_disk)
+                or (kind is Kind.BUILD and can_link_builds)
                 or stamp.size > LARGEST_COPIED
                 or (kind is Kind.GIT and "/objects/" in name)
                 or self._snapshot.contents.get(name) == InodeKey.of(stamp)
             ):
-                to_link.add(name)
-            elif kind in IGNORED_KINDS:
+                to_link[name] = Link.ONLY if is_ignored_data else Link.OR_COPY
+            elif is_ignored_data:
                 ignored.append((stamp.size, name))
-        room = MOST_IGNORED_BYTES
-        for number, (size, name) in enumerate(sorted(ignored)):
-            room -= size
-            if room < 0 or number >= MOST_IGNORED_FILES:
-                to_link.add(name)
-        return to_link
+            if kind is Kind.BUILD:
+                built.append((stamp.size, name))
+        too_much = [*_beyond(ignored, MOST_IGNORED_FILES, MOST_IGNORED_BYTES), *_beyond(built, MOST_FILES, MOST_BYTES)]
+        return to_link | dict.fromkeys(too_much, Link.ONLY)
 
-    def _keep(self, name: str, found: Scan, access: Access, kind: Kind | None, by_link: bool) -> Version:
+    def _keep(self, name: str, found: Scan, access: Access, link: Link | None) -> Version:
         if name not in found.stamps:
             return ABSENT
         mode = found.stamps.of(name).mode
         path = self._root + name
         if stat.S_ISDIR(mode):
             return Version(mode)
-        if by_link:
+        if link:
             version = _by_inode(name, found)
             try:
-                self._store.add_link(path, version.content, may_copy=kind not in IGNORED_KINDS)
+                self._store.add_link(path, version.content, may_copy=link is Link.OR_COPY)
             except FileNotFoundError:
                 return ABSENT
             return version
@@ -122,6 +130,14 @@ class Keeper:
             access.grant(path, stat.S_IRUSR)
         version = version_at(path, self._store.add_file)
         return Version(mode, version.content) if version else ABSENT
+
+
+def _beyond(files: list[tuple[int, str]], most_files: int, room: int) -> Iterator[str]:
+    """Of these sizes and names, those that do not fit when the smallest are taken first."""
+    for number, (size, name) in enumerate(sorted(files)):
+        room -= size
+        if room < 0 or number >= most_files:
+            yield name
 
 
 def _by_inode(name: str, found: Scan) -> Version:

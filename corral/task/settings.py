@@ -99,8 +99,9 @@ class Settings:
         return [find(model=model, window=task.context) for model in (task.model, *self.options.fallback_model)]
 
     def grants_for(self, task: Task) -> Grants:
-        if task.read_only and not self.grants.sandboxed:
-            raise ConfigurationError("--read-only cannot go with --no-sandbox: the sandbox is what enforces it.")
-        if self.grants.writable and (task.read_only or self.options.dry_run):
+        changes_nothing = task.read_only or self.options.dry_run
+        if changes_nothing and not self.grants.sandboxed:
+            raise ConfigurationError("--no-sandbox cannot go with --read-only or --dry-run, which need the sandbox.")
+        if changes_nothing and self.grants.writable:
             raise ConfigurationError("--allow-write cannot go with --read-only or --dry-run, which change nothing.")
         return replace(self.grants, workspace_writable=not task.read_only)

@@ -89,6 +89,8 @@ def test_a_missing_or_mangled_key(corral, key, told):
         (["--base-url", "http://localhost:8080/v1", "go"], "needs a model"),
         (["--allow-read", "missing", "go"], "no such file"),
         (["--read-only", "--no-sandbox", "go"], "cannot go with"),
+        (["--dry-run", "--no-sandbox", "go"], "cannot go with"),
+        (["--dry-run", "--no-sandbox", "--exec", "true"], "cannot go with"),
         (["--runs", "go"], "take no prompt"),
         (["--undo", "--dry-run"], "take no prompt"),
         (["--vertex", "--base-url", "http://localhost/v1", "go"], "cannot go with"),

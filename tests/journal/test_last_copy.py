@@ -224,6 +224,13 @@ def test_a_moved_file_that_cannot_go_back_keeps_its_new_name(corral):
     assert (root / "data/a.bak").read_text() == "precious"
 
 
+def test_a_large_result_in_a_build_folder_comes_back_although_the_records_are_on_another_disk(corral):
+    script = """mount -o remount,size=120m ..; echo build > .gitignore; touch build.gradle; mkdir build
+        truncate -s 100000001 build/app; corral -C . --exec 'rm -r build'; corral -C . --undo; test -e build/app"""
+
+    on_a_small_disk(corral, script, with_records=False)
+
+
 def test_one_from_a_build_folder_that_could_not_be_linked_goes_back(corral):
     script = """echo build > .gitignore; touch build.gradle; mkdir build; truncate -s 100000001 build/app
         corral -C . --exec 'mv build/app app'; corral -C . --undo; test -e build/app"""
