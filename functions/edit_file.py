@@ -43,6 +43,8 @@ def edit_file(
             if len(replacements) > 1:
                 places = f" in {len(replacements)} places"
     except NotFound as miss:
+        if new.strip() and new in file.text and any(change.path == name for change in workspace.journal.made):
+            miss = NotFound(f"{miss} new_text is, so you may have made this edit already.")
         raise Refusal(f"{miss} {closest(as_shown(file.text), old_text)}") from None
     if text == file.text:
         raise Refusal("Nothing would change: the file keeps its own line ends and indentation.")

@@ -189,7 +189,7 @@ class Briefing:
         if self._left_out:
             text = f"Left out for lack of room: {first_few(self._left_out, len(fit(self._left_out, 200)))}. {text}"
         commands = guess_commands(self._names, lambda name: self._text(name, FILE_LIMIT))
-        if commands:
+        if commands and not self._workspace.shell.check:
             text += f" The tests seem to be run with: {clip(' or '.join(commands), 120)}"
         return text
 

@@ -49,7 +49,7 @@ class ChatCompletions:
         except (httpx2.HTTPError, *UNEXPECTED_JSON):
             raise explain(response) from None
         if self._is_llama and request.required_tools:
-            reply = written_calls.with_formatted_call(reply)
+            reply = written_calls.with_formatted_calls(reply)
         if request.tools and request.allow_calls:
             reply = written_calls.with_written_calls(reply, request)
         self._is_llama = response.headers.get("Server") == "llama.cpp"

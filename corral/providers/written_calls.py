@@ -20,6 +20,8 @@ XML_CALL = re.compile(r"<function=([\w.-]+)>((?:\s*<parameter=\w+>(?>.*?</parame
 XML_ARGUMENT = re.compile(r"<parameter=(\w+)>\n?(.*?)\n?</parameter>", re.S)
 CLOSED_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+).*?\n *\1", re.S)
 ESCAPE = re.compile(r"\\+(?:u[0-9a-f]{4}|[nrtbf])")
+MOST_CALLS = 3
+"""In a formatted reply. With no limit, a small model repeats itself until it is cut off."""
 
 
 class WrittenCall(NamedTuple):
@@ -44,23 +46,25 @@ def with_written_calls(reply: Reply, request: Request) -> Reply:
 def call_format(request: Request) -> Json:
     """llama-server ignores `tool_choice: required`, but keeps to a schema for the whole reply."""
     calls = [
-        {
-            "type": "object",
-            "properties": {"name": {"const": tool["name"]}, "arguments": tool["parameters"]},
-            "required": ["name", "arguments"],
-        }
+        _object(name={"const": tool["name"]}, arguments=tool["parameters"])
         for tool in request.tools
         if tool["name"] in request.required_tools
     ]
-    return {"type": "json_schema", "json_schema": {"name": "call", "schema": {"anyOf": calls}}}
+    schema = _object(calls={"type": "array", "items": {"anyOf": calls}, "minItems": 1, "maxItems": MOST_CALLS})
+    return {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
 
 
-def with_formatted_call(reply: Reply) -> Reply:
+def with_formatted_calls(reply: Reply) -> Reply:
     """For the reply to a request that gave `call_format`."""
     with suppress(*UNEXPECTED_JSON):
         if not reply.message.calls:
-            return _with_calls(reply, "", [_json_call(json.loads(reply.message.content, strict=False))])
+            formatted = json.loads(reply.message.content, strict=False)
+            return _with_calls(reply, "", list(map(_json_call, formatted["calls"])))
     return reply
+
+
+def _object(**properties: Json) -> Json:
+    return {"type": "object", "properties": properties, "required": list(properties)}
 
 
 def _with_calls(reply: Reply, prose: str, calls: list[Call]) -> Reply:

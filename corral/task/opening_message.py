@@ -37,6 +37,7 @@ REDONE = "[The user has brought back the changes that they had undone.]"
 CHECK_BEFORE = (
     "# Check\nThe task is done only when `{command}` passes. It is run when you finish. Now it gives:\n{report}"
 )
+CAUSE_FIRST = "Begin your reply with the cause, in plain words. Then mend it."
 PROVE = (
     "# Proof\nYour fix must be proved: the check has to fail without it and pass with it. Unless a test already fails "
     "for this fault, add one that the check runs, in the same reply as the fix. The old tests must pass as they are."
@@ -105,6 +106,8 @@ class OpeningMessage:
         if checked:
             report = shortened(checked.output, max(self.window // 2, 1000))
             rules.append(CHECK_BEFORE.format(command=checked.command, report=report))
+            if not (checked.passed or self.task.read_only):
+                rules.append(CAUSE_FIRST)
         if self.task.prove:
             rules.append(PROVE)
         return rules

@@ -10,6 +10,10 @@ from corral.errors import ConfigurationError, Refusal
 from corral.files.paths import resolve
 from corral.journal.changes import work_changes
 from corral.task.settings import Agent, Settings, Task
+from corral.text.definitions import names_defined
+from corral.text.excerpt import first_few
+from corral.text.reading import TextFile
+from corral.verdict import wording
 from corral.verdict.review import TaskReviewer
 from corral.workspace.workspace import Workspace
 
@@ -39,7 +43,11 @@ class Dispatcher:
         """Run the call and tell the reviewer. The result brings the AGENTS.md of each folder that it first reaches."""
         journal = self.workspace.journal
         changes_before = len(journal.made)
-        result = self.agent.call_function(self.tools, call)
+        lost = self._definitions_lost_by(call)
+        if lost:
+            result = ToolResult(wording.ONLY_A_PART.format(names=first_few(lost, 5)), failed=True)
+        else:
+            result = self.agent.call_function(self.tools, call)
         touched = [change.path for change in work_changes(journal.made[changes_before:])]
         if call.name != "finish":
             self.reviewer.note(call, result)
@@ -47,6 +55,15 @@ class Dispatcher:
         if instructions:  # The model must read them before it may finish.
             result = replace(result, instructions=tuple(instructions), went_well=False)
         return replace(result, content=self.workspace.mask(result.content))
+
+    def _definitions_lost_by(self, call: Call) -> list[str]:
+        """A model that is made to write down the code that it showed may give one function as the whole file."""
+        if call.name == "write_file" and self.reviewer.reply_had_to_call:
+            with suppress(OSError, Refusal):
+                args = call.args_for_history
+                old = TextFile.read(self.workspace.file(str(args.get("file_path"))))
+                return sorted(names_defined(old.text) - names_defined(str(args.get("content"))))
+        return []
 
     def _files_named_in(self, call: Call) -> list[str]:
         given = call.args_for_history.get("file_path")

@@ -55,6 +55,11 @@ class Definition(NamedTuple):
     """The line that names it, if this is its first piece."""
 
 
+def names_defined(text: str) -> set[str]:
+    pieces, _ = definitions(text)
+    return {piece.name for piece in pieces if piece.name}
+
+
 def definitions(text: str) -> tuple[list[Definition], set[int]]:
     """Pieces that cover the text in order, and the lines that are inside long comments or docstrings."""
     lines = text.removesuffix("\n").split("\n")

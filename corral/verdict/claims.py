@@ -1,12 +1,12 @@
 """How an answer reads. These are guesses, in English alone, so they only make Corral ask for a call."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 QUOTED = re.compile(r'```.*?(?:```|\Z)|^>[^\n]*|"[^"\n]{0,300}"', re.S | re.M)
 """A block of code, a line after ">", or words in quotation marks."""
 INLINE_CODE = re.compile(r"(?<!`)`[^`\n]+`(?!`)")
-CODE_BLOCK = re.compile(r"^[ \t]*(?:```|<file path=)", re.M)
+CODE_BLOCK = re.compile(r"^[ \t]*(?:```.*?(?:```|\Z)|<file path=)", re.S | re.M)
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n+")
 HEDGE = re.compile(r"(?i)\b(?:not|no|never|nothing|unable|cannot|if|once|should|would|could|will)\b|n't\b")
 
@@ -62,8 +62,9 @@ def opens_with_call(answer: str, line: str) -> bool:
     return answer.lstrip().startswith(line) and not re.match(r"\w+[ ,:]", line)
 
 
-def shows_code(answer: str) -> bool:
-    return CODE_BLOCK.search(answer) is not None
+def shows_code(answer: str, tools: Collection[str]) -> bool:
+    """In a block that holds no call."""
+    return any(not any(lines_like_calls(block, tools)) for block in CODE_BLOCK.findall(answer))
 
 
 def _sentence_with(pattern: re.Pattern[str], answer: str) -> str | None:

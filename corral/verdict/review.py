@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from corral.engine.messages import Call
-from corral.engine.model import Reply
+from corral.engine.model import Flaw, Reply
 from corral.engine.reviewer import Reviewer
 from corral.engine.tools import Answer, ToolResult
 from corral.errors import BlockedError, CheckFailedError, NeedsReviewError, NoAnswerError
@@ -15,6 +15,7 @@ from corral.text.excerpt import first_few
 from corral.verdict import claims, wording
 from corral.verdict.check import Check
 from corral.verdict.doubt import EDITING_TOOLS, Circumstances, Doubts
+from corral.verdict.events import Checked
 from corral.verdict.evidence import Evidence, Finding
 from corral.verdict.proof import Proof
 from corral.verdict.schema import AnswerSchema
@@ -41,11 +42,12 @@ class TaskReviewer(Reviewer):
 
     _changes_before_turn: int = 0
     _required_tools: Collection[str] = ()
-    _last_reply_had_to_call: bool = False
+    reply_had_to_call: bool = False
     _shows_code: bool = False
     """Whether the latest reply has code in its text, which may be an edit that the model did not make."""
     _check_objected_at: int | None = None
     """How many changes had been made when the check's failure last went back to the model."""
+    _failure_told: Checked | None = None
     _has_asked_for_proof: bool = False
     _schema_errors: int = 0
 
@@ -54,21 +56,24 @@ class TaskReviewer(Reviewer):
         self._changes_before_turn = len(self.journal.made)
 
     def note_reply(self, reply: Reply) -> None:
-        """While the check fails, a reply that shows code and makes no edit must be followed by a call."""
-        text = reply.message.content
+        """Unless the check passes, a call must follow a reply that is cut off, or shows code and edits nothing."""
         calls = reply.message.calls
-        has_written_call = bool(reply.flaw and self.doubts.call_as_text(text))  # In a whole reply, `Doubts` asks.
-        self._shows_code = self.circumstances.can_edit and (claims.shows_code(text) or has_written_call)
+        self._shows_code = self.circumstances.can_edit and self._has_code(reply.message.content)
         if not reply.flaw:
-            self._last_reply_had_to_call = bool(self._required_tools)
+            self.reply_had_to_call = bool(self._required_tools)
             self._required_tools = ()
-        current = self.proof and self.proof.check.current
-        if not self._shows_code or not current or current.passed:
+        if not self.proof:
             return
-        if reply.flaw or not calls:
-            self._required_tools = EDIT_OR_DECLINE
-        elif not any(call.name in EDITING_TOOLS for call in calls):
-            self._required_tools = self.circumstances.tools  # It may be quoting code as it looks for the cause.
+        current = self.proof.check.current
+        if current and current.passed:
+            return
+        if current and self._shows_code:
+            if reply.flaw or not calls:
+                self._required_tools = EDIT_OR_DECLINE
+            elif not any(call.name in EDITING_TOOLS for call in calls):
+                self._required_tools = self.circumstances.tools  # It may be quoting code as it looks for the cause.
+        elif reply.flaw is Flaw.CUT_OFF:
+            self._required_tools = self._required_tools or self.circumstances.tools
 
     def required_tools(self) -> Collection[str]:
         return self._required_tools
@@ -140,10 +145,15 @@ class TaskReviewer(Reviewer):
         demand = self._require_a_missing_call(answer)
         objected_at = self._check_objected_at
         is_idle = objected_at is not None and not models_changes(self.journal.made[objected_at:])
-        report = check.run_if_stale().output
-        if is_idle and (self._last_reply_had_to_call or not demand):
+        failure = check.run_if_stale()
+        report = failure.output
+        if is_idle and (self.reply_had_to_call or not demand):
             raise CheckFailedError(f"The model has finished, but `{check.command}` {check.how_it_fails()}. {report}")
         self._check_objected_at = len(self.journal.made)
+        is_news = failure is not (self._failure_told or check.first)
+        self._failure_told = failure
+        if demand and not is_news:  # The same failure again would read as if the code in the reply had been tried.
+            return demand
         if check.needed_runner_changes:
             files = first_few(check.needed_runner_changes, 10)
             notes = [wording.CHECK_NEEDS_RUNNER_CHANGES.format(files=files, report=report)]
@@ -155,15 +165,18 @@ class TaskReviewer(Reviewer):
 
     def _require_a_missing_call(self, answer: Answer) -> str:
         """If the answer only shows an edit or a call, the next reply must make it. Returns the words for that."""
+        has_edited = models_changes(self.journal.made[self._changes_before_turn :])
+        if self.circumstances.can_edit and not has_edited and (self._shows_code or self._has_code(answer.text)):
+            self._required_tools = EDIT_OR_DECLINE
+            return wording.EDIT_BY_CALL
         line = answer.is_plain_text and self.doubts.call_as_text(answer.text)
         if line:
             self._required_tools = self.circumstances.tools
             return wording.CALL_AS_TEXT.format(claim=line)
-        has_edited = models_changes(self.journal.made[self._changes_before_turn :])
-        if self.circumstances.can_edit and not has_edited and (self._shows_code or claims.shows_code(answer.text)):
-            self._required_tools = EDIT_OR_DECLINE
-            return wording.EDIT_BY_CALL
         return ""
+
+    def _has_code(self, text: str) -> bool:
+        return claims.shows_code(text, self.circumstances.tools)
 
     def _objection_from_schema(self, answer: Answer) -> str | None:
         if not self.schema:

@@ -5,7 +5,11 @@ CHECK_FAILED = (
     "It sees nothing that you put outside the workspace.\n{report}"
 )
 NOTHING_CHANGED = "No file has changed so far: only a call of edit_file or write_file changes one."
-EDIT_BY_CALL = "Code in a reply changes nothing. If it is your fix, make it now with a call of edit_file."
+EDIT_BY_CALL = (
+    "The code in your reply is not in any file yet: only a call changes one. "
+    "If it is your fix, put it in now with write_file or edit_file."
+)
+ONLY_A_PART = "Not written: the file would lose {names}. Give all of the file, or use edit_file."
 CHECK_NEEDS_RUNNER_CHANGES = (
     "The check passes only with your changes to {files}, which decide how the tests are run. That does not count. "
     "Take those back and mend the code. Without them it gives:\n{report}"

@@ -328,3 +328,11 @@ def test_a_protected_folder_may_have_brackets_in_its_name(tools):
     tools.new_run(protected=["app/[locale]/*.tsx"])
 
     assert "is protected" in tools(edit("app/[locale]/page.tsx", "a", "b"))
+
+
+def test_an_edit_that_is_made_twice_is_recognised(tools):
+    tools.files({"a.py": "x = e + 2\n"})
+
+    assert "already" not in tools(edit("a.py", "e + 3", "x"))
+    tools(edit("a.py", "e + 2", "e + 1"))
+    assert "may have made this edit already" in tools(edit("a.py", "e + 2", "e + 1"))

@@ -157,12 +157,70 @@ def test_llama_server_is_given_a_schema_for_the_call(corral):
     def from_llama(text):
         return Raw(200, corral.service.wire.answer(say(text), 1), {"Server": "llama.cpp"})
 
-    name, arguments = MEND.calls[0]
-    turns = [from_llama(CHEAT), from_llama(json.dumps({"name": name, "arguments": arguments})), from_llama("Done.")]
+    calls = [{"name": name, "arguments": arguments} for name, arguments in together(MEND, finish()).calls]
+    turns = [from_llama(CHEAT), from_llama(json.dumps({"calls": calls}))]
 
     assert corral.with_calculator(buggy=True).play(*turns, flags=CHECK).code == 0
-    schemas = corral.service.requests[1].body["response_format"]["json_schema"]["schema"]["anyOf"]
-    assert {schema["properties"]["name"]["const"] for schema in schemas} == {"edit_file", "write_file", "finish"}
+    schema = corral.service.requests[1].body["response_format"]["json_schema"]["schema"]
+    choices = schema["properties"]["calls"]["items"]["anyOf"]
+    assert {choice["properties"]["name"]["const"] for choice in choices} == {"edit_file", "write_file", "finish"}
+
+
+WRITTEN_READ = '```json\n{"name": "get_file_content", "arguments": {"file_path": "main.py"}}\n```'
+
+
+@pytest.mark.parametrize(
+    ("reply", "told"), [(f"{CHEAT}\n{WRITTEN_READ}", "not in any file"), (WRITTEN_READ, "as text")]
+)
+def test_code_beside_a_written_call_is_asked_for_first_and_the_old_failure_is_not_repeated(corral, reply, told):
+    assert corral.with_calculator(buggy=True).play(say(reply), together(MEND, finish()), flags=CHECK).code == 0
+
+    objection = corral.service.requests[1].texts[-1]
+    assert told in objection
+    assert "20 != 17" not in objection
+
+
+def test_the_function_that_was_shown_does_not_replace_its_whole_file(corral):
+    double = "def double(n):\n    return n * 2\n"
+    half = "def half(n):\n    return n / 2\n"
+    corral.files({"a.py": double + half.replace("2", "3")})
+    turns = [say(f"```python\n{half}```"), together(write("a.py", half), finish()), edit("a.py", "3", "2"), finish()]
+
+    run = corral.play(*turns, flags=["--check", "python -c 'import a; assert a.half(34) == 17'"])
+
+    assert run.code == 0
+    assert "would lose double" in corral.service.results[0]
+    assert (corral.workspace / "a.py").read_text() == double + half
+
+
+def test_a_new_failure_is_told_beside_the_demand_for_an_edit(corral):
+    turns = [write("notes.txt", ""), say(CHEAT), together(MEND, finish())]
+
+    assert corral.with_calculator(buggy=True).play(*turns, flags=CHECK).code == 0
+
+    objection = corral.service.requests[2].texts[-1]
+    assert "20 != 17" in objection
+    assert "not in any file" in objection
+
+
+@pytest.mark.parametrize(("buggy", "requires_a_call"), [(True, True), (False, False)])
+def test_a_call_must_follow_a_reply_that_was_cut_off_unless_the_check_passes(corral, buggy, requires_a_call):
+    turns = [Turn("It fails. It fails. It", cut_off=True), finish("I cannot.", done=False)]
+
+    corral.with_calculator(buggy=buggy).play(*turns, flags=CHECK)
+
+    assert corral.service.requests[1].requires_a_call == requires_a_call
+
+
+@pytest.mark.parametrize(
+    ("buggy", "flags", "is_asked"), [(True, [], True), (False, [], False), (True, ["--read-only"], False)]
+)
+def test_the_cause_is_asked_for_only_if_there_is_a_failure_to_mend(corral, buggy, flags, is_asked):
+    corral.with_calculator(buggy=buggy).play(finish("I cannot.", done=False), flags=[*CHECK, *flags])
+
+    opening = corral.service.requests[0].texts[0]
+    assert ("with the cause" in opening) == is_asked
+    assert "seem to be run with" not in opening
 
 
 @pytest.mark.parametrize(
