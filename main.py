@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from corral.task.options import Options
     from corral.task.result import Result
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 DESCRIPTION = "Give a coding task to a model that works in one directory: sandboxed, and with undo."
 SWITCHES = ("prove", "dry-run", "verbose", "force", "json", "atomic", "commit", "read-only", "allow-network", "vertex")
 EPILOG = (

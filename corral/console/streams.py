@@ -97,6 +97,7 @@ class Streams:
                 console=self._console(sys.stderr),
                 transient=True,
                 redirect_stdout=False,
+                redirect_stderr=False,  # Or `err` would get another console, which does not wipe the spinner.
                 refresh_per_second=10,
             )
             self._spinner.start(refresh=True)

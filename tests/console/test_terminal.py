@@ -72,6 +72,14 @@ def test_on_a_terminal_text_stays_text_and_a_spinner_shows(corral, terminal):
     assert not any(code in shown for code in ACTIVE)
 
 
+def test_the_spinner_is_wiped_before_each_line_of_progress(corral, terminal):
+    corral.service.play(write("a", ""), say())
+    _, shown = ended(terminal("--check", "true", "go"))
+
+    assert "running the check" in shown
+    assert not re.search("· [^\r]*[✓→]", shown)
+
+
 def test_no_color(corral, terminal):
     corral.service.play(read("missing"), say())
     _, shown = ended(terminal("go", NO_COLOR="1"))
