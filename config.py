@@ -11,6 +11,7 @@ from corral.engine.loop import MAX_ITERATIONS
 from corral.errors import ConfigurationError
 from corral.files.repository import find_repository
 from corral.files.secrets import SECRET_FOLDERS
+from corral.program import APP
 from corral.providers.variables import Variables
 from corral.sandbox.hosts import Host, Hosts
 from corral.sandbox.policy import Grants
@@ -34,8 +35,8 @@ T = TypeVar("T")
 def load_settings(options: Options) -> Settings:
     options.refuse_conflicts()
     variables = Variables()
-    workspace = _workspace(options.workspace or variables.first("WORKING_DIRECTORY"))
-    if ("commit", True) in options.habits and not find_repository(workspace):
+    workspace = _workspace(options.workspace or _working_directory(variables))
+    if ("commit", True) in options.from_own_file and not find_repository(workspace):
         options = replace(options, commit=False)
     timeout = options.script_timeout
     return Settings(
@@ -90,8 +91,18 @@ def _usable(options: Options, name: str, convert: Callable[..., T], *arguments: 
         try:
             yield convert(given, *arguments)
         except ConfigurationError:
-            if (name, given) not in options.habits:
+            if (name, given) not in options.from_own_file:
                 raise
+
+
+def _working_directory(variables: Variables) -> str | None:
+    """A project's .env may be a stranger's, so only that in Corral's own checkout may name a folder elsewhere."""
+    given = variables.first("WORKING_DIRECTORY")
+    here = Path.cwd()
+    is_the_users = os.environ.get("WORKING_DIRECTORY", "").strip() or here == Path(APP)
+    if given and not is_the_users and not Path(os.path.realpath(os.path.expanduser(given))).is_relative_to(here):
+        raise ConfigurationError(f"WORKING_DIRECTORY in .env leads out of this folder, to {given}. Name one with -C.")
+    return given
 
 
 def _workspace(given: str | None) -> Path:

@@ -145,7 +145,7 @@ def test_help_and_version_load_nothing(corral):
     assert "argparse" in helped.err
     assert "google" not in helped.err
     assert "engine" not in helped.err
-    assert corral("--version").out == "corral 0.2.0\n"
+    assert corral("--version").out == "corral 0.3.0\n"
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
@@ -165,3 +165,19 @@ def test_a_closed_stream_changes_no_exit_code(corral, closing):
 
         assert done.returncode == code
         assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("place", ["~/private", "../home/private", "link"])
+def test_a_projects_dotenv_cannot_lead_the_run_to_a_folder_elsewhere(corral, place):
+    private = make_files(corral.home / "private", {"plans.txt": ""})
+    project = corral.files({".env": f"WORKING_DIRECTORY={place}"})
+    (project / "link").symlink_to(private)
+
+    def listing(**variables):
+        command = corral.command("--exec", "ls")
+        return subprocess.run(command, cwd=project, env=corral.env | variables, capture_output=True, text=True)
+
+    refused = listing()
+    assert refused.returncode == 2
+    assert "leads out of this folder" in refused.stderr
+    assert listing(WORKING_DIRECTORY=place).stdout == "plans.txt\n"
