@@ -57,7 +57,6 @@ class Conversation:
         self._streams = output.streams
         self._say = output.streams.err
         self._progress = output.progress
-        self._always_verbose = output.progress.verbose
         self._journal = run.workspace.journal
         self._notes: list[str] = []
         """What the model is to be told with the next message."""
@@ -193,7 +192,7 @@ class Conversation:
             raise
         finally:
             self._streams.stop_spinner()
-            self._progress.verbose = self._always_verbose
+            self._progress.verbose = self._output.options.verbose
             self._run.workspace.recover()
             for line in describe_changes(Changed.of(self._journal.parts[-1], self._journal.store)):
                 self._say(line)

@@ -14,6 +14,9 @@ NOT_RECORDED = (
     "allow_network",
     "no_sandbox",
     "script_timeout",
+    "token_budget",
+    "max_cost",
+    "time_limit",
     "allow_read",
     "allow_write",
     "env",
@@ -22,7 +25,7 @@ NOT_RECORDED = (
     "commit",
     "read_only",
 )
-"""A record never widens the sandbox or starts a program, so these have to be given again to --resume.
+"""A record has no limits, and never widens the sandbox or starts a program, so --resume needs these again.
 
 The last is recorded, but also keeps the grants of the user's own file from applying.
 """
@@ -56,7 +59,7 @@ def _program(options: Options) -> str:
 
 def _flags_to_repeat(options: Options) -> Iterator[str]:
     for name, value in options.items():
-        if name not in NOT_RECORDED or (name, value) in options.habits:
+        if name not in NOT_RECORDED or (name, value) in options.from_own_file:
             continue
         if name == "env" and credentials_in(str(value)):  # Show the name alone, which takes it from the environment.
             value = str(value).partition("=")[0]

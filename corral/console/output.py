@@ -114,6 +114,6 @@ class Output:
         if result.refused_hosts and not options.exec:  # There the command's own notes say it.
             say(summary.describe_refusals(result.refused_hosts), "yellow")
         if options.allow_write:
-            say(f"Undo does not cover what commands wrote to {', '.join(options.allow_write)}.", "yellow")
+            say("Undo does not cover what commands wrote outside the workspace, or to .git.", "yellow")
         if isinstance(result, TaskResult) and result.replies:
             say(summary.describe_totals(result.endpoint, result.replies, self.seconds, options.verbose), "dim")

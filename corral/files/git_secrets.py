@@ -15,7 +15,8 @@ from corral.files.secrets import is_secret_with, start_of
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
 
-ALL_HISTORY = ("--all", "--reflog", "--indexed-objects", "--max-count=100000")
+ALL_HISTORY = ("--all", "--reflog", "--indexed-objects", "--max-count=100000", "--topo-order", "--reverse")
+"""Git lists a content under one name alone. With the oldest first, that is the name from before any rename."""
 LIST_STASHES = ("log", "--no-show-signature", "--walk-reflogs", "refs/stash", "--format=%H %H^1 %H^2 %H^3")
 """The parents of each have what was committed, what was staged and what was untracked."""
 NAMED_OBJECT = re.compile(r"(?m)^(\w+) (.+)")

@@ -24,8 +24,8 @@ FILE_RIGHTS = READ | WRITE | AccessFS.IOCTL_DEV | AccessFS.RESOLVE_UNIX
 """The others are for folders."""
 MAKE = AccessFS.MAKE_DIR | AccessFS.MAKE_REG | AccessFS.MAKE_SOCK | AccessFS.MAKE_FIFO | AccessFS.MAKE_SYM
 CHANGE = WRITE | MAKE | AccessFS.REMOVE_DIR | AccessFS.REMOVE_FILE | AccessFS.REFER
-# POSIX semaphores, which multiprocessing needs, are files in /dev/shm. It cannot be listed.
 SHARED_MEMORY = "/dev/shm"
+"""POSIX semaphores, which multiprocessing needs, are files in it. It cannot be listed."""
 SEMAPHORES = WRITE | AccessFS.MAKE_REG | AccessFS.REMOVE_FILE
 
 
@@ -48,12 +48,12 @@ def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
         (policy.grants.writable, AccessFS.RESOLVE_UNIX),
         (DEVICES, FILE_RIGHTS),
     ]
-    folders_with_secrets = {folder for folder in above_hidden if within(folder, policy.workspace)}
+    folders_by_entry = {folder for folder in above_hidden if within(folder, policy.workspace)}
     if any(within(path, SHARED_MEMORY) for path in (policy.workspace, *policy.writable)):
         policy = replace(policy, closed=())
     elif policy.closed:
         rules.append(([SHARED_MEMORY], SEMAPHORES))
-        folders_with_secrets.add(SHARED_MEMORY)
+        folders_by_entry.add(SHARED_MEMORY)
     else:
         rules.append(([SHARED_MEMORY], SEMAPHORES | AccessFS.READ_FILE))
     # With no network, only the supervisor binds and connects. None stands for all that Landlock can guard.
@@ -67,18 +67,18 @@ def confine(plan: Plan, policy: Policy, scratch: Scratch) -> Plan:
         plan,
         seccomp=seccomp.denials(namespaces=False, abi=abi(), network=plan.network),
         rulesets=[descriptor],
-        supervision=_supervision(plan, policy, scratch, folders_with_secrets, not_hidden),
+        supervision=_supervision(plan, policy, scratch, folders_by_entry, not_hidden),
     )
 
 
 def _supervision(
-    plan: Plan, policy: Policy, scratch: Scratch, folders_with_secrets: set[str], not_hidden: list[str]
+    plan: Plan, policy: Policy, scratch: Scratch, folders_by_entry: set[str], not_hidden: list[str]
 ) -> Supervision:
     stand_ins = stand_in_files(policy, scratch)
-    reads = bool(stand_ins or folders_with_secrets or policy.rewritten)
+    reads = bool(stand_ins or folders_by_entry or policy.rewritten)
     landlock_guards_unix = abi() >= seccomp.UNIX_SOCKETS_GUARDED_SINCE
     calls = seccomp.WRITING_INTO_A_FILE + seccomp.CHANGING_THE_TREE + seccomp.SHARING_MEMORY
-    if folders_with_secrets:
+    if folders_by_entry:
         calls += seccomp.RUNNING_A_FILE
     if policy.caches:
         calls += seccomp.FOLLOWING_A_LINK
@@ -95,8 +95,8 @@ def _supervision(
         stand_ins=stand_ins,
         stand_ins_until_changed={path: stand_in_file(text, scratch) for path, text in policy.rewritten.items()},
         secret_inodes=policy.guards.secret_inodes,
-        folders_with_secrets=folders_with_secrets,
-        granted_inodes={os.lstat(path).st_ino for path in not_hidden if os.path.dirname(path) in folders_with_secrets},
+        folders_by_entry=folders_by_entry,
+        granted_inodes={os.lstat(path).st_ino for path in not_hidden if os.path.dirname(path) in folders_by_entry},
         closed=policy.closed,
         caches={f"{plan.environment['HOME']}/{place}": real for place, real in policy.caches.items()},
         landlock_guards_unix=landlock_guards_unix,

@@ -30,8 +30,8 @@ class Supervision:
     stand_ins_until_changed: Mapping[str, str] = field(default_factory=dict)
     """The same, for files that are no secret and that the command may change."""
     secret_inodes: Collection[int] = ()
-    folders_with_secrets: Collection[str] = ()
-    """Those of the workspace, and /dev/shm. Landlock lets only their present entries be read."""
+    folders_by_entry: Collection[str] = ()
+    """Folders with a secret or another program's file in them. Landlock grants their other entries one by one."""
     granted_inodes: Collection[int] = ()
     """Of those entries."""
     closed: Collection[str] = ()

@@ -196,7 +196,8 @@ class Sandbox:
 
     def _learn_what_it_may_show(self, command: str, output: str) -> None:
         """Credentials that take too long to look for in every run."""
-        if self._repository and USES_GIT.search(command) and not self._has_learnt_history:
+        uses_git = USES_GIT.search(command) or "diff --git" in output
+        if uses_git and self._repository and not self._has_learnt_history:
             learn_history(self._repository, self._mask)
             self._has_learnt_history = True
         if self.level is not Level.FULL:

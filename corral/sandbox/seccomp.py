@@ -128,8 +128,11 @@ def supervised(table: str, reads: bool = False) -> tuple[bytes, int, dict[int, H
         names, _, signature = line.partition(":")
         part, method, *arguments = signature.replace(".", " ").split()
         cases: list[list[Arg]] = [[]]  # The conditions under which a call waits. Most always do.
-        if method == "open" and "flags" in arguments and not reads:
-            cases = [[_has(arguments.index("flags"), flag)] for flag in WRITING_FLAGS]
+        if method == "open" and "flags" in arguments:
+            flags = arguments.index("flags")
+            cases = [[_has(flags, flag)] for flag in WRITING_FLAGS]
+            if reads:
+                cases = [[Arg(flags, MASKED_EQ, os.O_DIRECTORY | os.O_PATH, 0)]]
         elif "family" in arguments:
             cases = [[_equals(0, family)] for family in IP_FAMILIES]
         for number in map(_number, names.split()):

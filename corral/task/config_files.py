@@ -29,15 +29,15 @@ def read_options(values: Mapping[str, object]) -> Options:
     own = _values_in(own_config_file(), asked) if os.path.exists(own_config_file()) else {}
     named = _values_in(Path(os.path.expanduser(asked.config)), asked) if asked.config else {}
 
-    def over(habits: Mapping[str, object]) -> Options:
-        return Options().with_values(habits).with_values(named).with_values(given)
+    def over(beneath: Mapping[str, object]) -> Options:
+        return Options().with_values(beneath).with_values(named).with_values(given)
 
     meaningless = set(over(own).with_no_meaning_here())
     options = over({name: value for name, value in own.items() if name not in meaningless})
     return replace(
         options,
-        habits=frozenset(options.items()) - frozenset(over({}).items()),
-        switched_off=frozenset(name for name, value in given.items() if value is False),
+        from_own_file=frozenset(options.items()) - frozenset(over({}).items()),
+        switched_off=frozenset(name for name, value in (named | given).items() if value is False),
     )
 
 
@@ -45,9 +45,9 @@ def _as_switches(values: dict[str, Any]) -> dict[str, Any]:
     """A key such as `no_commit` or `sandbox` sets its opposite, as the flag does."""
     for name, value in list(values.items()):
         opposite = name.removeprefix("no_") if name.startswith("no_") else f"no_{name}"
-        if value is True and getattr(Options, opposite, None) is False:
+        if isinstance(value, bool) and getattr(Options, opposite, None) is False:
             del values[name]
-            values[opposite] = False
+            values[opposite] = not value
     return values
 
 

@@ -71,7 +71,7 @@ class Options:
     vertex: bool = False
     context: int | None = None
 
-    habits: frozenset[tuple[str, object]] = frozenset()
+    from_own_file: frozenset[tuple[str, object]] = frozenset()
     """The names and values that come from the user's own file alone. No flag gives this, nor the next."""
     switched_off: frozenset[str] = frozenset()
     """By a flag such as --no-read-only."""
@@ -105,7 +105,7 @@ class Options:
                     yield name, item
 
     def with_no_meaning_here(self) -> Iterator[str]:
-        """The options that cannot go with this kind of command. None of them restricts a run that it could apply to."""
+        """The options that cannot go with this kind of command. Dropping one never loosens a restriction."""
         if self.dry_run or self.read_only:
             yield from ("commit", "atomic", "allow_write", "no_sandbox")
         if self.resume:  # The run's record has these.

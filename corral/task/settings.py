@@ -82,7 +82,7 @@ class Settings:
     @property
     def typed_globs(self) -> list[str]:
         """Those of --protect that were given for this run."""
-        return [glob for glob in self.options.protect if ("protect", glob) not in self.options.habits]
+        return [glob for glob in self.options.protect if ("protect", glob) not in self.options.from_own_file]
 
     def mask(self) -> Mask:
         """It starts out knowing those keys, and the credentials among the variables that commands get."""

@@ -58,7 +58,7 @@ class Dispatcher:
 
     def _definitions_lost_by(self, call: Call) -> list[str]:
         """A model that is made to write down the code that it showed may give one function as the whole file."""
-        if call.name == "write_file" and self.reviewer.reply_had_to_call:
+        if call.name == "write_file" and self.reviewer.has_required_an_edit:
             with suppress(OSError, Refusal):
                 args = call.args_for_history
                 old = TextFile.read(self.workspace.file(str(args.get("file_path"))))

@@ -42,7 +42,8 @@ class TaskReviewer(Reviewer):
 
     _changes_before_turn: int = 0
     _required_tools: Collection[str] = ()
-    reply_had_to_call: bool = False
+    _last_reply_had_to_call: bool = False
+    has_required_an_edit: bool = False
     _shows_code: bool = False
     """Whether the latest reply has code in its text, which may be an edit that the model did not make."""
     _check_objected_at: int | None = None
@@ -58,9 +59,10 @@ class TaskReviewer(Reviewer):
     def note_reply(self, reply: Reply) -> None:
         """Unless the check passes, a call must follow a reply that is cut off, or shows code and edits nothing."""
         calls = reply.message.calls
+        self.has_required_an_edit |= self._required_tools == EDIT_OR_DECLINE
         self._shows_code = self.circumstances.can_edit and self._has_code(reply.message.content)
         if not reply.flaw:
-            self.reply_had_to_call = bool(self._required_tools)
+            self._last_reply_had_to_call = bool(self._required_tools)
             self._required_tools = ()
         if not self.proof:
             return
@@ -147,7 +149,7 @@ class TaskReviewer(Reviewer):
         is_idle = objected_at is not None and not models_changes(self.journal.made[objected_at:])
         failure = check.run_if_stale()
         report = failure.output
-        if is_idle and (self.reply_had_to_call or not demand):
+        if is_idle and (self._last_reply_had_to_call or not demand):
             raise CheckFailedError(f"The model has finished, but `{check.command}` {check.how_it_fails()}. {report}")
         self._check_objected_at = len(self.journal.made)
         is_news = failure is not (self._failure_told or check.first)

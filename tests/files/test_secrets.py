@@ -348,3 +348,26 @@ def test_a_password_on_the_command_line_of_another_program_is_not_shown(sandboxe
     assert not leaked(sandboxed)
     assert "YOUR-OWN-1" in result
     assert ("src/app.py" in result) == (sandboxed.level == "basic")
+
+
+def test_a_secret_file_that_became_a_sample_is_masked_in_the_patches_that_a_script_prints(corral):
+    root = corral.files({".env": f"PASSWORD={SECRET}\n", "history.sh": "git log -p"})
+    commit_all(root)
+    git(root, "mv", ".env", ".env.example")
+    git(root, "commit", "-m", "Make it a sample")
+    corral.files({".env.example": "PASSWORD=\n"})
+    git(root, "commit", "-am", "Blank it")
+
+    (result,) = corral.results(shell("sh history.sh"))
+
+    assert not leaked(corral)
+    assert "PASSWORD=[secret:" in result
+
+
+def test_the_prompt_is_not_taken_for_another_programs_password(sandboxed):
+    sandboxed.files({"a.py": "token=session_id\n"})
+    sandboxed.may_fork = False
+
+    sandboxed.play(shell("cat a.py"), say(), prompt="explain token=session_id")
+
+    assert "session_id" in sandboxed.service.results[0]

@@ -164,8 +164,10 @@ def test_a_cache_can_be_written_by_a_resolved_path_linked_from_and_walked(confin
     assert picture(confined.home) == before
 
 
-def test_no_signal_interrupts_entering_or_listing_a_folder(sandboxed):
+@pytest.mark.parametrize("files", [{}, {".env": "A=1"}])
+def test_no_signal_interrupts_entering_or_listing_a_folder(sandboxed, files):
     """dash's handler of SIGCHLD would be enough."""
+    sandboxed.files(files)
     make_files(sandboxed.home, {".cache/uv/a": ""})
     timer = "signal.signal(signal.SIGALRM, lambda *_: None); signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)"
     walk = "[(os.chdir('.'), os.listdir()) for _ in range(20000)]; signal.setitimer(signal.ITIMER_REAL, 0)"

@@ -180,3 +180,20 @@ def test_no_sandbox_of_ones_own_does_not_defeat_a_dry_run(corral):
     corral("--dry-run", "--exec", f"touch {corral.workspace}/a")
 
     assert not (corral.workspace / "a").exists()
+
+
+@pytest.mark.parametrize("text", ["allow-network = false", "no-allow-network = true"])
+def test_the_line_that_resumes_a_run_keeps_its_limits_and_what_its_file_turned_off(corral, text):
+    own(corral, "allow-network = true")
+    make_files(corral.base, {"t.toml": text})
+
+    line = corral.play(error(403), flags=["--config", "t.toml", "--token-budget", "9000"]).err.splitlines()[-1]
+
+    assert "--no-allow-network" in line
+    assert "--token-budget=9000" in line
+
+
+def test_the_opposite_of_a_switch_may_be_false(corral):
+    own(corral, "no-json = false")
+
+    assert corral.play(say()).result["status"] == "done"

@@ -184,13 +184,20 @@ def test_the_function_that_was_shown_does_not_replace_its_whole_file(corral):
     double = "def double(n):\n    return n * 2\n"
     half = "def half(n):\n    return n / 2\n"
     corral.files({"a.py": double + half.replace("2", "3")})
-    turns = [say(f"```python\n{half}```"), together(write("a.py", half), finish()), edit("a.py", "3", "2"), finish()]
+    turns = [say(f"```python\n{half}```"), write("a.py", half), write("a.py", half), edit("a.py", "3", "2"), finish()]
 
     run = corral.play(*turns, flags=["--check", "python -c 'import a; assert a.half(34) == 17'"])
 
     assert run.code == 0
-    assert "would lose double" in corral.service.results[0]
+    assert "would lose double" in corral.service.results[1]
     assert (corral.workspace / "a.py").read_text() == double + half
+
+
+def test_a_written_call_is_no_quotation_of_the_objection_to_an_earlier_one(corral):
+    written = say(f"I will look.\n{WRITTEN_READ}")
+    turns = [written, edit("main.py", "missing", "text"), written, together(MEND, finish())]
+
+    assert corral.with_calculator(buggy=True).play(*turns, flags=CHECK).code == 0
 
 
 def test_a_new_failure_is_told_beside_the_demand_for_an_edit(corral):
