@@ -12,6 +12,7 @@ from corral.files.paths import parents, within
 from corral.files.scratch import Scratch
 from corral.sandbox import seccomp
 from corral.sandbox.launcher.namespaces import DEVICES
+from corral.sandbox.launcher.shared_memory import FOLDER as SHARED_MEMORY
 from corral.sandbox.plan import Plan, Supervision
 from corral.sandbox.policy import Policy
 from corral.sandbox.stand_in_files import stand_in_file, stand_in_files
@@ -24,8 +25,7 @@ FILE_RIGHTS = READ | WRITE | AccessFS.IOCTL_DEV | AccessFS.RESOLVE_UNIX
 """The others are for folders."""
 MAKE = AccessFS.MAKE_DIR | AccessFS.MAKE_REG | AccessFS.MAKE_SOCK | AccessFS.MAKE_FIFO | AccessFS.MAKE_SYM
 CHANGE = WRITE | MAKE | AccessFS.REMOVE_DIR | AccessFS.REMOVE_FILE | AccessFS.REFER
-SHARED_MEMORY = "/dev/shm"
-"""POSIX semaphores, which multiprocessing needs, are files in it. It cannot be listed."""
+# POSIX semaphores, which multiprocessing needs, are files in /dev/shm. It cannot be listed.
 SEMAPHORES = WRITE | AccessFS.MAKE_REG | AccessFS.REMOVE_FILE
 
 

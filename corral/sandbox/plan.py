@@ -60,6 +60,8 @@ class Plan:
     """The descriptor on which the launcher asks Corral to let go of a shared file, or to serve a port."""
 
     # Both levels on Linux.
+    new_shared_memory: int = -1
+    """The descriptor of a file in which the supervisor lists what the command makes in the machine's /dev/shm."""
     seccomp: bytes = b""
     rulesets: Sequence[int] = ()
     """Descriptors of Landlock rulesets. They are closed once they have been sent."""

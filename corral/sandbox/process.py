@@ -23,7 +23,7 @@ from corral.text.excerpt import HeadAndTail
 MOST_OUTPUT = 2_000_000
 STREAMS: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "bufsize": 0}
 LAUNCHER_MODULES = (
-    "kernel notes namespaces watchdog caller copies caches new_files terminals files shared_memory sockets "
+    "kernel notes namespaces watchdog caller copies caches new_files terminals shared_memory files sockets "
     "supervisor main"
 )
 """Each comes after those that it imports."""

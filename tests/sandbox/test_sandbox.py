@@ -163,17 +163,17 @@ def test_files_of_other_programs_in_shared_memory_are_out_of_reach_and_its_own_a
     theirs = "/dev/shm/theirs /dev/shm/folder/theirs"
     attempt = (
         f"for f in {theirs}; do cat $f; ln $f /dev/shm/link; cat /dev/shm/link; echo spoilt > $f; rm $f; done 2>&-; "
-        "echo own > /dev/shm/own; cat /dev/shm/own; rm /dev/shm/own; python3 lock.py"
+        "echo own > /dev/shm/own; cat /dev/shm/own; touch /dev/shm/a /dev/shm/b; python3 lock.py"
     )
     around = (
         f"mount -t tmpfs none /dev/shm && mkdir /dev/shm/folder && echo private | tee {theirs} > /dev/null; "
-        f'"$@"; echo after; cat {theirs}'
+        f'"$@"; ls /dev/shm; cat {theirs}'
     )
     command = ["unshare", "-m", "sh", "-c", around, "-", *sandboxed.command("--exec", attempt)]
 
     done = subprocess.run(command, cwd=sandboxed.base, env=sandboxed.env, capture_output=True, text=True)
 
-    assert done.stdout.split() == ["own", "locked", "after", "private", "private"]
+    assert done.stdout.split() == ["own", "locked", "folder", "theirs", "private", "private"]
 
 
 def test_the_environment_holds_no_secret(confined):

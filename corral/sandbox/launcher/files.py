@@ -11,6 +11,7 @@ import os
 import stat
 from contextlib import suppress
 
+from corral.sandbox.launcher import shared_memory
 from corral.sandbox.launcher.caches import Caches
 from corral.sandbox.launcher.caller import Caller, as_int
 from corral.sandbox.launcher.copies import LARGEST_FILE, Folders, copy_over, opened, through
@@ -30,6 +31,7 @@ EVERYWHERE = ""
 class Files:
     def __init__(self, plan: Plan, supervision: Supervision, caches: Caches) -> None:
         self._requests = plan.requests
+        self._new_shared_memory = plan.new_shared_memory
         self._has_mounts = bool(plan.new_root)
         self._supervision = supervision
         self._caches = caches
@@ -40,7 +42,10 @@ class Files:
         self._last_new_file: tuple[str, int] | None = None
         """Its folder and flags. A second new file with the same skips the checks, unless a name has changed since."""
         self._read_only = Folders(supervision.read_only)
-        self._writable = Folders([EVERYWHERE] if self._has_mounts else [*supervision.writable, "/dev/shm", "/dev/null"])
+        self._granted = Folders([EVERYWHERE] if self._has_mounts else supervision.writable)
+        self._writable = Folders(
+            [EVERYWHERE] if self._has_mounts else [*supervision.writable, shared_memory.FOLDER, "/dev/null"]
+        )
 
     def open(self, caller: Caller, path: int, mode: int, at: int = AT_FDCWD, flags: int = CREAT) -> int | None:
         if flags & (os.O_PATH | os.O_DIRECTORY):
@@ -69,7 +74,7 @@ class Files:
         substitute = None if self._has_mounts else self._open_instead(caller, real, status, as_int(flags), mode)
         if substitute is not None:
             return caller.give(substitute, flags)
-        if is_new:
+        if is_new and real in self._granted:
             self._last_new_file = place
         return None
 
@@ -164,6 +169,8 @@ class Files:
         if self.is_read_only(real):
             raise OSError(errno.EROFS, "read-only")
         self._stand_ins.pop(real, None)
+        if os.path.dirname(real) == shared_memory.FOLDER and real not in self._granted and not os.path.lexists(real):
+            os.write(self._new_shared_memory, os.fsencode(f"{real}\0"))
 
     def is_read_only(self, real: str) -> bool:
         """The nearest rule counts, because the workspace or $TMPDIR may itself lie inside something hidden."""

@@ -15,7 +15,7 @@ import time
 from contextlib import suppress
 from types import SimpleNamespace
 
-from corral.sandbox.launcher import kernel, namespaces, notes
+from corral.sandbox.launcher import kernel, namespaces, notes, shared_memory
 from corral.sandbox.launcher.copies import LARGEST_FILE
 from corral.sandbox.launcher.notes import CORRAL
 from corral.sandbox.launcher.supervisor import Supervisor
@@ -40,6 +40,7 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     if plan.seccomp:
         kernel.call("prctl", kernel.PR_SET_CHILD_SUBREAPER, 1)
+        plan.new_shared_memory = os.memfd_create("listing")
     child = spawn(isolate if plan.new_root else supervise, plan)
     watchdog = Watchdog(plan) if plan.seccomp else None
 
@@ -57,6 +58,7 @@ def main() -> None:
             os.read(woken, 1)
     if plan.seccomp:
         end_descendants()
+        shared_memory.remove_listed_files(plan.new_shared_memory)
     beat(plan, ahead=HEARTBEAT / 5)
     if ended and CORRAL not in ready:
         os._exit(exit_code(status))  # Corral is there to end the rest of the group.

@@ -1,12 +1,23 @@
-"""System V shared memory at the basic level, where a command must get at no segment but its own.
+"""Shared memory at the basic level, where a command must get at none but its own, and must leave none behind.
 
-The supervisor makes each segment, attaches it and marks it as removed. So the kernel frees it however the command ends.
+The supervisor makes each System V segment, attaches it and marks it as removed. So the kernel frees it however the
+command ends. POSIX segments are files: the supervisor lists the new ones, and the launcher removes them.
 """
 
 import errno
+import os
+from contextlib import suppress
 
 from corral.sandbox.launcher import kernel
 from corral.sandbox.launcher.caller import Caller, as_int
+
+FOLDER = "/dev/shm"
+
+
+def remove_listed_files(listing: int) -> None:
+    for path in os.pread(listing, os.fstat(listing).st_size, 0).split(b"\0"):
+        with suppress(OSError):
+            os.unlink(path)
 
 
 class SharedMemory:
