@@ -101,7 +101,9 @@ def _working_directory(variables: Variables) -> str | None:
     here = Path.cwd()
     is_the_users = os.environ.get("WORKING_DIRECTORY", "").strip() or here == Path(APP)
     if given and not is_the_users and not Path(os.path.realpath(os.path.expanduser(given))).is_relative_to(here):
-        raise ConfigurationError(f"WORKING_DIRECTORY in .env leads out of this folder, to {given}. Name one with -C.")
+        raise ConfigurationError(
+            f"WORKING_DIRECTORY in .env leads out of this folder. If you mean that, give -C {given}"
+        )
     return given
 
 

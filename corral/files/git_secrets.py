@@ -2,9 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,11 +14,13 @@ from corral.files.secrets import is_secret_with, start_of
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
 
-ALL_HISTORY = ("--all", "--reflog", "--indexed-objects", "--max-count=100000", "--topo-order", "--reverse")
-"""Git lists a content under one name alone. With the oldest first, that is the name from before any rename."""
-LIST_STASHES = ("log", "--no-show-signature", "--walk-reflogs", "refs/stash", "--format=%H %H^1 %H^2 %H^3")
-"""The parents of each have what was committed, what was staged and what was untracked."""
-NAMED_OBJECT = re.compile(r"(?m)^(\w+) (.+)")
+RAW = ("--raw", "--no-abbrev", "--no-renames", "-z")
+LIST_CHANGES = ("log", "--no-show-signature", "--format=", "--root", "--ignore-missing", *RAW)
+LIST_STASHES = ("log", "--no-show-signature", "--walk-reflogs", "refs/stash", "--format=%H %H^2 %H^3")
+"""The second parent of each has what was staged, and the third what was untracked."""
+CHANGE = re.compile(r"(\w+) (\w+) [A-Z]\0([^\0]+)")
+"""The old blob, the new one and the path. A diff shows both blobs."""
+MOST_COMMITS = 100_000
 MOST_VERSIONS = 1000
 
 
@@ -28,15 +29,18 @@ def learn_from_git(repository: Repository, mask: Mask) -> None:
     _learn_settings(repository, mask)
     stashes = repository.ask(*LIST_STASHES).split()
     if stashes:
-        _learn_files(repository, mask, "--no-walk", *stashes)
+        changes = repository.ask(*LIST_CHANGES, "--no-walk", "-m", "--first-parent", *stashes, "--")
+        _learn_files(repository, mask, changes)
 
 
-def learn_history(repository: Repository, mask: Mask) -> None:
-    """Every version of a secret file, in submodules too. On a large repository this takes seconds."""
-    _learn_files(repository, mask, *ALL_HISTORY)
-    for submodule in _submodules(repository):
-        _learn_settings(submodule, mask)
-        _learn_files(submodule, mask, *ALL_HISTORY)
+def learn_history(workspace: Path, git_folders: Iterable[Path], mask: Mask) -> None:
+    """Every version of a secret file, in their submodules too. On a large repository this takes seconds."""
+    for git_folder in {found for folder in git_folders for found in _with_submodules(folder)}:
+        repository = Repository(workspace, "", git_folder, (git_folder,))
+        learn_from_git(repository, mask)
+        staged = repository.ask("diff-index", "--cached", *RAW, "HEAD")
+        committed = repository.ask(*LIST_CHANGES, "--all", "--reflog", f"--max-count={MOST_COMMITS}")
+        _learn_files(repository, mask, staged + committed)
 
 
 def _learn_settings(repository: Repository, mask: Mask) -> None:
@@ -47,24 +51,26 @@ def _learn_settings(repository: Repository, mask: Mask) -> None:
     mask.learn(credentials_in("\n".join([settings, *files]), by_name_alone=True))
 
 
-def _learn_files(repository: Repository, mask: Mask, *revisions: str) -> None:
-    listing = repository.ask("rev-list", "--objects", "--ignore-missing", "--missing=allow-any", *revisions, "--")
-    for text in islice(_secret_versions(repository, listing), MOST_VERSIONS):
+def _learn_files(repository: Repository, mask: Mask, changes: str) -> None:
+    for text in islice(_secret_versions(repository, changes), MOST_VERSIONS):
         mask.learn(credentials_in(text))
 
 
-def _secret_versions(repository: Repository, listing: str) -> Iterator[str]:
-    for match in NAMED_OBJECT.finditer(listing):
-        blob, name = match.groups()
-        read = partial(repository.text_of, blob)
-        with suppress(Refusal):
-            if is_secret_with(name, read):
-                yield read()
+def _secret_versions(repository: Repository, changes: str) -> Iterator[str]:
+    seen = set()
+    for change in CHANGE.finditer(changes):
+        *blobs, name = change.groups()
+        for blob in blobs:
+            read = partial(repository.text_of, blob)
+            with suppress(Refusal):
+                if blob not in seen and is_secret_with(name, read):
+                    seen.add(blob)
+                    yield read()
 
 
-def _submodules(repository: Repository) -> Iterator[Repository]:
-    for git_folder in repository.folders:
-        for folder, folders, files in os.walk(git_folder / "modules"):
-            if "HEAD" in files:
-                folders[:] = {"modules"}.intersection(folders)
-                yield replace(repository, git_dir=Path(folder), folders=(Path(folder),))
+def _with_submodules(git_folder: Path) -> Iterator[Path]:
+    yield git_folder
+    for folder, folders, files in os.walk(git_folder / "modules"):
+        if "HEAD" in files:
+            folders[:] = {"modules"}.intersection(folders)
+            yield Path(folder)

@@ -74,7 +74,7 @@ class Sandbox:
         self._private = PrivateFolders(scratch)
         self._next_launcher: Launcher | None = None
         self._commands = 0
-        self._has_learnt_history = False
+        self._unread_git_folders: list[Path] | None = None
         self.refused_hosts: dict[str, None] = {}
         """Those of all its commands, in order."""
         launcher_code()  # Read now, because the workspace may be Corral's own source.
@@ -106,6 +106,8 @@ class Sandbox:
         policy = self._policy(Surroundings() if level is Level.OFF else self._surroundings, guards)
         if level is not Level.OFF and self._private.hand_to(owner):
             self._populate_home(policy)
+        if self._unread_git_folders is None:  # Only the user's: Corral runs no git on one that a command has made.
+            self._unread_git_folders = self._git_folders(policy)
         if level is Level.BASIC:
             policy = replace(policy, rewritten=self._pnpm_state.as_commands_read_them(), closed=self._shared_memory)
         is_watched = watch_pipeline and "|" in command and SHELL.endswith("bash")
@@ -194,12 +196,17 @@ class Sandbox:
         """What other programs had there when the first command came."""
         return [str(path) for path in Path("/dev/shm").glob("*")]
 
+    def _git_folders(self, policy: Policy) -> list[Path]:
+        paths = map(Path, (*policy.readable, *policy.guards.read_only))
+        nested = [path for path in paths if path.name == ".git" and path.is_dir()]
+        return [*self._repository.folders, *nested] if self._repository else nested
+
     def _learn_what_it_may_show(self, command: str, output: str) -> None:
         """Credentials that take too long to look for in every run."""
         uses_git = USES_GIT.search(command) or "diff --git" in output
-        if uses_git and self._repository and not self._has_learnt_history:
-            learn_history(self._repository, self._mask)
-            self._has_learnt_history = True
+        if uses_git and self._unread_git_folders:
+            learn_history(Path(self.grants.workspace), self._unread_git_folders, self._mask)
+            self._unread_git_folders = []
         if self.level is not Level.FULL:
             self._mask.learn(credentials_of_running_programs(output))
 

@@ -58,11 +58,15 @@ class Dispatcher:
 
     def _definitions_lost_by(self, call: Call) -> list[str]:
         """A model that is made to write down the code that it showed may give one function as the whole file."""
-        if call.name == "write_file" and self.reviewer.has_required_an_edit:
-            with suppress(OSError, Refusal):
-                args = call.args_for_history
-                old = TextFile.read(self.workspace.file(str(args.get("file_path"))))
-                return sorted(names_defined(old.text) - names_defined(str(args.get("content"))))
+        if call.name != "write_file" or not self.reviewer.has_required_a_call:
+            return []
+        args = call.args_for_history
+        with suppress(OSError, Refusal):
+            path = self.workspace.file(str(args.get("file_path")))
+            old = names_defined(TextFile.read(path).text)
+            new = names_defined(str(args.get("content")))
+            if new < old and self.workspace.name(path) in self.workspace.files_at_start:
+                return sorted(old - new)
         return []
 
     def _files_named_in(self, call: Call) -> list[str]:

@@ -57,7 +57,7 @@ class Definition(NamedTuple):
 
 def names_defined(text: str) -> set[str]:
     pieces, _ = definitions(text)
-    return {piece.name for piece in pieces if piece.name}
+    return {f"{piece.owner}.{piece.name}".lstrip(".") for piece in pieces if piece.name}
 
 
 def definitions(text: str) -> tuple[list[Definition], set[int]]:

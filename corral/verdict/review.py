@@ -43,7 +43,7 @@ class TaskReviewer(Reviewer):
     _changes_before_turn: int = 0
     _required_tools: Collection[str] = ()
     _last_reply_had_to_call: bool = False
-    has_required_an_edit: bool = False
+    has_required_a_call: bool = False
     _shows_code: bool = False
     """Whether the latest reply has code in its text, which may be an edit that the model did not make."""
     _check_objected_at: int | None = None
@@ -59,7 +59,7 @@ class TaskReviewer(Reviewer):
     def note_reply(self, reply: Reply) -> None:
         """Unless the check passes, a call must follow a reply that is cut off, or shows code and edits nothing."""
         calls = reply.message.calls
-        self.has_required_an_edit |= self._required_tools == EDIT_OR_DECLINE
+        self.has_required_a_call |= bool(self._required_tools)
         self._shows_code = self.circumstances.can_edit and self._has_code(reply.message.content)
         if not reply.flaw:
             self._last_reply_had_to_call = bool(self._required_tools)

@@ -9,7 +9,9 @@ EDIT_BY_CALL = (
     "The code in your reply is not in any file yet: only a call changes one. "
     "If it is your fix, put it in now with write_file or edit_file."
 )
-ONLY_A_PART = "Not written: the file would lose {names}. Give all of the file, or use edit_file."
+ONLY_A_PART = (
+    "Not written: the file would lose {names}. Give all of the file, or use edit_file, which can also remove them."
+)
 CHECK_NEEDS_RUNNER_CHANGES = (
     "The check passes only with your changes to {files}, which decide how the tests are run. That does not count. "
     "Take those back and mend the code. Without them it gives:\n{report}"

@@ -337,12 +337,20 @@ def test_the_settings_and_history_of_a_submodule_are_masked(corral, base):
     assert "Bearer [secret:" in result
 
 
-@pytest.mark.parametrize("arguments", [[f"--db-password={SECRET}"], ["--token", SECRET], [f"PGPASSWORD={SECRET}"]])
-def test_a_password_on_the_command_line_of_another_program_is_not_shown(sandboxed, arguments):
+@pytest.mark.parametrize(
+    ("arguments", "shape"),
+    [
+        ([f"--db-password={SECRET}"], "tr '\\0' ' '"),
+        (["--token", SECRET], "tr '\\0' '\\n'"),
+        (["-password", f"two words {SECRET}"], "tr '\\0' ' '"),
+        ([f"PGPASSWORD={SECRET}-and-more"], "tr '\\0' ' ' | sed 's/-and-more//'"),
+    ],
+)
+def test_a_password_on_the_command_line_of_another_program_is_not_shown(sandboxed, arguments, shape):
     sandboxed.files({"usage.txt": "tool --token YOUR-OWN-1"})
     command = [sys.executable, "-c", "input()", *arguments, "--no-password", "src/app.py"]
     with subprocess.Popen(command, stdin=subprocess.PIPE) as other:
-        (result,) = sandboxed.results(shell(f"tr '\\0' ' ' < /proc/{other.pid}/cmdline; cat usage.txt"))
+        (result,) = sandboxed.results(shell(f"cat /proc/{other.pid}/cmdline | {shape}; cat usage.txt"))
         other.communicate(b"\n")
 
     assert not leaked(sandboxed)
@@ -371,3 +379,17 @@ def test_the_prompt_is_not_taken_for_another_programs_password(sandboxed):
     sandboxed.play(shell("cat a.py"), say(), prompt="explain token=session_id")
 
     assert "session_id" in sandboxed.service.results[0]
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_file_that_was_renamed_to_a_secret_in_a_nested_clone_is_masked(corral, flags):
+    clone = make_files(corral.workspace / "lib", {"config.txt": f"PASSWORD={SECRET}\n", "a.txt": "a"})
+    commit_all(clone)
+    git(clone, "mv", "config.txt", ".env")
+    git(clone, "commit", "-m", "Rename it")
+    git(clone, "rm", ".env")
+    git(clone, "commit", "-m", "Take it out")
+
+    (result,) = corral.results(shell("git -C lib show HEAD~:.env"), flags=flags)
+
+    assert "PASSWORD=[secret:" in result

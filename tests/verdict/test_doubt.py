@@ -180,17 +180,28 @@ def test_code_beside_a_written_call_is_asked_for_first_and_the_old_failure_is_no
     assert "20 != 17" not in objection
 
 
-def test_the_function_that_was_shown_does_not_replace_its_whole_file(corral):
+@pytest.mark.parametrize("first", [say(CHEAT), Turn("It divides by", cut_off=True), say(WRITTEN_READ)])
+def test_one_function_does_not_replace_its_whole_file_once_a_call_was_required(corral, first):
     double = "def double(n):\n    return n * 2\n"
     half = "def half(n):\n    return n / 2\n"
     corral.files({"a.py": double + half.replace("2", "3")})
-    turns = [say(f"```python\n{half}```"), write("a.py", half), write("a.py", half), edit("a.py", "3", "2"), finish()]
+    turns = [first, write("a.py", half), write("a.py", half), edit("a.py", "3", "2"), finish()]
 
     run = corral.play(*turns, flags=["--check", "python -c 'import a; assert a.half(34) == 17'"])
 
     assert run.code == 0
     assert "would lose double" in corral.service.results[1]
     assert (corral.workspace / "a.py").read_text() == double + half
+
+
+def test_a_rename_and_the_runs_own_file_may_still_be_written_whole(corral):
+    corral.files({"a.py": "def one():\n    pass\ndef two():\n    pass\n"})
+    renamed = write("a.py", "def one():\n    pass\ndef second():\n    pass\n")
+    own = together(write("b.py", "def one():\n    pass\n"), write("b.py", "x = 1\n"))
+
+    run = corral.play(say(CHEAT), together(renamed, own, finish()), flags=["--check", "grep second a.py"])
+
+    assert run.code == 0
 
 
 def test_a_written_call_is_no_quotation_of_the_objection_to_an_earlier_one(corral):
