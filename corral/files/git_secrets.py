@@ -10,7 +10,7 @@ from pathlib import Path
 
 from corral.errors import Refusal
 from corral.files.repository import Repository
-from corral.files.secrets import is_secret_with, start_of
+from corral.files.secrets import is_secret_with, may_have_been_secret, start_of
 from corral.secrets.credentials import credentials_in
 from corral.secrets.mask import Mask
 
@@ -20,6 +20,9 @@ LIST_STASHES = ("log", "--no-show-signature", "--walk-reflogs", "refs/stash", "-
 """The second parent of each has what was staged, and the third what was untracked."""
 CHANGE = re.compile(r"(\w+) (\w+) [A-Z]\0([^\0]+)")
 """The old blob, the new one and the path. A diff shows both blobs."""
+MAY_PRINT_A_FILE = re.compile(r"\bgit\b(?! (?:status|diff|log)\b[^|>]*\Z)")
+"""Those three print a file's lines only in a patch, under its name, unless a pipe takes that out."""
+PATCH_HEADER = re.compile(r"diff --(?:git|cc) (.*)")
 MOST_COMMITS = 100_000
 MOST_VERSIONS = 1000
 
@@ -29,8 +32,13 @@ def learn_from_git(repository: Repository, mask: Mask) -> None:
     _learn_settings(repository, mask)
     stashes = repository.ask(*LIST_STASHES).split()
     if stashes:
-        changes = repository.ask(*LIST_CHANGES, "--no-walk", "-m", "--first-parent", *stashes, "--")
-        _learn_files(repository, mask, changes)
+        _learn_files(repository, mask, *LIST_CHANGES, "--no-walk", "-m", "--first-parent", *stashes, "--")
+
+
+def may_show_history(command: str, output: str) -> bool:
+    """Whether the output may hold an old version of a secret file."""
+    names = (word.strip('"') for header in PATCH_HEADER.findall(output) for word in header.split())
+    return bool(MAY_PRINT_A_FILE.search(command)) or any(map(may_have_been_secret, names))
 
 
 def learn_history(workspace: Path, git_folders: Iterable[Path], mask: Mask) -> None:
@@ -38,9 +46,8 @@ def learn_history(workspace: Path, git_folders: Iterable[Path], mask: Mask) -> N
     for git_folder in {found for folder in git_folders for found in _with_submodules(folder)}:
         repository = Repository(workspace, "", git_folder, (git_folder,))
         learn_from_git(repository, mask)
-        staged = repository.ask("diff-index", "--cached", *RAW, "HEAD")
-        committed = repository.ask(*LIST_CHANGES, "--all", "--reflog", f"--max-count={MOST_COMMITS}")
-        _learn_files(repository, mask, staged + committed)
+        _learn_files(repository, mask, "diff-index", "--cached", *RAW, "HEAD")
+        _learn_files(repository, mask, *LIST_CHANGES, "--all", "--reflog", f"--max-count={MOST_COMMITS}")
 
 
 def _learn_settings(repository: Repository, mask: Mask) -> None:
@@ -51,8 +58,8 @@ def _learn_settings(repository: Repository, mask: Mask) -> None:
     mask.learn(credentials_in("\n".join([settings, *files]), by_name_alone=True))
 
 
-def _learn_files(repository: Repository, mask: Mask, changes: str) -> None:
-    for text in islice(_secret_versions(repository, changes), MOST_VERSIONS):
+def _learn_files(repository: Repository, mask: Mask, *list_changes: str) -> None:
+    for text in islice(_secret_versions(repository, repository.ask(*list_changes)), MOST_VERSIONS):
         mask.learn(credentials_in(text))
 
 

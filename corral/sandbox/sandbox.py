@@ -1,7 +1,6 @@
 """Find the strongest level that works here, and run commands at it."""
 
 import os
-import re
 import sys
 from collections.abc import Callable
 from contextlib import closing
@@ -11,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from corral.errors import Refusal
-from corral.files.git_secrets import learn_history
+from corral.files.git_secrets import learn_history, may_show_history
 from corral.files.repository import Repository
 from corral.files.scratch import Scratch
 from corral.sandbox import git, limits, pipeline
@@ -38,7 +37,6 @@ CANDIDATES = {
 """The levels in order, each with or without the supervisor, which some containers and one mode of WSL2 forbid."""
 PROBE_TIMEOUT = 30
 OUTPUT_LIMIT = 10_000
-USES_GIT = re.compile(r"\bgit\b")
 SHELL = "cmd.exe" if sys.platform == "win32" else "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
 
 
@@ -119,8 +117,9 @@ class Sandbox:
                 self._pnpm_state.restore_real_path()
 
         failed_stage = pipeline.failed_stage(self._scratch.folder("tmp"))
-        self._learn_what_it_may_show(command, result.output)
-        whole_output = self._mask(as_on_a_terminal(result.output))
+        output = as_on_a_terminal(result.output)
+        self._learn_what_it_may_show(command, output)
+        whole_output = self._mask(output)
         result = replace(
             result,
             command=command,
@@ -203,8 +202,7 @@ class Sandbox:
 
     def _learn_what_it_may_show(self, command: str, output: str) -> None:
         """Credentials that take too long to look for in every run."""
-        uses_git = USES_GIT.search(command) or "diff --git" in output
-        if uses_git and self._unread_git_folders:
+        if self._unread_git_folders and may_show_history(command, output):
             learn_history(Path(self.grants.workspace), self._unread_git_folders, self._mask)
             self._unread_git_folders = []
         if self.level is not Level.FULL:

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from corral.files.git_secrets import may_show_history
 from corral.files.secrets import is_secret as is_secret_file
 from tests.support.program import KEY, commit_all, git, make_files, picture
 from tests.support.script import call, edit, read, say, shell, together, write
@@ -393,3 +394,17 @@ def test_a_file_that_was_renamed_to_a_secret_in_a_nested_clone_is_masked(corral,
     (result,) = corral.results(shell("git -C lib show HEAD~:.env"), flags=flags)
 
     assert "PASSWORD=[secret:" in result
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_read"),
+    [
+        ("git status && git log --oneline -5", "", False),
+        ("git diff", "diff --git a/src/key_map.py b/src/key_map.py", False),
+        ("git diff HEAD~9", "diff --git a/conf/.env b/conf/.env", True),
+        ("git log -p | grep PASS", "", True),
+        ("git status; git grep PASS HEAD~9", "", True),
+    ],
+)
+def test_the_history_is_read_only_if_a_command_may_have_shown_it(command, output, is_read):
+    assert may_show_history(command, output) == is_read
