@@ -163,6 +163,8 @@ class TaskReviewer(Reviewer):
             notes = [wording.CHECK_FAILED.format(command=check.command, report=report)]
         if not models_changes(self.journal.changes):
             notes.append(wording.NOTHING_CHANGED)
+            if answer.is_plain_text and self.circumstances.can_edit:  # It may have given the cause, and stopped there.
+                self._required_tools = self._required_tools or self.circumstances.tools
         return "\n\n".join([*notes, demand]).rstrip()
 
     def _require_a_missing_call(self, answer: Answer) -> str:

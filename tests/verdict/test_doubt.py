@@ -127,7 +127,9 @@ def test_a_warning_that_quotes_a_call_is_an_answer(corral, line):
 def test_code_in_a_reply_is_never_written_and_the_edit_is_required_as_a_call(corral):
     before = picture(corral.files({"a.py": "def half(n):\n    return n / 3\n"}))
 
-    run = corral.play(say("Hm."), then=say(CHEAT), flags=["--check", "python -c 'import a; assert a.half(34) == 17'"])
+    run = corral.play(
+        finish("Hm."), then=say(CHEAT), flags=["--check", "python -c 'import a; assert a.half(34) == 17'"]
+    )
 
     assert run.code == 5
     assert picture(corral.workspace) == before
@@ -209,6 +211,13 @@ def test_a_written_call_is_no_quotation_of_the_objection_to_an_earlier_one(corra
     turns = [written, edit("main.py", "missing", "text"), written, together(MEND, finish())]
 
     assert corral.with_calculator(buggy=True).play(*turns, flags=CHECK).code == 0
+
+
+def test_a_call_must_follow_an_answer_that_only_gives_the_cause(corral):
+    turns = [say("The precedence is wrong."), together(MEND, finish())]
+
+    assert corral.with_calculator(buggy=True).play(*turns, flags=CHECK).code == 0
+    assert corral.service.requests[1].requires_a_call
 
 
 def test_a_new_failure_is_told_beside_the_demand_for_an_edit(corral):
