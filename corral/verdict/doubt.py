@@ -87,10 +87,11 @@ class Doubts:
         """A line that reads like a call, unless the text only quotes it from what the model was shown."""
         shown = [message.content for message in self._history.messages if message.role != "assistant"]
         for line in claims.lines_like_calls(text, self._circumstances.tools):
-            own_words = wording.CALL_AS_TEXT.format(claim=line[:200])
+            claim = line[:200]
+            own_words = wording.CALL_AS_TEXT.format(claim=claim)
             is_quoted = any(line in content.replace(own_words, "") for content in shown)
             if claims.opens_with_call(text, line) or not is_quoted:
-                return line[:200]
+                return claim
         return None
 
     @property

@@ -29,7 +29,7 @@ class NewFiles:
         self._granted_inodes = set(supervision.granted_inodes)
         self._spare_programs: list[int] = []
         """Files with no name yet, which Landlock lets the command read and run wherever they get one."""
-        if supervision.folders_by_entry and plan.cwd in supervision.writable:
+        if plan.cwd in supervision.folders_by_entry and plan.cwd in supervision.writable:
             with suppress(OSError):
                 for _ in range(NEW_PROGRAMS):
                     self._spare_programs.append(_runnable_file(plan.cwd, plan.rulesets[0]))
